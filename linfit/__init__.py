@@ -1,0 +1,43 @@
+"""R's lm for Python.
+
+>>> import linfit as lf
+>>> lf.lm("y ~ x", {"x": [1, 2, 3], "y": [2, 4, 7]}).coef.round(3).tolist()
+[-0.667, 2.5]
+"""
+
+from linfit._analysis.anova import AnovaTable
+from linfit._analysis.estimable import EstimateTable
+from linfit._analysis.hypothesis import Power
+from linfit._analysis.side_by_side import side_by_side
+from linfit._analysis.solutions import GeneralizedSolution
+from linfit._analysis.summary import Summary
+from linfit._display.table import Table
+from linfit._errors import DataError, FormulaError, LinfitError, LinfitWarning, NotEstimableError
+from linfit._lm import anova, equivalent, lm, lm_fit, model_matrix, summary
+from linfit._means import MeansTable
+from linfit._model import LinearModel
+from linfit._multivariate import MultivariateModel
+
+__all__ = [
+    "AnovaTable",
+    "DataError",
+    "EstimateTable",
+    "FormulaError",
+    "GeneralizedSolution",
+    "LinearModel",
+    "LinfitError",
+    "LinfitWarning",
+    "MeansTable",
+    "MultivariateModel",
+    "NotEstimableError",
+    "Power",
+    "Summary",
+    "Table",
+    "anova",
+    "equivalent",
+    "lm",
+    "lm_fit",
+    "model_matrix",
+    "side_by_side",
+    "summary",
+]

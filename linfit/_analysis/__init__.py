@@ -1,0 +1,1 @@
+"""Analyses: functions of a fit, one topic a file."""

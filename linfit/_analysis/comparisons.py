@@ -1,0 +1,141 @@
+"""Contrasts among marginal means, with p-values adjusted within each family."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from math import gcd, lcm
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from linfit._analysis.distributions import dunnett_tail, tukey_tail
+from linfit._analysis.inference import covariance_notes, covariance_of, f_tail, infer, t_test
+from linfit._analysis.linear import read_linear
+from linfit._analysis.means import Means
+from linfit._design.values import label
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import LinfitError, check_choice, listed
+from linfit._linalg.arrays import EPS, Array, nonzero, row_norms
+
+Adjust = Literal["tukey", "dunnett", "holm", "bonferroni", "scheffe", "none"]
+MAX_COMPARISONS = 50_000
+_DEGREES = ["linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"]
+_DEFAULT_ADJUST = {"pairwise": "tukey", "trt.vs.ctrl": "dunnett", "poly": "none"}
+_SYNONYMS = {"dunnett": "trt.vs.ctrl", "control": "trt.vs.ctrl", "polynomial": "poly"}
+
+
+def compare_means(means: Means, method: Any, adjust: str | None, ref: Any = None) -> Table:
+    kind = _SYNONYMS.get(method, method) if isinstance(method, str) else "custom"
+    if isinstance(method, str):
+        check_choice("method", kind, _DEFAULT_ADJUST)
+    if adjust is None:
+        adjust = _DEFAULT_ADJUST.get(kind, "none")
+    adjust = adjust.lower().replace("é", "e") if isinstance(adjust, str) else adjust
+    check_choice("adjust", adjust, get_args(Adjust))
+    if adjust == "tukey" and kind != "pairwise":
+        raise LinfitError(
+            "Tukey's adjustment is for all pairs. Use adjust='dunnett', which is exact for any contrasts."
+        )
+    if ref is not None and kind != "trt.vs.ctrl":
+        raise LinfitError("ref only applies to method='trt.vs.ctrl'")
+
+    families: dict[tuple[Any, ...], dict[str, int]] = {}
+    split = means.index.nlevels - means.by
+    for row, key in enumerate(means.index.tolist()):
+        parts = key if isinstance(key, tuple) else (key,)
+        families.setdefault(parts[split:], {})[" ".join(map(label, parts[:split]))] = row
+    keys, blocks = [], []
+    for group, members in families.items():
+        weights, labels = _contrasts(kind, method, list(members), ref)
+        keys += [(name, *group) for name in labels]
+        blocks.append(_tested(means, np.array(list(members.values())), weights, adjust))
+    if not keys:
+        raise LinfitError("there is only one mean, so there is nothing to compare")
+    data, names = np.concatenate(blocks), ["contrast", *means.index.names[split:]]
+    index = (
+        pd.MultiIndex.from_tuples(keys, names=names)
+        if means.by
+        else pd.Index([key[0] for key in keys], name="contrast")
+    )
+    notes = means.notes + (() if adjust == "none" else (f"P value adjustment: {adjust} method",))
+    notes += covariance_notes(means.fit, bool((np.isnan(data[:, 1]) > np.isnan(data[:, 0])).any()))
+    return Table.of(
+        data, index, Style("means", notes=notes, by=means.by), ["estimate", "SE", "df", "t.ratio", "p.value"]
+    )
+
+
+def _contrasts(kind: str, method: Any, names: list[str], ref: Any) -> tuple[Any, list[str]]:
+    """A sparse or dense matrix with a column for each mean, and the labels of its rows."""
+    count = len(names)
+    if kind == "poly":
+        degrees = _DEGREES[: count - 1]
+        return _integer_polynomials(count, len(degrees)), degrees
+    if kind == "custom":
+        if isinstance(method, Mapping) and not method:
+            raise LinfitError("there are no contrasts")
+        linear = read_linear(method, names, "a contrast")
+        if linear.constants.any():
+            raise LinfitError("a contrast cannot have a constant")
+        return linear.matrix, linear.labels
+    if kind == "pairwise":
+        if count * (count - 1) // 2 > MAX_COMPARISONS:
+            raise LinfitError(f"{count:,} means make more than {MAX_COMPARISONS:,} pairs, which is the limit")
+        first, second = np.triu_indices(count, 1)
+    else:
+        control = names[0] if ref is None else " ".join(map(label, ref if isinstance(ref, tuple) else [ref]))
+        if control not in names:
+            raise LinfitError(f"ref must be one of {listed(names)}, not {ref!r}")
+        first = np.delete(np.arange(count), names.index(control))
+        second = np.full(len(first), names.index(control))
+    entries = np.tile([1.0, -1.0], len(first)), np.column_stack([first, second]).ravel(), 2 * np.arange(len(first) + 1)
+    shown = [f"({name})" if set(name) & set("-+*/") else name for name in names]
+    labels = [f"{shown[i]} - {shown[j]}" for i, j in zip(first.tolist(), second.tolist(), strict=True)]
+    return scipy.sparse.csr_array(entries, shape=(len(first), count)), labels
+
+
+def _integer_polynomials(count: int, degrees: int) -> Array:
+    """The tabled orthogonal polynomials, in their smallest whole numbers, from Gram's recurrence."""
+    points = [Fraction(2 * i - count + 1, 2) for i in range(count)]
+    before, current, rows = [Fraction(1)] * count, points, []
+    for k in range(1, degrees + 1):
+        whole = [int(value * lcm(*{value.denominator for value in current})) for value in current]
+        divisor = gcd(*whole)
+        rows.append([value // divisor for value in whole])
+        step = Fraction(k * k * (count * count - k * k), 4 * (4 * k * k - 1))
+        before, current = current, [x * p - step * q for x, p, q in zip(points, current, before, strict=True)]
+    return np.array(rows, float).reshape(degrees, count)
+
+
+def _tested(means: Means, rows: Array, weights: Any, adjust: str) -> Array:
+    fit, own = means.fit, means.functions[rows]
+    functions, rounding = weights @ own, 16 * EPS * (abs(weights) @ np.abs(own))
+    functions[np.abs(functions) <= rounding] = 0
+    found = infer(fit, functions, rounding)
+    values, errors = found.values + weights @ means.offsets[rows], found.errors
+    t, p = t_test(fit, values, errors)
+    known = ~np.isnan(p)
+    if known.sum() > 1 and adjust != "none":
+        involved = int(np.count_nonzero(abs(weights).T @ known))
+        p[known] = _adjusted(means, adjust, np.abs(t[known]), p[known], found.whitened[known], involved)
+    return np.column_stack([values, errors, np.where(found.estimable, fit.test_df, np.nan), t, p])
+
+
+def _adjusted(means: Means, adjust: str, t: Array, p: Array, whitened: Array, involved: int) -> Any:
+    count, df = len(p), means.fit.test_df
+    if adjust == "tukey":
+        return tukey_tail(t, involved, df)
+    if adjust == "bonferroni":
+        return np.minimum(count * p, 1)
+    if adjust == "holm":
+        order = np.argsort(p)
+        return np.minimum(np.maximum.accumulate(np.arange(count, 0, -1) * p[order]), 1)[np.argsort(order)]
+    if adjust == "scheffe":
+        rank = np.linalg.matrix_rank(whitened / nonzero(row_norms(whitened))[:, None], tol=1e-9)
+        return f_tail(t**2 / rank, rank, df)
+    if count > 1000:
+        raise LinfitError("Dunnett's adjustment is limited to 1,000 contrasts. Use adjust='holm'.")
+    covariance = covariance_of(means.fit, whitened)
+    errors = np.sqrt(covariance.diagonal())
+    return dunnett_tail(t, covariance / np.outer(errors, errors), df)

@@ -1,0 +1,66 @@
+"""The values at which covariates are held."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linfit._design.chunk import Chunk, Header
+from linfit._design.evaluate import Evaluator
+from linfit._design.profile import OFFSET, Profile
+from linfit._design.values import Numbers, Value
+from linfit._errors import LinfitError
+from linfit._fit import Fit
+from linfit._formula.tree import Name, Node
+from linfit._linalg.arrays import Array
+
+
+class Covariates:
+    """One value for each numeric column: its mean over the fit's rows, unless `at` gives another."""
+
+    def __init__(self, fit: Fit, at: Mapping[str, Any] | None = None, profile: Profile | None = None) -> None:
+        self.fit, self.at, self._profile = fit, at or {}, profile
+        self._values: dict[str, Value] = {}
+
+    @property
+    def profile(self) -> Profile:
+        self._profile = self._profile or self.fit.sample.profile or self.fit.sample.reduce(Profile.of)
+        return self._profile
+
+    def moved(self, at: Mapping[str, Any]) -> "Covariates":
+        return Covariates(self.fit, at, self._profile)
+
+    def column(self, name: str) -> Any:
+        if name in self.at:
+            return self.at[name]
+        if name not in self.profile.sums:
+            raise LinfitError(f"{name!r} is not numeric, so it has no mean to hold it at. Give its value in at=.")
+        total, count = self.profile.sums[name]
+        kind = self.profile.kinds[name]
+        if kind == "number":
+            return total / count
+        return pd.to_datetime(total / count, unit="D") if kind == "date" else pd.to_timedelta(total / count, unit="D")
+
+    def value(self, node: Node) -> Value:
+        if node.key not in self._values:
+            design = self.fit.design
+            row = {name: self.column(name) for name in node.names() if name in self.fit.sample.source.header}
+            if isinstance(node, Name) and isinstance(row[node.name], float):
+                self._values[node.key] = Numbers(np.array([row[node.name]]))
+            else:
+                chunk = Chunk(pd.DataFrame(row, index=[0]), Header(list(row)))
+                self._values[node.key] = Evaluator(chunk, design.recipe.env, design.state, True).variable(node)
+        return self._values[node.key]
+
+    def numbers(self, node: Node) -> Array:
+        value = self.value(node)
+        if not isinstance(value, Numbers) or not np.isfinite(value.values).all():
+            raise LinfitError(f"{node.label!r} has no finite value at the covariates' means, or at the values in at=")
+        return value.columns[:, 0].astype(float)
+
+    @property
+    def offset(self) -> float:
+        design = self.fit.design
+        total = sum(float(self.numbers(node)[0]) for node in design.formula.offsets)
+        return total if design.recipe.offset is None else total + float(np.divide(*self.profile.sums[OFFSET]))

@@ -1,0 +1,63 @@
+"""How well the model fits, in single numbers."""
+
+import math
+
+import numpy as np
+
+from linfit._analysis.inference import Hypothesis, f_statistic
+from linfit._fit import Fit
+from linfit._linalg.arrays import divide
+
+
+def model_effects(fit: Fit) -> np.ndarray:
+    """The effects beyond the intercept. Without one, R measures the model from zero."""
+    return fit.working_effects[int(fit.design.formula.intercept) :]
+
+
+def model_squares(fit: Fit) -> float:
+    effects = model_effects(fit)
+    return float(effects @ effects)
+
+
+def overall_f(fit: Fit) -> float:
+    effects = model_effects(fit)
+    directions = np.eye(fit.rank, len(effects), len(effects) - fit.rank) if fit.sandwich else np.empty((0, 0))
+    return f_statistic(fit, Hypothesis(directions, effects))
+
+
+def r_squared(fit: Fit) -> float:
+    """The share of variation explained: about the mean, or about zero with no intercept. NaN if there is none."""
+    return float(divide(model_squares(fit), model_squares(fit) + fit.rss))
+
+
+def adj_r_squared(fit: Fit) -> float:
+    """R² adjusted for the degrees of freedom."""
+    total = fit.nobs - fit.design.formula.intercept
+    return 1 - float(divide(fit.sigma**2 * total, model_squares(fit) + fit.rss))
+
+
+def sigma_mle(fit: Fit) -> float:
+    """The maximum-likelihood estimate of σ, √(RSS / n)."""
+    return math.sqrt(fit.rss / fit.nobs)
+
+
+def loglik(fit: Fit) -> float:
+    """The normal log-likelihood at its maximum."""
+    log_variance = math.log(fit.rss / fit.nobs) if fit.rss else -math.inf
+    return (fit.survey.log_weights - fit.nobs * (math.log(2 * math.pi) + 1 + log_variance)) / 2
+
+
+def aic(fit: Fit) -> float:
+    """Akaike's criterion, with σ counted as a parameter."""
+    return -2 * loglik(fit) + 2 * (fit.rank + 1)
+
+
+def bic(fit: Fit) -> float:
+    """Schwarz's criterion, with σ counted as a parameter."""
+    return -2 * loglik(fit) + math.log(fit.nobs) * (fit.rank + 1)
+
+
+def is_perfect(fit: Fit) -> bool:
+    """Whether the residuals are no more than rounding error."""
+    effects = fit.solved.effects[:, 0]
+    return bool(fit.df_residual) and fit.rss <= 1e-28 * float(effects @ effects)

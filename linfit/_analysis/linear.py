@@ -1,0 +1,149 @@
+"""The user's L: linear functions of the coefficients, as numbers or as text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linfit._display.numbers import combination
+from linfit._errors import LinfitError, nearest
+from linfit._formula.syntax import parse_expression
+from linfit._formula.tree import Call, Chain, Group, Literal, Name, Node, Unary, quoted
+from linfit._linalg.arrays import Array
+
+
+class Linear(NamedTuple):
+    """The functions matrix·β - constants."""
+
+    matrix: Array
+    constants: Array
+    labels: list[str]
+
+
+def read_linear(given: Any, names: Sequence[str], what: str = "L") -> Linear:
+    """A vector, a matrix, a dict or Series by name, a DataFrame, text, or a list of texts or of dicts."""
+    rows, labels = _rows(given, names, what)
+    if not len(rows):
+        raise LinfitError(f"{what} has no rows")
+    if not np.isfinite(rows).all():
+        raise LinfitError(f"{what} must hold only finite numbers")
+    texts = [label or combination(row[:-1], names, 8) for label, row in zip(labels, rows, strict=True)]
+    return Linear(rows[:, :-1], 0.0 - rows[:, -1], texts)
+
+
+def _rows(given: Any, names: Sequence[str], what: str) -> tuple[Array, list[str]]:
+    """Each row has a last entry for its constant."""
+    if isinstance(given, str):
+        return _from_text(given, names)
+    if isinstance(given, Mapping | pd.Series):
+        if isinstance(given, Mapping) and given and not any(map(pd.api.types.is_number, given.values())):
+            parts = [_rows(row, names, what)[0] for row in given.values()]
+            if any(len(part) != 1 for part in parts):
+                raise LinfitError(f"each named entry of {what} must be one function")
+            return np.concatenate(parts), list(map(str, given))
+        return _rows(pd.DataFrame([dict(given)]), names, what)
+    if isinstance(given, list | tuple) and any(isinstance(row, str | Mapping | pd.Series) for row in given):
+        found = [_rows(row, names, what) for row in given]
+        return np.concatenate([rows for rows, _ in found]), [label for _, labels in found for label in labels]
+    try:
+        values = np.atleast_2d(np.array(given, float))
+    except (TypeError, ValueError) as error:
+        raise LinfitError(f"{what} must be numbers, a dict by name, or text such as 'a - b'") from error
+    rows, labels = np.zeros((len(values), len(names) + 1)), [""] * len(values)
+    if isinstance(given, pd.DataFrame):
+        labels = labels if isinstance(given.index, pd.RangeIndex) else list(map(str, given.index))
+        if list(given.columns) != list(range(len(names))):
+            rows[:, [_position(str(name), names) for name in given.columns]] = values
+            return rows, labels
+    if values.ndim != 2 or values.shape[1] != len(names):
+        raise LinfitError(
+            f"{what} needs {len(names):,} entries a row, aliased coefficients included, not {values.shape[-1]}"
+        )
+    rows[:, :-1] = values
+    return rows, labels
+
+
+def _position(name: str, names: Sequence[str]) -> int:
+    found = [i for i, own in enumerate(names) if own == name] or [
+        i for i, own in enumerate(names) if name in _spellings(own)
+    ]
+    if len(found) != 1:
+        problem = "several coefficients are" if found else "no coefficient is"
+        raise LinfitError(f"{problem} named {name!r}. {'Give a vector.' if found else nearest(name, names)}")
+    return found[0]
+
+
+def _spellings(name: str) -> set[str]:
+    return {name, name.replace("`", ""), *(["Intercept"] if name == "(Intercept)" else [])}
+
+
+def _from_text(text: str, names: Sequence[str]) -> tuple[Array, list[str]]:
+    # A name such as C(g)b or gNew York is no expression, so names are found first, the longest first, and quoted.
+    present = {
+        spelling for name in names for spelling in _spellings(name) if spelling in text and not _is_number(spelling)
+    }
+    known = "|".join(map(re.escape, sorted(present, key=len, reverse=True))) or "(?!)"
+    originals = {}
+
+    def marked(match: re.Match[str]) -> str:
+        if match["name"]:
+            originals[quoted(match["name"])] = match["name"]
+            return quoted(match["name"])
+        return {"=": "==", ";": ","}.get(match[0], match[0])
+
+    source = re.sub(rf"(?<![\w.])(?P<name>{known})(?![\w.])|`[^`]*`|==?|;", marked, text)
+    listing = parse_expression(f"[{source}]")
+    if not isinstance(listing, Call):
+        raise LinfitError(f"cannot read {text!r} as linear functions")
+    rows, labels = np.zeros((len(listing.children), len(names) + 1)), []
+    for row, node in zip(rows, listing.children, strict=True):
+        sides = node.children if isinstance(node, Chain) and node.operators == ("==",) else (node,)
+        row[:] = _linear(sides[0], names) - (_linear(sides[1], names) if len(sides) > 1 else 0)
+        labels.append(
+            re.sub(r"`(?:[^`\\]|\\.)*`|==", lambda m: originals.get(m[0], m[0].replace("==", "=")), node.label)
+        )
+    return rows, labels
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"[\d.]+", text))
+
+
+def _linear(node: Node, names: Sequence[str]) -> Array:
+    row = np.zeros(len(names) + 1)
+    match node:
+        case Name():
+            row[_position(node.name, names)] = 1
+        case Literal(value=float(value)):
+            row[-1] = value
+        case Group() | Unary(operator="+"):
+            row = _linear(node.children[0], names)
+        case Unary(operator="-"):
+            row = -_linear(node.children[0], names)
+        case Chain() if set(node.operators) <= set("+-*/"):
+            row = _linear(node.children[0], names)
+            for operator, child in zip(node.operators, node.children[1:], strict=True):
+                other = _linear(child, names)
+                if operator in "+-":
+                    row = row + other if operator == "+" else row - other
+                elif not other[:-1].any():
+                    row = row * other[-1] if operator == "*" else row / other[-1]
+                elif operator == "*" and not row[:-1].any():
+                    row = row[-1] * other
+                else:
+                    raise node.error("this is not linear in the coefficients")
+        case _:
+            raise node.error("this is not a coefficient, nor a linear function of them", nearest(node.label, names))
+    return row
+
+
+def read_rhs(given: Any, count: int) -> Array:
+    try:
+        values = np.broadcast_to(np.array(given, float).ravel(), count)
+    except (TypeError, ValueError) as error:
+        raise LinfitError(f"rhs must be one number, or one for each of the {count} rows") from error
+    if not np.isfinite(values).all():
+        raise LinfitError("rhs must be finite")
+    return values

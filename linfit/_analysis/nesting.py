@@ -1,0 +1,140 @@
+"""Whether one fit's column space lies in another's, judged from the rows and not from labels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from linfit._analysis.by_row import each_block, whitening
+from linfit._design.chunk import T
+from linfit._design.frame import Frame
+from linfit._design.rows import Rows
+from linfit._design.sample import add_each, agree, checksums, frame_of
+from linfit._errors import LinfitError
+from linfit._fit import Fit
+from linfit._linalg.arrays import EPS, Array, row_norms
+
+# A direction that is further than this angle from a column space is outside it.
+_ANGLE = 1e-6
+
+
+def check_fit(fit: object) -> None:
+    if not isinstance(fit, Fit):
+        raise LinfitError(f"expected a fit of one response, as lf.lm returns, but got {type(fit).__name__}")
+
+
+def _paired(first: Fit, second: Fit, function: Callable[[Rows, Rows], T], merge: Callable[[T, T], T]) -> T:
+    """Reduce over the same rows as each fit codes them."""
+    if first.sample.held is not None and second.sample.held is not None:
+        _check_same_rows(first.sample.held.frame, second.sample.held.frame)
+        return function(first.sample.held, second.sample.held)
+    if first.sample.held is not None or second.sample.held is not None:
+        raise LinfitError("a fit to data in memory cannot be compared with one to data that is read in pieces")
+    design, source = first.design, second.sample.source
+
+    def on(rows: Rows) -> tuple[T, Any]:
+        frame = frame_of(rows.frame.evaluator.chunk, design.recipe, design.state, False)
+        _check_same_rows(frame, rows.frame)
+        return function(Rows(design, frame), rows), checksums(frame, design.formula)
+
+    also = design.recipe.columns(source.header)
+    result, found = second.sample.reduce(on, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]), also)
+    if not agree(found, first.sample.checksums, first.sample.checksums):
+        raise LinfitError("the fits were made from different data")
+    return result
+
+
+def _check_same_rows(first: Frame, second: Frame) -> None:
+    counts = first.count(first.keep), second.count(second.keep)
+    same = counts[0] == counts[1]
+    if same and first.size == second.size and (first.keep is not None or second.keep is not None):
+        same = bool(np.array_equal(first.kept(np.arange(first.size)), second.kept(np.arange(first.size))))
+    if not same:
+        raise LinfitError(
+            f"the fits use different rows ({counts[0]:,} and {counts[1]:,}). "
+            "Drop the rows with missing values first, so that both fits have the same ones."
+        )
+
+
+def _check_same_problem(small: Fit, big: Fit, first: Frame, second: Frame) -> None:
+    def same(a: Array, b: Array) -> bool:
+        return bool(np.array_equal(a, b) or np.allclose(a, b, rtol=1e-13, atol=0))
+
+    assert first.response is not None and second.response is not None
+    if not same(first.kept(first.response.columns[small.response]), second.kept(second.response.columns[big.response])):
+        raise LinfitError(
+            f"the fits have different responses, or different rows: {small.response_text!r} and {big.response_text!r}"
+        )
+    if first.weights is not None or second.weights is not None:
+        weights = [
+            frame.kept(np.ones(frame.size) if frame.weights is None else frame.weights) for frame in (first, second)
+        ]
+        if not same(*weights):
+            raise LinfitError("the fits have different weights")
+
+
+def _evidently_nested(small: Fit, big: Fit) -> bool:
+    """Whether the terms, and the checksums of a streamed source, settle it without reading rows."""
+    own, other = small.design.formula, big.design.formula
+    return (
+        bool(small.sample.checksums and big.sample.checksums)
+        and agree(small.sample.checksums, big.sample.checksums, small.sample.checksums)
+        and small.response == big.response
+        and set(own.keys) <= set(other.keys)
+        and own.intercept <= other.intercept
+        and all(shape.complete for shape in big.design.layout.shapes)
+    )
+
+
+def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
+    """Project a few fixed, generic directions of the small space on the big one, and see what is left.
+
+    With `same_problem`, the fits must share their response and weights, and their offsets may differ only within the
+    big space.
+    """
+    if _evidently_nested(small, big):
+        return True
+    directions = whitening(small) @ np.random.default_rng(0).standard_normal((small.rank, 2))
+
+    def probes(first: Rows, second: Rows) -> Array:
+        found = each_block(first, lambda rows, span, block: block.times(directions).T, 2)
+        if same_problem:
+            offsets = [
+                rows.frame.kept(rows.frame.offset) if rows.frame.offset is not None else 0.0 for rows in (first, second)
+            ]
+            gap = np.where(np.isclose(*offsets, rtol=1e-13, atol=0), 0.0, np.subtract(*offsets))
+            found = np.vstack([found, np.broadcast_to(gap, first.size)])
+        weights = second.frame.weights
+        return found if weights is None else found * np.sqrt(second.frame.kept(weights))
+
+    def products(first: Rows, second: Rows) -> list[Array]:
+        if same_problem:
+            _check_same_problem(small, big, first.frame, second.frame)
+        found, start = probes(first, second), 0
+        total = np.zeros((second.width, len(found)))
+        for block in second.blocks():
+            total += block.transposed_times(found[:, start : (start := start + len(block))].T)
+        return [total, (found**2).sum(axis=1)]
+
+    crossed, squares = _paired(small, big, products, add_each)
+    whiten = whitening(big)
+    coef = whiten @ (whiten.T @ crossed)
+
+    def leftover(first: Rows, second: Rows) -> list[Array]:
+        explained = each_block(second, lambda rows, span, block: block.times(coef).T, coef.shape[1], weighted=True)
+        return [((probes(first, second) - explained) ** 2).sum(axis=1)]
+
+    angle = _ANGLE + _slack(small) + _slack(big)
+    return bool((_paired(small, big, leftover, add_each)[0] <= angle**2 * squares).all())
+
+
+def _slack(fit: Fit) -> float:
+    """The angle by which rounding, in the data too, may have turned the column space."""
+    solution = fit.solved
+    norms = row_norms(fit.design.unshifted(solution.triangle).T)[solution.kept]
+    return float(min(64 * EPS * (norms * row_norms(solution.inverse)).max(initial=0), 1e-2))
+
+
+def spans_same(first: Fit, second: Fit) -> bool:
+    nested = is_nested(first, second, same_problem=False)
+    return nested and first.rank == second.rank and is_nested(second, first, same_problem=False)

@@ -1,0 +1,204 @@
+"""The frozen description of a model's columns: enough to code any rows, old or new."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from linfit._design.contrasts import Contrast
+from linfit._design.layout import Layout, Shape, lay_out
+from linfit._design.recipe import Recipe
+from linfit._design.state import State
+from linfit._design.survey import FactorSeen, NumbersSeen, Survey
+from linfit._design.untidy import text_problem
+from linfit._errors import DataError, LinfitError, listed, nearest
+from linfit._formula.formula import Formula
+from linfit._formula.tree import Name, Node
+from linfit._linalg.arrays import Array
+
+_TREATMENT, _POLY = Contrast("treatment"), Contrast("poly")
+# Products of columns are squared, and so are their reciprocals.
+_LARGEST_EXPONENT = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    node: Node
+    names: tuple[str, ...]  # What follows the label: of each column of numbers, or of each contrast.
+    kind: str
+    shift: tuple[float, ...] = ()
+    levels: tuple[str, ...] = ()
+    contrast: Contrast = _TREATMENT
+
+    @cached_property
+    def matrix(self) -> Array:
+        """A factor's contrasts."""
+        return self.contrast.matrix(self.levels)
+
+    @property
+    def shape(self) -> Shape:
+        if not self.levels:
+            return Shape(len(self.names), shifted=any(self.shift))
+        complete, baseline = self.contrast.is_complete(self.levels), self.contrast.is_baseline(self.levels)
+        return Shape(len(self.names), len(self.levels), False, complete, baseline)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    recipe: Recipe
+    state: State
+    variables: tuple[Variable, ...]
+    layout: Layout
+    responses: tuple[str, ...]
+    response_shift: tuple[float, ...]
+
+    @property
+    def formula(self) -> Formula:
+        return self.recipe.formula
+
+    @cached_property
+    def names(self) -> list[str]:
+        """R's labels of the columns."""
+        names = []
+        for term, contrasted in zip(self.layout.terms, self.layout.contrasted, strict=True):
+            parts = []
+            for v in reversed(term):
+                variable, label = self.variables[v], self.variables[v].node.label
+                ends = variable.names if v in contrasted else variable.levels or variable.names
+                parts.append([label + end for end in ends])
+            names += [":".join(choice[::-1]) or "(Intercept)" for choice in product(*parts)]
+        return names
+
+    @cached_property
+    def index(self) -> "pd.Index[str]":
+        return pd.Index(self.names)
+
+    @cached_property
+    def centring(self) -> Any:
+        """W, with working columns = unshifted columns · W: an array, a sparse array, or None for the identity."""
+        links, width = self.layout.links, self.layout.width
+        if links is None:
+            return None
+        values = np.array([math.prod(-self.variables[v].shift[j] for v, j in parts) for parts in links.shifts])
+        if width > 128:
+            entries = values[links.which], (links.rows, links.columns)
+            return scipy.sparse.csr_array(entries, (width, width)) + scipy.sparse.eye_array(width)
+        matrix = np.eye(width)
+        matrix[links.rows, links.columns] = values[links.which]
+        return matrix
+
+    def unshifted(self, matrix: Array) -> Array:
+        """matrix · W⁻¹: from a matrix with a column for each working column, the same for unshifted columns."""
+        return matrix if self.centring is None else np.asarray(matrix @ self._uncentring)
+
+    @cached_property
+    def _uncentring(self) -> Any:
+        width = self.layout.width
+        identity = np.eye(width) if isinstance(self.centring, np.ndarray) else scipy.sparse.eye_array(width)
+        # W = I - N, and N ties an atom only to atoms with fewer numeric variables, so the series in N ends.
+        step = identity - self.centring
+        inverse = identity + step
+        for _ in range(self.layout.depth - 1):
+            inverse = identity + step @ inverse
+        return inverse
+
+
+def make_design(recipe: Recipe, state: State, survey: Survey) -> Design:
+    formula = recipe.formula
+    if not survey.positive:
+        raise DataError(f"no rows are left to fit: {_why_no_rows(survey)}")
+    factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
+    contrasts = _contrasts_by_label(recipe.contrasts, factors)
+    variables = tuple(
+        _factor(node, seen, contrasts.get(node.label)) if isinstance(seen, FactorSeen) else _numbers(node, seen)
+        for node, seen in zip(formula.variables, survey.variables.values(), strict=True)
+    )
+    layout = lay_out(formula, tuple(variable.shape for variable in variables))
+    for v in set().union(*layout.contrasted):
+        if not variables[v].names:
+            raise DataError(
+                f"{variables[v].node.label!r} has only one level in the rows used, {listed(variables[v].levels)}, "
+                "so it has no contrasts. Take it out of the formula."
+            )
+    _check_magnitudes(formula, survey)
+    if formula.response is None or survey.response is None:
+        return Design(recipe, state, variables, layout, (), ())
+    names = survey.response.names if len(survey.response.names) > 1 else (formula.response.label,)
+    shifts = _shifts(survey.response) if layout.starts_with_constant else (0.0,) * len(names)
+    return Design(recipe, state, variables, layout, names, shifts)
+
+
+def _why_no_rows(survey: Survey) -> str:
+    if survey.complete:
+        return "every weight is zero"
+    if not survey.chosen:
+        return "the data or its subset is empty"
+    counts = ", ".join(f"{name!r} in {count:,}" for name, count in survey.missing.most_common(6))
+    return f"all {survey.chosen:,} have a missing value ({counts})"
+
+
+def _contrasts_by_label(given: Contrast | Mapping[str, Contrast] | None, factors: list[Node]) -> dict[str, Contrast]:
+    if given is None:
+        return {}
+    if isinstance(given, Contrast):
+        return {node.label: given for node in factors}
+    found = {}
+    for name, contrast in given.items():
+        if not (nodes := named_factors(name, factors)):
+            hint = nearest(name, [node.label for node in factors])
+            raise LinfitError(f"contrasts names {name!r}, which is not a factor in the formula. {hint}")
+        found |= {node.label: contrast for node in nodes}
+    return found
+
+
+def named_factors(name: str, factors: list[Node]) -> list[Node]:
+    """The factors with this label or, failing that, those made from the column of this name."""
+    return [node for node in factors if node.label == name] or [node for node in factors if name in node.names()[:1]]
+
+
+def _factor(node: Node, seen: FactorSeen, contrast: Contrast | None) -> Variable:
+    levels = seen.levels.in_order()
+    if seen.text and isinstance(node, Name) and (problem := text_problem(levels)):
+        raise DataError(
+            f"{node.name!r} is {problem} If these levels are meant, write C({node.label}) or use a Categorical."
+        )
+    contrast = seen.contrast or contrast or (_POLY if seen.ordered else _TREATMENT)
+    try:
+        return Variable(node, contrast.names(levels), "factor", (), levels, contrast)
+    except LinfitError as error:
+        raise node.error(str(error)) from None
+
+
+def _numbers(node: Node, seen: NumbersSeen) -> Variable:
+    return Variable(node, seen.names if len(seen.names) > 1 else ("",), seen.kind, _shifts(seen))
+
+
+def _shifts(seen: NumbersSeen) -> tuple[float, ...]:
+    return tuple(map(_shift, seen.low, seen.high))
+
+
+def _shift(low: float, high: float) -> float:
+    """A number near the middle of the range that can be subtracted from all of it without rounding."""
+    if high < 0:
+        return -_shift(-high, -low)
+    # A range that comes near zero is well enough conditioned as it is.
+    if not 4 * low > high:
+        return 0.0
+    return math.floor(min((low + high) / 2, 2 * low) / math.ulp(high)) * math.ulp(high)
+
+
+def _check_magnitudes(formula: Formula, survey: Survey) -> None:
+    seen = [*survey.variables.values(), survey.response]
+    exponents = [math.log10(max(-min(s.low), *s.high) or 1) if isinstance(s, NumbersSeen) else 0 for s in seen]
+    labels = (*formula.labels, formula.response.label if formula.response else "")
+    for term, label in zip((*formula.terms, (-1,)), labels, strict=True):
+        if abs(exponent := sum([exponents[v] for v in term])) > _LARGEST_EXPONENT:
+            raise DataError(
+                f"{label!r} has values near 1e{exponent:.0f}, and the limit is 1e±{_LARGEST_EXPONENT}. Rescale it."
+            )

@@ -1,0 +1,166 @@
+"""R's coefficients in terms of the solution on working columns: which are aliased, and how the two translate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lu_factor, lu_solve
+
+from linfit._design.coding import coding_matrix
+from linfit._design.design import Design
+from linfit._errors import LinfitError
+from linfit._linalg.arrays import EPS, Array, column_norms, nonzero, row_norms
+from linfit._linalg.pivot import pivot
+from linfit._linalg.solution import Solution, without_noise
+
+_DEPENDENT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """With B the working columns, R's model matrix is X = B·T, where T = W⁻¹K undoes shifts and applies contrasts."""
+
+    design: Design
+    solution: Solution
+
+    @cached_property
+    def _coding(self) -> Any:
+        return None if self.design.layout.is_baseline else coding_matrix(self.design)
+
+    def coded(self, matrix: Array) -> Array:
+        """matrix · T."""
+        matrix = self.design.unshifted(matrix)
+        return matrix if self._coding is None else np.asarray(matrix @ self._coding)
+
+    @cached_property
+    def triangle(self) -> Array:
+        """Q'X."""
+        return self.coded(self.solution.triangle)
+
+    def _echelon(self, null_basis: Array) -> Array:
+        """Every working column as a combination of the kept ones."""
+        solution = self.solution
+        echelon = np.zeros((solution.rank, solution.width))
+        echelon[np.arange(solution.rank), solution.kept] = 1
+        echelon[:, solution.aliased] = -null_basis[solution.kept]
+        return echelon
+
+    def _independent(self, echelon: Array, kept: Array, scales: Array) -> Array:
+        """Term by term, the first of R's columns that span the working columns `kept`."""
+        layout, found = self.design.layout, [np.empty(0, np.intp)]
+        for term in range(len(layout.terms)):
+            own, coded = slice(*layout.edges[term : term + 2]), slice(*layout.coded_edges[term : term + 2])
+            rows = slice(*kept.searchsorted([own.start, own.stop]))
+            part, coding = echelon[rows, own] * scales[kept[rows], None], self._coding[own, coded]
+            columns = pivot(part @ coding, _DEPENDENT * column_norms(np.abs(part) @ np.abs(coding))).kept
+            if len(columns) != len(part):
+                label = self.design.formula.labels[term - self.design.formula.intercept]
+                raise LinfitError(f"the columns of {label!r} are too near to dependent for these contrasts")
+            found.append(coded.start + columns)
+        return np.concatenate(found)
+
+    @cached_property
+    def kept(self) -> Array:
+        solution = self.solution
+        if self._coding is None:
+            return solution.kept
+        if solution.rank == len(self.design.names):
+            return np.arange(solution.rank)
+        # Levels of one factor may differ greatly in size, and still have the same units.
+        return self._independent(self._echelon(solution.clean_null_basis), solution.kept, self._units)
+
+    @cached_property
+    def _units(self) -> Array:
+        units = np.ones(self.solution.width)
+        for piece in self.design.layout.pieces:
+            columns = piece.columns[piece.cells]
+            units[columns] = self.solution.scales[columns].max()
+        return units
+
+    @cached_property
+    def aliased(self) -> Array:
+        return np.setdiff1d(np.arange(len(self.design.names)), self.kept, assume_unique=True)
+
+    @cached_property
+    def _on_kept(self) -> Array:
+        """R's columns as combinations of the kept working columns."""
+        return self.coded(self._echelon(self.solution.null_basis))
+
+    @cached_property
+    def _factored(self) -> Any:
+        return lu_factor(self._on_kept[:, self.kept], check_finite=False)
+
+    def of(self, values: Array) -> Array:
+        """From coefficients on the kept working columns (a row each), those on R's kept columns."""
+        solution, centring = self.solution, self.design.centring
+        if not solution.rank or (self._coding is None and centring is None):
+            return values
+        if self._coding is None:
+            if solution.rank == solution.width:
+                return np.asarray(centring @ values)
+            if not abs(centring[solution.aliased][:, solution.kept]).sum():
+                return np.asarray(centring[solution.kept][:, solution.kept] @ values)
+        return np.asarray(lu_solve(self._factored, values, check_finite=False))
+
+    @cached_property
+    def whitened(self) -> Array:
+        """The rows a with coefficient = a·effects."""
+        return self.of(self.solution.inverse)
+
+    @cached_property
+    def noise(self) -> Array:
+        """For each aliased column, how far it may be from its combination of the kept ones."""
+        solution = self.solution
+        picked = np.zeros((len(solution.aliased), solution.width))
+        picked[np.arange(len(picked)), solution.aliased] = 1
+        noise = solution.null_noise @ np.abs(self.coded(picked))
+        if self._coding is not None:
+            noise = noise + 256 * EPS * solution.scales @ np.abs(self._coding)
+        return np.asarray(noise[self.aliased])
+
+    @cached_property
+    def alias(self) -> Array:
+        """For each aliased column, a column of its coefficients on the kept ones."""
+        if not len(self.aliased):
+            return np.empty((len(self.kept), 0))
+        return without_noise(self.of(self._on_kept[:, self.aliased]), row_norms(self.whitened), self.noise)
+
+    @cached_property
+    def null_basis(self) -> Array:
+        basis = np.zeros((len(self.design.names), len(self.aliased)))
+        basis[self.kept] = 0.0 - self.alias
+        basis[self.aliased, np.arange(len(self.aliased))] = 1
+        return basis
+
+    @cached_property
+    def _square_coding(self) -> tuple[Array, Any]:
+        """As many of K's columns as make it invertible, and their factorization."""
+        width = self.solution.width
+        columns = np.arange(width)
+        if self._coding.shape[1] > width:
+            columns = self._independent(np.eye(width), columns, np.ones(width))
+        return columns, lu_factor(self._coding[:, columns], check_finite=False)
+
+    def working(self, functions: Array) -> tuple[Array, Array, Array]:
+        """Functions of R's coefficients as functions of the working ones, with a bound on the rounding of each entry.
+
+        The last result says which rows can be translated at all: the others are not estimable from any data.
+        """
+        possible = np.ones(len(functions), bool)
+        if self._coding is None or not self.solution.width:
+            unshifted, sizes = functions, np.abs(functions)
+        else:
+            columns, factored = self._square_coding
+            unshifted = lu_solve(factored, functions[:, columns].T, trans=1, check_finite=False).T
+            # Entries with the same units may have been added up.
+            related = (self._coding != 0).astype(float)
+            sizes = np.maximum(np.abs(unshifted), np.abs(functions) @ (related / nonzero(related.sum(1))[:, None]).T)
+            mismatch = np.abs(unshifted @ self._coding - functions)
+            possible = (mismatch <= 1e-7 * sizes @ np.abs(self._coding)).all(axis=1)
+            empty = self.aliased[~self.alias.any(axis=0)]
+            possible &= ~functions[:, empty].any(axis=1)
+        centring = self.design.centring
+        if centring is None:
+            return unshifted, 16 * EPS * sizes, possible
+        return unshifted @ centring, 16 * EPS * sizes @ abs(centring), possible

@@ -1,0 +1,63 @@
+"""Facts about the rows that the triangle does not hold: the means of covariates, and the weight in each cell."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from linfit._design.design import Design
+from linfit._design.rows import Rows
+from linfit._design.values import Numbers
+from linfit._formula.formula import Term
+from linfit._formula.tree import Name
+from linfit._linalg.arrays import Array
+
+_MOST_CELLS = 1 << 16
+OFFSET = "(offset)"
+
+
+def cell_weights(rows: Rows, factors: Term) -> Array:
+    """The total weight in each cell, with the first factor varying fastest."""
+    totals = np.zeros(prod(len(rows.design.variables[v].levels) for v in factors))
+    weights = rows.frame.weights
+    for span in rows.spans():
+        np.add.at(totals, rows.codes(factors, span), 1.0 if weights is None else span.of(weights))
+    return totals
+
+
+def factors_of(design: Design) -> Term:
+    return tuple(v for v, variable in enumerate(design.variables) if variable.levels)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Profiles of chunks add up."""
+
+    sums: dict[str, Array]  # Of each numeric column that the right side uses: the sum, and the count.
+    kinds: dict[str, str]
+    cells: Array | None  # The weights in the cells of all factors, unless there are too many.
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Profile":
+        frame, design = rows.frame, rows.design
+        nodes = [*design.formula.variables, *design.formula.offsets]
+        names = {name for node in nodes for name in node.names() if name in frame.evaluator.chunk.header}
+        values = {name: frame.value(Name.of(name)) for name in names}
+        if design.recipe.offset is not None:
+            values[OFFSET] = frame.value(design.recipe.offset)
+        sums, kinds = {}, {}
+        for name, value in values.items():
+            if rows.size and isinstance(value, Numbers) and value.kind != "logical":
+                kept = frame.kept(value.values)
+                if np.isnan(total := kept.sum(dtype=float)):
+                    kept = kept[~np.isnan(kept)]
+                    total = kept.sum(dtype=float)
+                sums[name], kinds[name] = np.array([total, kept.size]), value.kind
+        factors = factors_of(design)
+        few = prod(len(design.variables[v].levels) for v in factors) <= _MOST_CELLS
+        return cls(sums, kinds, cell_weights(rows, factors) if few and factors else None)
+
+    def __add__(self, other: "Profile") -> "Profile":
+        sums = {name: self.sums.get(name, 0.0) + other.sums.get(name, 0.0) for name in self.sums | other.sums}
+        cells = None if self.cells is None or other.cells is None else self.cells + other.cells
+        return Profile(sums, self.kinds | other.kinds, cells)

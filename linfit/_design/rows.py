@@ -1,0 +1,171 @@
+"""A frame's rows as blocks of a design's working columns."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linfit._design.design import Design, Variable
+from linfit._design.frame import Frame
+from linfit._design.layout import Layout, Piece
+from linfit._design.levels import check_seen, recoding
+from linfit._design.values import Factor, Numbers, Value, as_factor
+from linfit._errors import DataError
+from linfit._formula.formula import Term
+from linfit._linalg.arrays import Array
+from linfit._linalg.block import Block, Cells
+
+# A block of about this many values stays in the cache.
+_BLOCK_VALUES = 1 << 18
+_FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 15
+# Up to this many indicator columns are cheaper to write out than to sum by cell.
+_DENSE_CELLS = 4
+
+
+class Span(NamedTuple):
+    """Some consecutive rows of a frame, less those that are not kept."""
+
+    rows: slice
+    kept: Array | None
+    size: int
+
+    def of(self, values: Array) -> Array:
+        return values[self.rows] if self.kept is None else values[self.rows].take(self.kept)
+
+
+class _Plan(NamedTuple):
+    dense: list[tuple[Piece, Any]]  # Each with its rows in the block's dense array.
+    sparse: list[Piece]
+    dense_columns: Array
+
+
+@lru_cache(maxsize=128)
+def _plan(layout: Layout, responses: int, expand: bool) -> _Plan:
+    dense = [piece for piece in layout.pieces if expand or len(piece.cells) <= _DENSE_CELLS]
+    own = [piece.columns[piece.cells] for piece in dense]
+    columns = np.sort(np.concatenate([*own, layout.width + np.arange(responses)]))
+    rows = [
+        columns.searchsorted(part) if piece.factors else int(columns.searchsorted(part[0]))
+        for piece, part in zip(dense, own, strict=True)
+    ]
+    sparse = [piece for piece in layout.pieces if not expand and len(piece.cells) > _DENSE_CELLS]
+    return _Plan(list(zip(dense, rows, strict=True)), sparse, columns)
+
+
+class Rows:
+    """The kept rows of a frame, coded by a design."""
+
+    def __init__(self, design: Design, frame: Frame) -> None:
+        self.design, self.frame = design, frame
+        self.size = frame.count(frame.keep)
+        self.values = [self._conformed(*pair) for pair in zip(design.variables, frame.values, strict=True)]
+        self._recodings: dict[int, Array] = {}
+        for v, (variable, value) in enumerate(zip(design.variables, self.values, strict=True)):
+            if self.size and isinstance(value, Factor) and tuple(value.labels) != variable.levels:
+                self._recodings[v] = recoding(value, variable.levels)
+                check_seen(value, self._recodings[v], variable.node.label, variable.levels, frame.keep)
+
+    def _conformed(self, variable: Variable, value: Value) -> Value:
+        kind = "factor" if isinstance(value, Factor) else value.kind
+        if variable.levels and (isinstance(value, Factor) or value.values.ndim == 1):
+            return as_factor(value)
+        if self.size and (kind != variable.kind or len(getattr(value, "names", ())) != len(variable.names)):
+            raise DataError(f"{variable.node.label!r} was a {variable.kind} column in the fit, but is a {kind} here")
+        return value
+
+    @property
+    def width(self) -> int:
+        """The number of working columns and responses."""
+        return self.design.layout.width + (0 if self.frame.response is None else len(self.frame.response.names))
+
+    def spans(self, most: int = _MOST_ROWS) -> Iterator[Span]:
+        total, keep = self.frame.size, self.frame.keep
+        for start in range(0, total if self.size else 0, most):
+            rows = slice(start, min(start + most, total))
+            if keep is None or keep[rows].all():
+                yield Span(rows, None, rows.stop - start)
+            elif len(kept := keep[rows].nonzero()[0]):
+                yield Span(rows, kept, len(kept))
+
+    def codes(self, factors: Term, span: Span) -> Array:
+        """The cell of each row, with the first factor varying fastest."""
+        cells, stride = np.zeros(span.size, np.intp) if not factors else None, 1
+        for v in factors:
+            value = self.values[v]
+            assert isinstance(value, Factor)
+            codes = span.of(value.codes).astype(np.intp)
+            codes = self._recodings[v].take(codes) if v in self._recodings else codes
+            cells = codes if cells is None else cells + stride * codes
+            stride *= len(self.design.variables[v].levels)
+        assert cells is not None
+        return cells
+
+    def column(self, v: int, j: int, span: Span) -> Array:
+        """Column j of a numeric variable, in its own type, or of a factor's contrasts."""
+        value = self.values[v]
+        if isinstance(value, Numbers):
+            return span.of(value.values if value.values.ndim == 1 else value.values[j])
+        return self.design.variables[v].matrix[self.codes((v,), span), j]
+
+    def _product(self, piece: Piece, span: Span, out: Array) -> Array:
+        """Write the product of the piece's numeric columns to `out`."""
+        for position, (v, j, shifted) in enumerate(piece.numbers):
+            column = self.column(v, j, span)
+            if shifted:
+                shift = self.design.variables[v].shift[j]
+                column = np.subtract(column, shift, out=None if position else out, dtype=float)
+            if position:
+                out *= column
+            elif not shifted:
+                out[:] = column
+        return out
+
+    def blocks(self, *, expand: bool = False, weighted: bool = True, room: int = 0) -> Iterator[Block]:
+        """Blocks of [B Y], with Y less offsets and shifts, and each row times the root of its weight.
+
+        `expand` writes out every column. `room` is the number of values a row that the caller will need.
+        A block's arrays are reused for the next.
+        """
+        return (block for _, block in self.spans_and_blocks(expand=expand, weighted=weighted, room=room))
+
+    def spans_and_blocks(
+        self, *, expand: bool = False, weighted: bool = True, room: int = 0
+    ) -> Iterator[tuple[Span, Block]]:
+        frame, design = self.frame, self.design
+        responses = () if frame.response is None else frame.response.columns
+        plan = _plan(design.layout, len(responses), expand)
+        count = len(plan.dense_columns)
+        most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
+        buffer = np.empty(count * min(most, frame.size))
+        for span in self.spans(most):
+            dense = buffer[: count * span.size].reshape(count, span.size)
+            codes: dict[Term, Array] = {}
+            for piece in design.layout.pieces:
+                if piece.factors and piece.factors not in codes:
+                    codes[piece.factors] = self.codes(piece.factors, span)
+            for piece, rows in plan.dense:
+                if piece.factors:
+                    inside = codes[piece.factors] == piece.cells[:, None]
+                    dense[rows] = inside * self._product(piece, span, np.empty(span.size)) if piece.numbers else inside
+                elif piece.numbers:
+                    self._product(piece, span, dense[rows])
+                else:
+                    dense[rows] = 1
+            for j, response in enumerate(responses):
+                row = dense[count - len(responses) + j]
+                row[:] = span.of(response)
+                if frame.offset is not None:
+                    row -= span.of(frame.offset)
+                if design.response_shift[j]:
+                    row -= design.response_shift[j]
+            roots = np.sqrt(span.of(frame.weights)) if weighted and frame.weights is not None else None
+            if roots is not None:
+                dense *= roots
+            cells = []
+            for piece in plan.sparse:
+                values = self._product(piece, span, np.empty(span.size)) if piece.numbers else roots
+                if piece.numbers and roots is not None:
+                    values = values * roots
+                cells.append(Cells(codes[piece.factors], values, piece.columns))
+            yield span, Block(self.width, dense, plan.dense_columns, cells)

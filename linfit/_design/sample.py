@@ -1,0 +1,112 @@
+"""The rows of a fit, wherever they are, and passes over them."""
+
+import operator
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from linfit._design.chunk import Chunk, Header, Source, T
+from linfit._design.design import Design
+from linfit._design.evaluate import Evaluator
+from linfit._design.frame import Frame, evaluate_frame
+from linfit._design.profile import Profile
+from linfit._design.recipe import Recipe
+from linfit._design.rows import Rows
+from linfit._design.sources import open_source
+from linfit._design.state import State
+from linfit._design.values import Factor, Numbers
+from linfit._errors import DataError, LinfitError, nearest
+from linfit._formula.formula import Formula
+from linfit._linalg.arrays import Array, quiet
+
+
+def frame_of(chunk: Chunk, recipe: Recipe, state: State, whole: bool) -> Frame:
+    return evaluate_frame(recipe, Evaluator(chunk, recipe.env, state, whole))
+
+
+def checksums(frame: Frame, formula: Formula) -> Counter[str]:
+    """For each variable's key, and for the rows as a whole under "", a number that changes with their values.
+
+    Each value is tied to its row's response. The order of the rows and their division into chunks do not matter.
+    """
+    responses = np.ones((1, frame.size)) if frame.response is None else frame.response.columns
+    rows = np.bitwise_xor.reduce(responses.astype(float, copy=False).view(np.uint64))
+    rows ^= rows >> np.uint64(32)
+    rows |= np.uint64(1)
+    if frame.keep is not None:
+        rows *= frame.keep
+
+    def tied(values: Array) -> int:
+        return int((values.astype(float, copy=False).view(np.uint64) @ rows).sum()) if frame.size else 0
+
+    found = Counter({"": int(rows.sum()) + sum(tied(v) for v in (frame.weights, frame.offset) if v is not None)})
+    for node, value in zip(formula.variables, frame.values, strict=True):
+        if isinstance(value, Factor):
+            hashes = [zlib.crc32(label.encode(errors="replace")) / 3 for label in value.labels]
+            found[node.key] = tied(value.lookup(hashes, 0.0))
+        else:
+            found[node.key] = tied(value.values)
+    return found
+
+
+def agree(first: Counter[str], second: Counter[str], keys: Iterable[str]) -> bool:
+    return not any((first[key] - second[key]) % 2**64 for key in keys)
+
+
+def add_each(first: Sequence[Any], second: Sequence[Any]) -> Any:
+    return [a + b for a, b in zip(first, second, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    source: Source
+    design: Design
+    held: Rows | None = None  # All the rows, if they are in memory.
+    # What the fit's own pass found, if they are not.
+    checksums: Counter[str] = field(default_factory=Counter)
+    profile: Profile | None = None
+
+    def reduce(
+        self, function: Callable[[Rows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
+    ) -> T:
+        """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
+        design, source, whole = self.design, self.source, self.source.whole
+        if self.held is not None and not also:
+            return quiet(function)(self.held)
+
+        @quiet
+        def on_chunk(chunk: Chunk) -> tuple[T, Counter[str]]:
+            frame = frame_of(chunk, design.recipe, design.state, whole)
+            return function(Rows(design, frame)), Counter() if whole else checksums(frame, design.formula)
+
+        columns = list(dict.fromkeys([*design.recipe.columns(source.header), *also]))
+        result, found = source.reduce(columns, on_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
+        if not agree(found, self.checksums, self.checksums):
+            raise DataError("the data has changed since the model was fitted. Fit it again.")
+        return result
+
+    def gather(self, function: Callable[[Rows], T]) -> list[T]:
+        """The result of `function` on each chunk."""
+        return self.reduce(lambda rows: [function(rows)])
+
+    @quiet
+    def new_rows(self, data: Any) -> Rows:
+        """New data, coded as the fit's own was. Rows with a missing predictor are not kept."""
+        source, old = open_source(data), self.design.recipe
+        if not source.whole:
+            raise DataError("new data must be in memory. Read it into a DataFrame, or go through it in pieces.")
+        if isinstance(old.offset, Numbers | Factor):
+            raise LinfitError("the offset was given as values, so new data has none. Fit with offset(column) instead.")
+        recipe = Recipe(replace(old.formula, response=None, removed=()), old.env, offset=old.offset)
+        columns = recipe.columns(self.source.header)
+        # A name that was a column must not turn into a constant, nor the other way round.
+        if absent := [name for name in columns if name not in source.header]:
+            raise DataError(f"the new data has no column {absent[0]!r}. {nearest(absent[0], source.header.names)}")
+        chunk = copy(source.first(columns))
+        chunk.header = Header([source.header.key(name) for name in columns])
+        return Rows(self.design, frame_of(chunk, recipe, self.design.state, True))

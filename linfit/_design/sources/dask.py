@@ -1,0 +1,35 @@
+"""Dask DataFrames: each partition is reduced where it lives, and the results are merged in a tree."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+from dask import delayed
+
+from linfit._design.chunk import Chunk, Header, T
+
+_FAN_IN = 8
+
+
+class DaskSource:
+    whole = False
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame.copy()
+        self.header = Header(frame.columns.tolist())
+
+    def first(self, columns: Sequence[str]) -> Chunk:
+        return Chunk(self._selected(columns).head(1000), self.header)
+
+    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+        header = self.header
+        apply = delayed(lambda frame: function(Chunk(frame, header)), name="linfit-reduce")
+        combine = delayed(lambda *parts: reduce(merge, parts), name="linfit-merge")
+        results = [apply(partition) for partition in self._selected(columns).to_delayed()]
+        while len(results) > 1:
+            results = [combine(*results[i : i + _FAN_IN]) for i in range(0, len(results), _FAN_IN)]
+        result: T = results[0].compute()
+        return result
+
+    def _selected(self, columns: Sequence[str]) -> Any:
+        return self.frame[[self.header.key(name) for name in columns]]

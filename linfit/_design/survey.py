@@ -1,0 +1,118 @@
+"""What must be known of the rows before their columns can be laid out. Surveys of chunks add up."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linfit._design.contrasts import Contrast
+from linfit._design.frame import Frame
+from linfit._design.levels import Levels
+from linfit._design.values import Factor, Numbers
+from linfit._errors import DataError
+from linfit._formula.formula import Formula
+from linfit._linalg.arrays import Array
+
+# Shifts need only be near the centre, so they come from about this many rows.
+_SAMPLE = 512
+
+
+class NumbersSeen(NamedTuple):
+    names: tuple[str, ...]
+    kind: str
+    low: list[float]
+    high: list[float]
+
+
+class FactorSeen(NamedTuple):
+    levels: Levels
+    ordered: bool
+    text: bool
+    contrast: Contrast | None
+
+
+Seen = NumbersSeen | FactorSeen
+
+
+@dataclass(frozen=True)
+class Survey:
+    chosen: int  # Rows in the subset.
+    complete: int  # Of those, rows with nothing missing.
+    positive: int  # Of those, rows whose weight is not zero.
+    log_weights: float
+    missing: Counter[str]
+    undefined: set[str]
+    variables: dict[str, Seen]  # By label; empty if no row is complete.
+    response: NumbersSeen | None
+
+    @classmethod
+    def of(cls, frame: Frame, formula: Formula) -> "Survey":
+        used, log_weights = frame.keep, 0.0
+        if frame.weights is not None:
+            used = frame.weights > 0 if used is None else used & (frame.weights > 0)
+            for start in range(0, frame.size, 1 << 16):
+                rows = slice(start, start + (1 << 16))
+                log_weights += float(np.log(np.where(used[rows], frame.weights[rows], 1)).sum())
+        complete, positive = frame.count(frame.keep), frame.count(used)
+        sample = _sample(frame.size, used if positive else frame.keep)
+        variables: dict[str, Seen] = {}
+        response = None
+        if complete:
+            for node, value in zip(formula.variables, frame.values, strict=True):
+                if isinstance(value, Factor):
+                    levels = Levels.of(value, node.label, frame.keep)
+                    variables[node.label] = FactorSeen(levels, value.ordered, value.text, value.contrast)
+                else:
+                    variables[node.label] = _numbers_seen(value, sample)
+            response = frame.response and _numbers_seen(frame.response, sample, frame.offset)
+        chosen = frame.count(frame.chosen)
+        return cls(chosen, complete, positive, log_weights, frame.missing, frame.undefined, variables, response)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        variables = self.variables | other.variables
+        for name in self.variables.keys() & other.variables.keys():
+            variables[name] = _merged(name, self.variables[name], other.variables[name])
+        response = self.response or other.response
+        if self.response and other.response:
+            response = _widened(self.response, other.response)
+        return Survey(
+            self.chosen + other.chosen,
+            self.complete + other.complete,
+            self.positive + other.positive,
+            self.log_weights + other.log_weights,
+            self.missing + other.missing,
+            self.undefined | other.undefined,
+            variables,
+            response,
+        )
+
+
+def _sample(size: int, mask: Array | None) -> slice | Array:
+    step = size // _SAMPLE | 1
+    if mask is None:
+        return slice(None, None, step)
+    rows = mask[::step].nonzero()[0] * step
+    if len(rows) < _SAMPLE // 8:
+        rows = mask.nonzero()[0]
+    return rows[:: len(rows) // _SAMPLE | 1]
+
+
+def _numbers_seen(value: Numbers, sample: slice | Array, offset: Array | None = None) -> NumbersSeen:
+    values = value.columns[:, sample].astype(float, copy=False)
+    values = values if offset is None else values - offset[sample]
+    low, high = np.minimum.reduce(values, axis=1), np.maximum.reduce(values, axis=1)
+    return NumbersSeen(value.names, value.kind, low.tolist(), high.tolist())
+
+
+def _widened(first: NumbersSeen, second: NumbersSeen) -> NumbersSeen:
+    return first._replace(low=list(map(min, first.low, second.low)), high=list(map(max, first.high, second.high)))
+
+
+def _merged(name: str, first: Seen, second: Seen) -> Seen:
+    if isinstance(first, FactorSeen) and isinstance(second, FactorSeen):
+        levels, ordered = first.levels + second.levels, first.ordered and second.ordered
+        return FactorSeen(levels, ordered, first.text or second.text, first.contrast)
+    if isinstance(first, NumbersSeen) and isinstance(second, NumbersSeen) and first[:2] == second[:2]:
+        return _widened(first, second)
+    raise DataError(f"{name!r} has one type in some parts of the data, and another in others")

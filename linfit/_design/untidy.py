@@ -1,0 +1,62 @@
+"""Signs that data is not what it seems, where going on would silently fit another model."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from linfit._errors import DataError, listed, nearest
+
+_WHOLE = re.compile(r"[-+]?\d+")
+_NUMERAL = re.compile(r"[-+−(<>'\s]*[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[-%$€£¥)]?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})"
+    r"(?:[ t]\d{1,2}:\d\d.*)?"
+)
+_UNNAMED = re.compile(r"Unnamed: \d+")
+_FEW_LEVELS = 10
+
+
+def text_problem(levels: Sequence[str]) -> str:
+    """What makes plain text look like slips, numbers or dates, and how to mend it. Empty if nothing does."""
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[unicodedata.normalize("NFKC", level).strip().casefold()].append(level)
+    if len(levels) > _FEW_LEVELS:
+        if 2 * sum(bool(_DATE.fullmatch(text)) for text in spellings) > len(spellings):
+            return f"text that looks like dates: {listed(levels, 3)}. Convert it with pd.to_datetime."
+        others = [text for text in spellings if not _NUMERAL.fullmatch(text)]
+        if 2 * len(others) < len(spellings) and not all(map(_WHOLE.fullmatch, spellings)):
+            odd = others + [text for text in spellings if _NUMERAL.fullmatch(text) and not _WHOLE.fullmatch(text)]
+            return (
+                f"text that looks like numbers, with values such as {listed([spellings[text][0] for text in odd[:4]])}."
+                " Read the file with decimal=, thousands= or na_values=, or use pd.to_numeric."
+            )
+    if "" in spellings:
+        return f"text with blank values: {listed(spellings[''])}. Make them missing."
+    if clashes := [level for group in spellings.values() if len(group) > 1 for level in group]:
+        return (
+            f"text with levels that differ only in case or outer spaces: {listed(clashes)}."
+            " Tidy them, as with .str.strip().str.lower()."
+        )
+    return ""
+
+
+def check_named(names: Sequence[str]) -> None:
+    """Refuse to let `.` stand for a column that had no header in its file."""
+    if unnamed := [name for name in names if _UNNAMED.fullmatch(name)]:
+        raise DataError(
+            f"'.' would include {listed(unnamed)}, which had no header in the file. "
+            "Drop it, or read the file with index_col=, header= or skiprows=."
+        )
+
+
+def unknown_column_hint(name: str, names: Sequence[str]) -> str:
+    """The likeliest reason why there is no column `name`."""
+    if len(names) == 1 and (separator := re.search(r"[;\t|,]", names[0])):
+        return f"The only column is {names[0]!r}: the file has another separator. Read it with sep={separator[0]!r}."
+    unnamed = [column for column in names if _UNNAMED.fullmatch(column)]
+    if unnamed and len(names) <= 2 * len(unnamed):
+        return f"The columns are {listed(names)}: the wrong row was taken as the header. Use header= or skiprows=."
+    return f"{nearest(name, names)} Pass constants and functions in env=."

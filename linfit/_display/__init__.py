@@ -1,0 +1,1 @@
+"""Tables, number formats and renderers. Knows no statistics."""

@@ -1,0 +1,84 @@
+"""A DataFrame that prints as R does."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from linfit._display.numbers import LEGEND
+from linfit._display.printable import Printable
+from linfit._display.styles import Style, formatted
+from linfit._display.text import Column, Grid, Note, Section
+
+_LONG, _ENDS = 60, 5
+
+
+class Table(Printable, pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame that prints as R does, and has `to_markdown`, `to_latex` and `to_html`.
+
+    It holds the numbers at full precision. Whatever pandas derives from it is a plain DataFrame.
+
+    Examples
+    --------
+    >>> table = lf.lm("y ~ x", plants).anova()
+    >>> float(table.loc["x", "F value"].round(2))
+    85.87
+    >>> print(table.to_markdown())
+    Analysis of Variance Table...
+    | x         |    1 |  184.876 |   184.876 |    85.868 | 1.495e-05 | \\*\\*\\* |...
+    """
+
+    _metadata = ["_style"]  # noqa: RUF012
+    _style = Style()
+
+    @property
+    def _constructor(self) -> type[pd.DataFrame]:
+        return pd.DataFrame
+
+    @classmethod
+    def of(cls, data: Any, index: Any, style: Style, columns: Any = None) -> Self:
+        table: Self = cls(data, index=index, columns=columns, copy=False)
+        object.__setattr__(table, "_style", style)
+        return table
+
+    def _sections(self, brief: bool = False) -> Sequence[Section]:
+        style = self._style
+        cut = brief and style.kind == "rows" and len(self) > _LONG
+        frame = self.iloc[np.r_[:_ENDS, -_ENDS:0]] if cut else self
+        columns, starred = formatted(frame, style)
+        labels = _labels(frame.index, named=style.kind == "means" or frame.index.nlevels > 1)
+        if cut:
+            labels, columns = (
+                [column._replace(cells=[*column.cells[:_ENDS], "...", *column.cells[_ENDS:]]) for column in part]
+                for part in (labels, columns)
+            )
+        sections: list[Section] = [style.heading] if style.heading else []
+        sections += _parts(labels, columns, style.by) if style.by else [Grid(labels, columns)]
+        sections += [text for text in (cut and f"({len(self):,} rows)", starred and LEGEND, style.footer) if text]
+        if style.notes:
+            sections += ["", *map(Note, style.notes)]
+        return sections
+
+
+def _labels(index: "pd.Index[Any]", named: bool) -> list[Column]:
+    levels = [index.get_level_values(i) for i in range(index.nlevels)]
+    return [
+        Column(str(level.name) if named and level.name is not None else "", list(map(str, level.tolist())), left=True)
+        for level in levels
+    ]
+
+
+def _parts(labels: list[Column], columns: list[Column], by: int) -> list[Section]:
+    """A titled grid for each combination of the last `by` labels."""
+    titles: dict[str, list[int]] = {}
+    for i in range(len(labels[0].cells)):
+        titles.setdefault(", ".join(f"{label.header} = {label.cells[i]}" for label in labels[-by:]), []).append(i)
+
+    def only(rows: list[int], part: list[Column]) -> list[Column]:
+        return [column._replace(cells=[column.cells[i] for i in rows]) for column in part]
+
+    sections: list[Section] = []
+    for title, rows in titles.items():
+        sections += ["", f"{title}:", Grid(only(rows, labels[:-by]), only(rows, columns))]
+    return sections[1:]

@@ -1,0 +1,87 @@
+"""Which columns are aliased: R's rule, and its exception for columns that are only far from zero."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from linfit._design.profile import cell_weights
+from linfit._design.rows import Rows
+from linfit._design.sample import Sample, add_each
+from linfit._design.state import Moments
+from linfit._design.values import Numbers
+from linfit._linalg.arrays import EPS, Array, column_norms
+from linfit._linalg.cholesky import Triangle
+from linfit._linalg.solution import Solution, solve
+
+_SHARE_OF_SPREAD = 1e-3
+_SHARE_OF_NORM = 1e-13
+# Whatever `tol` is, a smaller residual is rounding error.
+_LEAST_TOL = 1e-14
+
+
+def solve_aliased(sample: Sample, reduced: Triangle, tol: float) -> tuple[Solution, Array]:
+    """The solution, and the residual at which each column is aliased."""
+    design = sample.design
+    norms = column_norms(design.unshifted(reduced.matrix[:, : design.layout.width]))
+    thresholds = max(tol, _LEAST_TOL) * norms
+    solution = solve(reduced, thresholds)
+    if solution.rank == solution.width or not (solution.lost > _SHARE_OF_NORM * norms).any():
+        return solution, thresholds
+
+    lenient = np.minimum(thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(sample), _SHARE_OF_NORM * norms))
+    if not (solution.lost > lenient).any():
+        return solution, lenient
+    while True:
+        solution = solve(reduced, lenient)
+        # A timestamp is rounded far more coarsely than its differences, so one that is kept must not make a column
+        # such as `t - start` look independent.
+        weights = np.zeros((solution.width, solution.rank))
+        weights[solution.kept] = solution.inverse
+        weights = weights if design.centring is None else design.centring @ weights
+        noise = np.flatnonzero(2 * EPS * norms @ np.abs(weights) > 1)
+        if not len(noise):
+            return solution, lenient
+        lenient[solution.kept[noise[0]]] = np.inf
+
+
+def _spreads(sample: Sample) -> Array:
+    """√(weight in its cell) × the product of its variables' standard deviations, for each working column."""
+    pieces = sample.design.layout.pieces
+    numbers = list({number[:2] for piece in pieces for number in piece.numbers})
+    cells = list({piece.factors for piece in pieces})
+
+    def summarize(rows: Rows) -> list[Any]:
+        return [*(_Spread.of(rows, *number) for number in numbers), *(cell_weights(rows, part) for part in cells)]
+
+    found = sample.reduce(summarize, add_each)
+    deviations = {number: spread.deviation for number, spread in zip(numbers, found, strict=False)}
+    weights = dict(zip(cells, found[len(numbers) :], strict=True))
+    spreads = np.empty(sample.design.layout.width)
+    for piece in pieces:
+        deviation = prod(deviations[number[:2]] for number in piece.numbers)
+        spreads[piece.columns[piece.cells]] = np.sqrt(weights[piece.factors][piece.cells]) * deviation
+    return spreads
+
+
+class _Spread:
+    """A column's standard deviation; for a power of a variable, that power of the variable's."""
+
+    def __init__(self, moments: Moments, power: int) -> None:
+        self.moments, self.power = moments, power
+
+    @classmethod
+    def of(cls, rows: Rows, v: int, j: int) -> "_Spread":
+        value, moments, weights = rows.values[v], Moments(), rows.frame.weights
+        base = value.base if isinstance(value, Numbers) else None
+        for span in rows.spans():
+            column = span.of(base.values) if base else rows.column(v, j, span)
+            moments += Moments.of(column if weights is None else column[span.of(weights) > 0])
+        return cls(moments, value.powers[j] if isinstance(value, Numbers) and base else 1)
+
+    def __add__(self, other: "_Spread") -> "_Spread":
+        return _Spread(self.moments + other.moments, max(self.power, other.power))
+
+    @property
+    def deviation(self) -> float:
+        return float(np.sqrt(np.nan_to_num(self.moments.variance)) ** self.power)

@@ -1,0 +1,48 @@
+"""Reduce the rows to a triangle, and solve it."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from linfit._design.chunk import Source
+from linfit._design.recipe import Recipe
+from linfit._errors import LinfitError, listed
+from linfit._fit import Fit
+from linfit._fitting.aliasing import solve_aliased
+from linfit._fitting.prepare import prepare
+from linfit._fitting.reduce import by_cross_products, by_householder
+from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.refine import Misfit, misfit, needs_refinement, refine, refine_inverse
+
+F = TypeVar("F", bound=Fit)
+
+# Up to this many rows × columns², Householder QR costs little more than setting up any reducer does.
+SMALL = 1 << 17
+# The relative errors, of coefficients and of σ, above which a solution is refined.
+_SMALL_ACCURACY = 5e-14, 4e-15
+_LARGE_ACCURACY = 1e-9, np.inf
+
+
+@quiet
+def fit_model(kind: type[F], recipe: Recipe, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> F:
+    sample, survey, gram = prepare(recipe, source, warnings)
+    width = sample.design.layout.width + len(sample.design.responses)
+    small = source.whole and survey.complete * width**2 <= SMALL
+    wide = source.whole and survey.complete < width
+    reduced = by_householder(sample) if small or wide else by_cross_products(sample, gram)
+    solution, thresholds = solve_aliased(sample, reduced, tol)
+    accuracy = _SMALL_ACCURACY if small else _LARGE_ACCURACY
+    if needs_refinement(solution, survey.positive - solution.rank, *accuracy):
+
+        def misfit_of(combinations: Array) -> Misfit:
+            return sample.reduce(lambda rows: misfit(rows.blocks(room=64), combinations))
+
+        # The inverse costs as much as a coefficient vector for each column.
+        solution = refine(refine_inverse(solution, misfit_of) if small else solution, misfit_of)
+    fit = kind(sample, survey, tol, singular_ok, reduced.matrix, thresholds, solution)
+    if not singular_ok and len(fit.parameters.aliased):
+        names = [sample.design.names[j] for j in fit.parameters.aliased]
+        raise LinfitError(
+            f"the fit is singular and singular_ok is False. Aliased with earlier columns: {listed(names)}"
+        )
+    return fit

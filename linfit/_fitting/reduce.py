@@ -1,0 +1,49 @@
+"""The two routes from rows to their triangle."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from linfit._design.rows import Rows
+from linfit._design.sample import Sample
+from linfit._errors import DataError
+from linfit._linalg.arrays import Array
+from linfit._linalg.cholesky import Triangle, cholesky_triangle
+from linfit._linalg.householder import householder_triangle, merge_triangles
+from linfit._linalg.products import combination_products, cross_products
+
+# Other responses or weights, in place of the sample's own.
+View = Callable[[Rows], Rows]
+
+
+def _unchanged(rows: Rows) -> Rows:
+    return rows
+
+
+def gram_of(rows: Rows) -> Array:
+    return cross_products(rows.blocks(), rows.width)
+
+
+def by_cross_products(sample: Sample, gram: Array | None = None, view: View = _unchanged) -> Triangle:
+    """The fast route, which hands over to the other if its result stays in doubt."""
+    gram = sample.reduce(lambda rows: gram_of(view(rows))) if gram is None else gram
+    _check_finite(gram.diagonal())
+
+    def products(weights: Array) -> Array:
+        return sample.reduce(lambda rows: combination_products(view(rows).blocks(room=weights.shape[1]), weights))
+
+    return cholesky_triangle(gram, products) or by_householder(sample, view)
+
+
+def by_householder(sample: Sample, view: View = _unchanged) -> Triangle:
+    def triangle_of(rows: Rows) -> Array:
+        return householder_triangle(rows.blocks(expand=True), rows.width)
+
+    triangle = sample.reduce(lambda rows: triangle_of(view(rows)), merge_triangles)
+    _check_finite(triangle * triangle)
+    return Triangle(triangle)
+
+
+def _check_finite(squares: Array) -> None:
+    if not np.isfinite(squares).all():
+        raise DataError("some values or weights are so large that their squares overflow. Rescale or remove them.")

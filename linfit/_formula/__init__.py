@@ -1,0 +1,1 @@
+"""Formula text to terms and expression trees. Knows no data."""

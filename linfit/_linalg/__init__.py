@@ -1,0 +1,1 @@
+"""Least squares on a triangle. Knows only arrays."""

@@ -1,0 +1,119 @@
+"""The fast reducer: a triangle from cross-products, checked against the rows wherever it is in doubt.
+
+Squaring the columns squares their condition number. The rounding error in pivot j is magnified by the squared norm of
+column j of R⁻¹, on columns of unit length. Columns with a large magnification are replaced by their residuals on the
+earlier ones, which a further pass computes from the rows. That basis is well conditioned, and spans the same space.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from linfit._linalg.arrays import Array, inverse_of
+
+# The magnifications add up to a bound on the condition of the cross-products. This much leaves 11 digits.
+MAGNIFICATION = 2e4
+# A squared pivot under this share of its column's squared length may be all rounding error.
+_DOUBTFUL = 1e-11
+# A residual under this share of its column's length is rounding error in the rows themselves.
+_NEGLIGIBLE = 1e-14
+_PASSES = 3
+
+
+class Triangle(NamedTuple):
+    """R with R'R = B'B."""
+
+    matrix: Array
+    inverse: Array | None = None  # If it is at hand.
+
+
+def cholesky_triangle(gram: Array, products: Callable[[Array], Array]) -> Triangle | None:
+    """The triangle of B, from B'B and `products(S)`, which is B'Z on Z'Z for Z = BS. None if it stays in doubt."""
+    width = len(gram)
+    negligible = _NEGLIGIBLE**2 * gram.diagonal()
+    replaced, weights, current = np.empty(0, np.intp), np.empty((width, 0)), gram
+    for passes in range(_PASSES + 1):
+        squares = current.diagonal()
+        triangle, kept = _semidefinite_cholesky(current, np.maximum(_DOUBTFUL * squares, negligible))
+        inverse = inverse_of(triangle if len(kept) == width else triangle[:, kept])
+        troubled = _DOUBTFUL * squares > negligible
+        troubled[kept] = _most_magnified(np.einsum("ij,ij,i->j", inverse, inverse, squares[kept]))
+        if not troubled.any():
+            if not len(replaced):
+                return Triangle(triangle, inverse if len(kept) == width else None)
+            return Triangle(_in_original_columns(triangle, replaced, weights))
+        if passes < _PASSES:
+            replaced, weights = _residual_weights(triangle, kept, inverse, troubled, replaced, weights)
+            crossed = products(weights)
+            crossed[replaced] = crossed[width:]
+            current = gram.copy()
+            current[:, replaced], current[replaced] = crossed[:width], crossed[:width].T
+    return None
+
+
+def _most_magnified(magnifications: Array) -> Array:
+    """Which columns must go for the rest to be within the bound."""
+    excess = magnifications - 1
+    if excess.sum() <= MAGNIFICATION:
+        return np.zeros(len(excess), bool)
+    order = np.argsort(excess)
+    chosen = np.empty(len(excess), bool)
+    # Aim below the bound, so that rounding does not call for yet another pass.
+    chosen[order] = ~(np.cumsum(excess[order]) <= MAGNIFICATION / 2)
+    return chosen
+
+
+def _residual_weights(
+    triangle: Array, kept: Array, inverse: Array, troubled: Array, replaced: Array, weights: Array
+) -> tuple[Array, Array]:
+    """All replaced columns, and their weights on the original ones, once the troubled are residuals too."""
+    columns = np.flatnonzero(troubled)
+    step = np.zeros((len(troubled), len(columns)))
+    step[kept] = -inverse @ np.where(kept[:, None] < columns, triangle[:, columns], 0.0)
+    step[columns, np.arange(len(columns))] = 1
+    on_replaced = step[replaced]
+    step[replaced] = 0
+    step += weights @ on_replaced
+    every = np.union1d(replaced, columns)
+    result = np.empty((len(troubled), len(every)))
+    result[:, every.searchsorted(replaced)] = weights
+    result[:, every.searchsorted(columns)] = step
+    return every, result
+
+
+def _in_original_columns(triangle: Array, replaced: Array, weights: Array) -> Array:
+    """Solve X·S = triangle, where S is the identity with the columns `replaced` set to `weights`."""
+    others = weights.copy()
+    others[replaced] = 0
+    known = triangle[:, replaced] - triangle @ others
+    triangle[:, replaced] = solve_triangular(weights[replaced], known.T, trans="T", check_finite=False).T
+    return triangle
+
+
+def _semidefinite_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
+    """Cholesky in column order, with no row for a column whose squared pivot is at most its floor."""
+    width = len(gram)
+    live = np.flatnonzero(gram.diagonal() > floors)
+    if not len(live):
+        return np.empty((0, width)), live
+    if len(live) < width:
+        part, kept = _semidefinite_cholesky(gram[live[:, None], live], floors[live])
+        kept = live[kept]
+        triangle = np.zeros((len(kept), width))
+        triangle[:, live] = part
+        return triangle, kept
+    triangle, failure = lapack.dpotrf(gram.T)
+    if not failure and (triangle.diagonal() ** 2 > floors).all():
+        return triangle, live
+    half = width // 2
+    if not half:
+        return np.empty((0, 1)), live[:0]
+    top, first = _semidefinite_cholesky(gram[:half, :half], floors[:half])
+    right = gram[first, half:]
+    if len(first):
+        right = solve_triangular(top[:, first], right, trans="T", check_finite=False)
+    bottom, second = _semidefinite_cholesky(gram[half:, half:] - right.T @ right, floors[half:])
+    triangle = np.block([[top, right], [np.zeros((len(second), half)), bottom]])
+    return triangle, np.concatenate([first, half + second])

@@ -1,0 +1,122 @@
+"""Iterative refinement, with residuals and their sums in twice the working precision."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from linfit._linalg.arrays import EPS, Array, inverse_of, row_norms
+from linfit._linalg.block import Block
+from linfit._linalg.solution import Solution
+
+_STEPS = 5
+_ILL_CONDITIONED = 100
+
+
+def _halves(values: Array) -> tuple[Array, Array]:
+    """Two parts of 26 bits each, whose products are exact."""
+    scaled = values * (2.0**27 + 1)
+    high = scaled - (scaled - values)
+    return high, values - high
+
+
+def _exact_product(a: Array, a_halves: tuple[Array, Array], b: Array) -> tuple[Array, Array]:
+    """a·b as its rounded value and the rounding error (Dekker)."""
+    (a1, a2), (b1, b2), product = a_halves, _halves(b), a * b
+    return product, ((a1 * b1 - product) + a1 * b2 + a2 * b1) + a2 * b2
+
+
+def _exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """a + b as its rounded value and the rounding error (Knuth)."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _summable(values: Array, errors: Array, axis: int) -> tuple[Array, Array]:
+    """values + errors as a part that adds up exactly along `axis`, in any order, and a tiny remainder."""
+    bound = 4 * np.abs(values).sum(axis=axis, keepdims=True)
+    high = (values + bound) - bound
+    return high, (values - high) + errors
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """[B Y]'E as `high + low`, and E'E, for residuals E."""
+
+    high: Array
+    low: Array
+    products: Array
+
+    def __add__(self, other: "Misfit") -> "Misfit":
+        high, error = _exact_sum(self.high, other.high)
+        return Misfit(high, self.low + other.low + error, self.products + other.products)
+
+
+def misfit(blocks: Iterable[Block], combinations: Array) -> Misfit:
+    """For E = [B Y] · combinations."""
+    count, weights = combinations.shape[1], combinations.T
+    total = Misfit(np.zeros(weights.shape), np.zeros(weights.shape), np.zeros((count, count)))
+    for block in blocks:
+        values, columns = block.entries()
+        halves = _halves(values)
+        sums, residuals = np.zeros((2, *weights.shape)), np.empty((count, len(block)))
+        for j in range(count):
+            high, low = _summable(*_exact_product(values, halves, weights[j][columns]), axis=0)
+            residuals[j], rest = _exact_sum(high.sum(axis=0), low.sum(axis=0))
+            product, error = _exact_product(values, halves, residuals[j])
+            for part, terms in zip(sums, _summable(product, error + values * rest, axis=1), strict=True):
+                np.add.at(part[j], columns, terms if block.cells else terms.sum(axis=1, keepdims=True))
+        total += Misfit(sums[0], sums[1], np.array([(residuals * row).sum(axis=1) for row in residuals]))
+    return total
+
+
+def _sensitivities(solution: Solution) -> tuple[Array, float]:
+    """Standard errors for σ = 1, and an estimate of the condition number on columns of unit length."""
+    errors = row_norms(solution.inverse)
+    return errors, float((errors * solution.scales[solution.kept]).max())
+
+
+def needs_refinement(solution: Solution, df: int, accuracy: float, sigma_accuracy: float) -> bool:
+    """Whether rounding may exceed `accuracy` in a coefficient or its standard error, whichever is larger, or in σ."""
+    if not solution.rank:
+        return False
+    errors, condition = _sensitivities(solution)
+    coef = np.abs(solution.coef)
+    fitted, residual = solution.scales @ coef, np.sqrt(solution.residual_products.diagonal())
+    sizes = np.maximum((coef[solution.kept] / errors[:, None]).min(axis=0), residual / max(df, 1) ** 0.5)
+    coarse = EPS * (fitted + condition * residual) > accuracy * sizes
+    return bool((coarse | (EPS * fitted > sigma_accuracy * residual)).any())
+
+
+def refine_inverse(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
+    """Correct R⁻¹, and so the standard errors, by the Cholesky factor of (BR⁻¹)'BR⁻¹, which should be the identity."""
+    if not _ILL_CONDITIONED < _sensitivities(solution)[1] < 1e-2 / EPS:
+        return solution
+    combinations = np.zeros((solution.width + solution.coef.shape[1], solution.rank))
+    combinations[solution.kept] = solution.inverse
+    correction, failure = lapack.dpotrf(misfit_of(combinations).products)
+    if failure:
+        return solution
+    return replace(solution, inverse=solution.inverse @ inverse_of(correction))
+
+
+def refine(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
+    """Correct the coefficients and the residual sums of squares until they no longer change."""
+    errors, condition = _sensitivities(solution)
+    kept, previous = solution.kept, np.inf
+    for _ in range(_STEPS):
+        found = misfit_of(np.concatenate([-solution.coef, np.eye(solution.coef.shape[1])]))
+        explained = solution.inverse.T @ (found.high + found.low).T[kept]
+        size = float(np.linalg.norm(explained))
+        if not size < previous:
+            break
+        coef, products = solution.coef.copy(), found.products - explained.T @ explained
+        coef[kept] += solution.inverse @ explained
+        np.fill_diagonal(products, np.maximum(products.diagonal(), 0))
+        solution, previous = replace(solution, coef=coef, residual_products=products), size
+        # A step leaves about eps × condition of the error that it found.
+        if (16 * condition * np.outer(errors, row_norms(explained.T)) <= np.abs(coef[kept])).all():
+            break
+    return solution

@@ -1,0 +1,250 @@
+"""The functions that users call."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from linfit._analysis.manova import Test
+from linfit._analysis.nesting import check_fit, spans_same
+from linfit._analysis.residuals import matrix_of
+from linfit._design.chunk import Source
+from linfit._design.contrasts import Contrast, Contrasts
+from linfit._design.recipe import NaAction, Recipe, aligned, by_row, subset_of
+from linfit._design.sources import open_source
+from linfit._design.untidy import check_named
+from linfit._display.table import Table
+from linfit._errors import DataError, FormulaError, LinfitError, check_between, check_choice
+from linfit._fitting.fit import fit_model
+from linfit._fitting.prepare import prepare
+from linfit._formula.formula import Formula, read_formula
+from linfit._formula.tree import quoted
+from linfit._linalg.arrays import quiet
+from linfit._model import LinearModel
+from linfit._multivariate import MultivariateModel, wrapped
+
+
+def lm(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    offset: Any = None,
+    na_action: NaAction = "omit",
+    contrasts: Contrasts = None,
+    singular_ok: bool = True,
+    tol: float = 1e-7,
+    env: Mapping[str, Any] | None = None,
+) -> LinearModel | Any:
+    """Fit a linear model, as R's `lm` does.
+
+    Parameters
+    ----------
+    formula : str
+        Such as "y ~ x1 + x2 + C(group)".
+    data : DataFrame, dict, Table, Dataset or path
+        A pandas, polars or Dask frame; a dict of columns; a pyarrow Table or Dataset; or a Parquet file or folder.
+    weights, subset, offset : str, array or Series, optional
+        A column's name or an expression, an array (by position) or a Series (by index). A row's variance is
+        σ² / weight. `subset` is True for the rows to use, or lists their positions.
+    na_action : {"omit", "exclude", "fail"}
+        Drop incomplete rows; drop them, but show them as NaN in results by row; or refuse them.
+    contrasts : str or dict, optional
+        "treatment", "sum", "helmert", "poly", "sas" or "indicator"; or a dict of those, or of matrices, by factor.
+    singular_ok : bool
+        If False, an aliased column is an error.
+    tol : float
+        A column is aliased when its residual on the earlier ones is at most `tol` times its length.
+    env : dict, optional
+        Constants and functions that the formula may name.
+
+    Returns
+    -------
+    LinearModel
+        Or a MultivariateModel, if the response is `cbind(...)`.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + I(2 * x) + h", plants).coef.round(3).to_dict()
+    {'(Intercept)': 0.849, 'x': 1.447, 'I(2 * x)': nan, 'hv': 0.818}
+    """
+    source = open_source(data)
+    check_choice("na_action", na_action, get_args(NaAction))
+    check_choice("singular_ok", singular_ok, (True, False))
+    if tol != 0:
+        check_between("tol", tol)
+    recipe = Recipe(
+        _formula(formula, source),
+        _environment(env),
+        _contrasts(contrasts),
+        None if weights is None else by_row(weights, "weights", source),
+        None if offset is None else by_row(offset, "offset", source),
+        None if subset is None else subset_of(subset, source),
+        na_action,
+    )
+    if recipe.formula.response is None:
+        raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {recipe.formula.text[:60]}'")
+    return wrapped(fit_model(LinearModel, recipe, source, tol, singular_ok))
+
+
+def _formula(text: str, source: Source) -> Formula:
+    formula = read_formula(text, lambda: source.header.names)
+    # The variables that `.` brought in have no place in the text.
+    check_named([name for node in formula.variables if node.source != text for name in node.names()])
+    return formula
+
+
+def _environment(env: Any) -> dict[str, Any]:
+    if env is not None and not isinstance(env, Mapping):
+        raise LinfitError(f"env must be a dict of constants and functions, not {type(env).__name__}")
+    # Later changes to a list or an array must not reach the fit.
+    return {name: deepcopy(value) if pd.api.types.is_list_like(value) else value for name, value in (env or {}).items()}
+
+
+def _contrasts(given: Contrasts) -> Contrast | dict[str, Contrast] | None:
+    if isinstance(given, Mapping):
+        return {str(name): Contrast.of(contrast) for name, contrast in given.items()}
+    if given is not None and not isinstance(given, str):
+        raise LinfitError("contrasts must be a name such as 'sum', or a dict from factors to names or matrices")
+    return None if given is None else Contrast.of(given)
+
+
+def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
+    """Fit a matrix of columns, each one a term. No intercept is added.
+
+    Parameters
+    ----------
+    X : array or DataFrame
+        An array's columns are named x1, x2, ...
+    y : array, Series or DataFrame
+        Several columns give a MultivariateModel.
+    weights : array or Series, optional
+
+    Examples
+    --------
+    >>> lf.lm_fit([[1, 1], [1, 2], [1, 3]], [2, 4, 7]).coef.round(3).to_dict()
+    {'x1': -0.667, 'x2': 2.5}
+    """
+    columns = _numeric_frame(X, "X", "x")
+    responses = _numeric_frame(y, "y", "y")
+    if isinstance(X, pd.Series | pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame):
+        responses = aligned(responses, columns.index, "y")
+    if len(responses) != len(columns):
+        raise DataError(f"y has {len(responses):,} rows, but X has {len(columns):,}")
+    names = list(map(str, responses.columns))
+    while set(names) & set(map(str, columns.columns)):
+        names = [name + "_" for name in names]
+    index = (
+        responses.index
+        if isinstance(y, pd.Series | pd.DataFrame) and not isinstance(X, pd.Series | pd.DataFrame)
+        else columns.index
+    )
+    data = pd.concat([columns.set_axis(index), responses.set_axis(index).set_axis(names, axis=1)], axis=1)
+    left = quoted(names[0]) if len(names) == 1 else f"cbind({', '.join(map(quoted, names))})"
+    return lm(f"{left} ~ {' + '.join(['0', *(quoted(str(name)) for name in columns.columns)])}", data, weights=weights)
+
+
+def _numeric_frame(given: Any, what: str, prefix: str) -> pd.DataFrame:
+    if isinstance(given, pd.Series):
+        given = given.to_frame(prefix if given.name is None else given.name)
+    if isinstance(given, pd.DataFrame):
+        if text := [name for name, dtype in given.dtypes.items() if dtype.kind not in "fiub"]:
+            raise DataError(f"{what} must be numeric, but its column {text[0]!r} is not. lf.lm codes factors.")
+        return given.astype(float) if any(dtype.kind == "b" for dtype in given.dtypes) else given
+    try:
+        values = np.ma.filled(np.ma.asarray(given).astype(float, casting="same_kind", copy=False), np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} must be an array of real numbers: {error}") from error
+    if values.ndim not in (1, 2):
+        raise DataError(f"{what} must have one or two dimensions, not {values.ndim}")
+    values = values[:, None] if values.ndim == 1 else values
+    names = ["y"] if prefix == "y" and values.shape[1] == 1 else [f"{prefix}{j + 1}" for j in range(values.shape[1])]
+    # By columns, copied a few thousand rows at a time, which the cache can hold.
+    columns = np.empty(values.shape, order="F")
+    for start in range(0, len(values), 2048):
+        columns[start : start + 2048] = values[start : start + 2048]
+    return pd.DataFrame(columns, columns=names, copy=False)
+
+
+@quiet
+def model_matrix(
+    formula: str, data: Any, *, contrasts: Contrasts = None, env: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """The model matrix of a formula, for the complete rows. The left side may be omitted.
+
+    Examples
+    --------
+    >>> lf.model_matrix("~ g", plants, contrasts="sum").iloc[[0, 9]]
+       (Intercept)   g1   g2
+    0          1.0  1.0  0.0
+    9          1.0 -1.0 -1.0
+    """
+    source = open_source(data)
+    given = _formula(formula, source)
+    recipe = Recipe(
+        replace(given, response=None),
+        _environment(env),
+        _contrasts(contrasts),
+        required=(given.response,) if given.response else (),
+    )
+    return matrix_of(prepare(recipe, source).sample)
+
+
+def anova(fit: Any, *bigger: Any, type: Literal[1, 2, 3] = 1, test: Test | None = None) -> Table:
+    """`fit.anova(*bigger)`: the table of one fit, or the comparison of nested ones. `test` is for several responses.
+
+    Examples
+    --------
+    >>> lf.anova(lf.lm("y ~ x", plants), lf.lm("y ~ x + z", plants))
+    Analysis of Variance Table
+    <BLANKLINE>
+    Model 1: y ~ x
+    Model 2: y ~ x + z
+      Res.Df     RSS Df Sum of Sq      F   Pr(>F)
+    1      8 17.2242
+    2      7  4.6744  1     12.55 18.793 0.003416 **
+    ...
+    """
+    if isinstance(fit, MultivariateModel):
+        check_choice("type, for several responses,", type, (1,))
+        return fit.anova(*bigger, test=test or "Pillai")
+    check_fit(fit)
+    check_choice("test, for one response,", test, (None,))
+    return LinearModel.anova(fit, *bigger, type=type)
+
+
+def summary(fit: Any) -> Any:
+    """`fit.summary()`.
+
+    Examples
+    --------
+    >>> round(lf.summary(lf.lm("y ~ x", plants)).r_squared, 4)
+    0.9148
+    """
+    if not isinstance(fit, MultivariateModel):
+        check_fit(fit)
+    return fit.summary()
+
+
+@quiet
+def equivalent(a: Any, b: Any) -> bool:
+    """Whether two fits or model matrices span the same space on the same rows, and so are one model.
+
+    Examples
+    --------
+    >>> lf.equivalent(lf.lm("y ~ g", plants), lf.lm("y ~ 0 + g", plants))
+    True
+    """
+
+    def fit_of(given: Any) -> Any:
+        if isinstance(given, np.ndarray | pd.DataFrame):
+            return lm_fit(given, np.zeros(len(given)))
+        given = given[given.responses[0]] if isinstance(given, MultivariateModel) else given
+        check_fit(given)
+        return given
+
+    return spans_same(fit_of(a), fit_of(b))

@@ -1,0 +1,105 @@
+"""The fit that users get: the record, with the analyses bound as methods."""
+
+from linfit import _means
+from linfit._analysis import (
+    alias as _alias,
+)
+from linfit._analysis import anova as _anova
+from linfit._analysis import building, coefficients, estimable, geometry, goodness, hypothesis, influence, solutions
+from linfit._analysis import diagnostics as _diagnostics
+from linfit._analysis import predict as _predict
+from linfit._analysis import residuals as _residuals
+from linfit._analysis import robust as _robust
+from linfit._analysis import summary as _summary
+from linfit._analysis import tidy as _tidy
+from linfit._analysis import vif as _vif
+from linfit._display.markup import as_html
+from linfit._display.text import plain
+from linfit._fit import Fit
+from linfit._plots import diagnostic, estimates, line
+
+
+class LinearModel(Fit):
+    """A fitted linear model, as `lm` returns it. It never changes: `update`, `step` and `robust` return new ones.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x", plants)
+    <BLANKLINE>
+    Call:
+    lm(formula = y ~ x)
+    <BLANKLINE>
+    Coefficients:
+    (Intercept)            x
+          1.067        1.497
+    <BLANKLINE>
+    """
+
+    coef = property(coefficients.coef)
+    se = property(coefficients.se)
+    aliased = property(coefficients.aliased)
+    vcov = property(coefficients.vcov)
+    effects = property(coefficients.effects)
+    fitted = property(_residuals.fitted)
+    residuals = property(_residuals.residuals)
+    sigma_mle = property(goodness.sigma_mle)
+    r_squared = property(goodness.r_squared)
+    adj_r_squared = property(goodness.adj_r_squared)
+    loglik = property(goodness.loglik)
+    aic = property(goodness.aic)
+    bic = property(goodness.bic)
+    path = property(building.path)
+
+    summary = _summary.summary
+    anova = _anova.anova
+    confint = coefficients.confint
+    predict = _predict.predict
+    model_matrix = _residuals.model_matrix
+    alias = _alias.alias
+
+    is_estimable = estimable.is_estimable
+    estimate = estimable.estimate
+    estimable_functions = estimable.estimable_functions
+    null_space = estimable.null_space
+    linear_hypothesis = hypothesis.linear_hypothesis
+    solution = solutions.solution
+
+    projections = geometry.projections
+    overall_anova = geometry.overall_anova
+    r_squared_interval = geometry.r_squared_interval
+    sigma_interval = geometry.sigma_interval
+    simulate = geometry.simulate
+    power = hypothesis.power
+
+    hatvalues = influence.hatvalues
+    rstandard = influence.rstandard
+    rstudent = influence.rstudent
+    cooks_distance = influence.cooks_distance
+    dffits = influence.dffits
+    dfbeta = influence.dfbeta
+    dfbetas = influence.dfbetas
+    covratio = influence.covratio
+    influence_measures = influence.influence_measures
+    vif = _vif.vif
+    diagnostics = _diagnostics.diagnostics
+    plot = diagnostic.plot
+    plot_coef = estimates.plot_coef
+    plot_fit = line.plot_fit
+
+    update = building.update
+    drop1 = building.drop1
+    add1 = building.add1
+    step = building.step
+    robust = _robust.robust
+
+    emmeans = _means.emmeans
+
+    tidy = _tidy.tidy
+    glance = _tidy.glance
+    augment = _tidy.augment
+
+    def __repr__(self) -> str:
+        return plain(_summary.fit_sections(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(_summary.fit_sections(self))

@@ -1,0 +1,90 @@
+"""Axes to draw on, and points that stay readable and quick however many there are."""
+
+from typing import Any
+
+import numpy as np
+
+from linfit._errors import LinfitError, require
+from linfit._linalg.arrays import Array
+
+INK, ACCENT, FAINT = "#1f4e79", "#c0392b", "#8c8c8c"
+# With more points than this, a plot shows their density, and as points only those that stand alone.
+MOST_POINTS = 5000
+_BINS = 160
+
+
+def axes_for(given: Any, count: int = 1, size: tuple[float, float] = (6.0, 4.2)) -> tuple[Any, list[Any]]:
+    """The figure and `count` axes: the user's own, or new ones of `size` inches each."""
+    if given is None:
+        across = count if count < 3 else 2 if count == 4 else 3
+        down = -(-count // across)
+        figure = require("matplotlib.pyplot", "plot").figure(
+            figsize=(size[0] * across, size[1] * down), layout="constrained"
+        )
+        return figure, [figure.add_subplot(down, across, i + 1) for i in range(count)]
+    axes = list(np.ravel(given))
+    if len(axes) != count or not all(hasattr(axis, "get_figure") for axis in axes):
+        raise LinfitError(f"this plot needs {count} matplotlib Axes, but was given {given!r}")
+    return axes[0].get_figure(), axes
+
+
+def literal(text: object) -> str:
+    """The user's text, which matplotlib would read as mathematics between dollar signs."""
+    return str(text).replace("$", r"\$")
+
+
+def points(axis: Any, x: Array, y: Array) -> None:
+    known = np.isfinite(x) & np.isfinite(y)
+    x, y = (x, y) if known.all() else (x[known], y[known])
+    if len(x) <= MOST_POINTS:
+        axis.scatter(x, y, s=18 if len(x) < 300 else 7, color=INK, alpha=0.7 if len(x) < 300 else 0.35, linewidths=0)
+        return
+    ranges = [
+        (values.min(), values.max()) if np.ptp(values) else (values[0] - 0.5, values[0] + 0.5) for values in (x, y)
+    ]
+    across, down = (
+        ((v - low) * ((_BINS - 1e-9) / (high - low))).astype(np.intp)
+        for v, (low, high) in zip((x, y), ranges, strict=True)
+    )
+    cells = down * _BINS + across
+    counts = np.bincount(cells, minlength=_BINS**2)
+    shades = np.log(np.where(counts > 1, counts, np.nan)).reshape(_BINS, _BINS)
+    top = np.log(counts.max() + 1)
+    image = axis.imshow(
+        shades,
+        extent=np.ravel(ranges),
+        origin="lower",
+        aspect="auto",
+        cmap="Blues",
+        vmin=-0.4 * top,
+        vmax=top,
+        interpolation="nearest",
+    )
+    image.sticky_edges.x.clear()
+    image.sticky_edges.y.clear()
+    alone = counts[cells] == 1
+    axis.scatter(x[alone], y[alone], s=3, color=INK, alpha=0.5, linewidths=0)
+    axis.autoscale()
+
+
+def label_points(axis: Any, x: Array, y: Array, labels: list[Any]) -> None:
+    """Labels lean inwards, and step aside where they would cover each other."""
+    (left, right), (bottom, top) = axis.get_xlim(), axis.get_ylim()
+    placed: list[tuple[float, float]] = []
+    for at_x, at_y, text in sorted(zip(x, y, labels, strict=True), key=lambda point: -point[1]):
+        across, up = (at_x - left) / (right - left), (at_y - bottom) / (top - bottom)
+        shown = up
+        for other_across, other_up in placed:
+            if abs(across - other_across) < 0.25 and shown > other_up - 0.045:
+                shown = other_up - 0.045
+        placed.append((across, shown))
+        side = -1 if across > 0.5 else 1
+        axis.annotate(
+            literal(text),
+            (at_x, at_y),
+            (across + 0.015 * side, shown),
+            textcoords="axes fraction",
+            ha="left" if side > 0 else "right",
+            va="center",
+            fontsize=8,
+        )

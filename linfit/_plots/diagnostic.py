@@ -1,0 +1,167 @@
+"""R's six diagnostic panels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy
+
+from linfit._analysis.by_row import places
+from linfit._analysis.influence import Influence
+from linfit._analysis.residuals import fitted_values
+from linfit._errors import LinfitError, check_choice, check_count
+from linfit._fit import Fit
+from linfit._linalg.arrays import Array, quiet
+from linfit._plots.canvas import ACCENT, FAINT, INK, MOST_POINTS, axes_for, label_points, literal, points
+from linfit._plots.smoother import lowess
+
+_COOK, _STANDARDIZED = "Cook's distance", "Standardized residuals"
+
+
+class _Panels:
+    def __init__(self, fit: Fit, labels: int) -> None:
+        self.fit, self.influence, self.labels = fit, Influence(fit), labels
+        weights, fitted = places(fit).weights, fitted_values(fit)
+        self.fitted = fitted if weights is None else fitted[weights > 0]
+        where = self.influence.places
+        self.index = where.index if where.filled is None else where.index[where.filled]
+
+    def extreme(self, sizes: Array) -> Array:
+        sizes = np.where(np.isfinite(sizes), np.abs(sizes), -1)
+        rows = np.argpartition(-sizes, min(self.labels, len(sizes) - 1))[: self.labels]
+        return np.asarray(rows[sizes[rows] >= 0])
+
+    def label(self, axis: Any, x: Array, y: Array, sizes: Array) -> None:
+        rows = self.extreme(sizes)
+        label_points(axis, x[rows], y[rows], self.index[rows].tolist())
+
+    def scatter(self, axis: Any, x: Array, y: Array) -> None:
+        points(axis, x, y)
+        axis.plot(*lowess(x, y), color=ACCENT, linewidth=1.3)
+
+    def residuals(self, axis: Any) -> None:
+        residuals = self.influence.residuals
+        self.scatter(axis, self.fitted, residuals)
+        axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
+        name = "Residuals" if self.influence.places.weights is None else "Weighted residuals"
+        axis.set(title="Residuals vs Fitted", xlabel="Fitted values", ylabel=name)
+        self.label(axis, self.fitted, residuals, residuals)
+
+    def quantiles(self, axis: Any) -> None:
+        values = self.influence.standardized
+        ordered = np.sort(values[np.isfinite(values)])
+        count, margin = len(ordered), 3 / 8 if len(ordered) <= 10 else 1 / 2
+
+        def normal(ranks: Array) -> Array:
+            return np.asarray(scipy.special.ndtri((ranks + 1 - margin) / (count + 1 - 2 * margin)))
+
+        # Of many points, the middle ones merge into a line, so ranks evenly spaced on the normal scale are enough.
+        evenly = scipy.special.ndtr(np.linspace(-6, 6, MOST_POINTS)) * count
+        ranks = np.arange(count) if count <= MOST_POINTS else np.unique(evenly.astype(int).clip(0, count - 1))
+        points(axis, normal(ranks), ordered[ranks])
+        axis.axline(
+            *zip(scipy.special.ndtri([0.25, 0.75]), np.quantile(ordered, [0.25, 0.75]), strict=True),
+            color=FAINT,
+            linestyle=":",
+        )
+        axis.set(title="Q-Q Residuals", xlabel="Theoretical quantiles", ylabel=_STANDARDIZED)
+        rows = self.extreme(values)
+        label_points(axis, normal(ordered.searchsorted(values[rows])), values[rows], self.index[rows].tolist())
+
+    def spread(self, axis: Any) -> None:
+        roots = np.sqrt(np.abs(self.influence.standardized))
+        self.scatter(axis, self.fitted, roots)
+        axis.set(title="Scale-Location", xlabel="Fitted values", ylabel=f"√|{_STANDARDIZED}|", ylim=(0, None))
+        self.label(axis, self.fitted, roots, roots)
+
+    def cooks(self, axis: Any) -> None:
+        distances = np.nan_to_num(self.influence.cooks)
+        numbers = np.arange(1, len(distances) + 1)
+        starts = np.arange(0, len(distances), len(distances) // 1000 + 1)
+        axis.vlines(numbers[starts], 0, np.maximum.reduceat(distances, starts), color=INK, linewidth=1)
+        axis.set(title=_COOK, xlabel="Observation number", ylabel=_COOK, ylim=(0, None))
+        self.label(axis, numbers, distances, distances)
+
+    def leverage(self, axis: Any) -> None:
+        leverage, values = self.influence.leverage, self.influence.standardized
+        self.scatter(axis, leverage, values)
+        axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
+        right = 1.08 * leverage[leverage < 1].max()
+        axis.set(
+            title="Residuals vs Leverage",
+            xlabel="Leverage",
+            ylabel=_STANDARDIZED,
+            xlim=(0, right),
+            ylim=axis.get_ylim(),
+        )
+        along = np.linspace(right / 200, min(right, 1), 200)
+        for distance, style in (0.5, "--"), (1, "-."):
+            contour = np.sqrt(distance * self.fit.rank * (1 - along) / along)
+            axis.plot(along, contour, style, color=FAINT, linewidth=1, label=f"{_COOK} {distance}")
+            axis.plot(along, -contour, style, color=FAINT, linewidth=1)
+        axis.legend(loc="lower left", fontsize=7, frameon=False)
+        self.label(axis, leverage, values, self.influence.cooks)
+
+    def cooks_and_leverage(self, axis: Any) -> None:
+        odds, distances = self.influence.leverage / self.influence.rest, self.influence.cooks
+        self.scatter(axis, odds, distances)
+        right, top = 1.1 * np.nanmax(odds) or 1, 1.1 * np.nanmax(np.nan_to_num(distances)) or 1
+        axis.set(
+            title="Cook's distance vs Leverage",
+            xlabel="Leverage / (1 - leverage)",
+            ylabel=_COOK,
+            xlim=(0, right),
+            ylim=(0, top),
+        )
+        largest = np.nanmax(np.abs(self.influence.standardized))
+        for residual in np.arange(1, 5) * np.ceil(largest / 2) / 2:
+            slope = residual**2 / max(self.fit.rank, 1)
+            end = 0.97 * min(right, top / slope)
+            axis.plot([0, right], [0, slope * right], "--", color=FAINT, linewidth=0.8)
+            axis.annotate(f"{residual:g}", (end, slope * end), color=FAINT, fontsize=7, ha="right", va="top")
+        self.label(axis, odds, distances, distances)
+
+
+_PANELS = [
+    _Panels.residuals,
+    _Panels.quantiles,
+    _Panels.spread,
+    _Panels.cooks,
+    _Panels.leverage,
+    _Panels.cooks_and_leverage,
+]
+
+
+@quiet
+def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: Any = None, labels: int = 3) -> Any:
+    """Draw R's diagnostic panels, and return the matplotlib figure.
+
+    Parameters
+    ----------
+    which : int or list of int
+        1 residuals against fitted values; 2 normal Q-Q; 3 scale-location; 4 Cook's distances; 5 residuals against
+        leverage; 6 Cook's distance against leverage.
+    ax : Axes or array of Axes, optional
+        One for each panel.
+    labels : int
+        How many extreme rows to label in each.
+
+    Examples
+    --------
+    >>> len(lf.lm("y ~ x", plants).plot().axes)
+    4
+    """
+    chosen = np.ravel(which).tolist()
+    for number in chosen or [None]:
+        check_choice("which", number, range(1, 7))
+    check_count("labels", labels, 0)
+    if not fit.rss:
+        raise LinfitError("the fit is perfect, so there are no residuals to plot")
+    figure, axes = axes_for(ax, len(chosen), (4.6, 3.5))
+    panels = _Panels(fit, labels)
+    for number, axis in zip(chosen, axes, strict=True):
+        _PANELS[number - 1](panels, axis)
+        axis.ticklabel_format(scilimits=(-3, 5))
+    if ax is None:
+        figure.suptitle(literal(fit.formula if len(fit.formula) < 70 else fit.formula[:67] + "..."), fontsize=10)
+    return figure
