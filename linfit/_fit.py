@@ -1,10 +1,10 @@
 """The record of a fit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from linfit._caching import cached_property
 from linfit._design.design import Design
 from linfit._design.parameters import Parameters
 from linfit._design.recipe import ByRow
@@ -32,10 +32,7 @@ class Fit:
     survey: Survey
     tol: float
     singular_ok: bool
-    triangle: Array  # Of the working columns and the responses, before any is aliased.
-    thresholds: Array  # The residual at which each working column is aliased.
     solved: Solution
-    response: int = 0  # Which of the sample's responses the solution is for.
     sandwich: Sandwich | None = None
     steps: Table | None = None  # How `step` chose it.
 
@@ -48,6 +45,11 @@ class Fit:
         return Parameters(self.design, self.solved)
 
     @property
+    def response(self) -> int:
+        """Which of the sample's responses this is the fit of."""
+        return self.solved.first
+
+    @property
     def shift(self) -> float:
         """What was taken from the response. If it is not zero, the first working column is the constant."""
         return self.design.response_shift[self.response]
@@ -55,7 +57,8 @@ class Fit:
     @property
     def working_coef(self) -> Array:
         coef = self.solved.coef[:, 0].copy()
-        coef[:1] += self.shift
+        if self.shift:
+            coef[0] += self.shift
         return coef
 
     @property

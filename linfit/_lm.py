@@ -94,7 +94,7 @@ def lm(
 def _formula(text: str, source: Source) -> Formula:
     formula = read_formula(text, lambda: source.header.names)
     # The variables that `.` brought in have no place in the text.
-    check_named([name for node in formula.variables if node.source != text for name in node.names()])
+    check_named([name for node in formula.variables if node.source != text for name in node.names])
     return formula
 
 

@@ -56,7 +56,7 @@ class MultivariateModel(Printable):
         if name not in self.responses:
             raise LinfitError(f"there is no response {name!r}. {nearest(name, self.responses)}")
         position = self.responses.index(name)
-        return replace(self._joint, solved=self._joint.solved.for_response(position), response=position)
+        return replace(self._joint, solved=self._joint.solved.for_response(position))
 
     def _each(self, name: str) -> pd.DataFrame:
         return self._joined([getattr(self[response], name) for response in self])

@@ -40,7 +40,7 @@ def alias_notes(fit: Fit) -> list[str]:
     if fit.nobs == fit.rank:
         notes.append(f"There are only {fit.nobs:,} rows, for {len(fit.design.names):,} columns.")
     shares = divide(fit.solved.lost, column_norms(fit.design.unshifted(fit.solved.triangle)))
-    if (near := shares[(shares > 1e-12) & np.isfinite(fit.thresholds)]).size:
+    if (near := shares[(shares > 1e-12) & np.isfinite(fit.solved.thresholds)]).size:
         tol = 10.0 ** math.floor(math.log10(near.min() / 2))
         notes.append(
             f"A dependency is only near: it holds to {near.max():.0e} of the column's length. "

@@ -37,7 +37,7 @@ def joined(parts: list[Array]) -> Array:
 
 def padded(fit: Fit, matrix: Array, columns: Array | None = None) -> Array:
     """A matrix with a row for each of the working `columns` (or for all), with zero rows for a block's others."""
-    full = np.zeros((fit.triangle.shape[1], matrix.shape[1]))
+    full = np.zeros((fit.solved.width + len(fit.design.responses), matrix.shape[1]))
     full[slice(len(matrix)) if columns is None else columns] = matrix
     return full
 

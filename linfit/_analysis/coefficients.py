@@ -9,6 +9,7 @@ from linfit._analysis.inference import covariance_notes, covariance_of, margins,
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
+from linfit._frames import series_of
 from linfit._linalg.arrays import Array, quiet
 
 T_COLUMNS = ["Estimate", "Std. Error", "t value", "Pr(>|t|)"]
@@ -29,11 +30,13 @@ def coef_values(fit: Fit) -> Array:
 
 
 def se_values(fit: Fit) -> Array:
+    if fit.sandwich is None:
+        return _padded(fit, fit.sigma * np.sqrt(fit.parameters.variances))
     return _padded(fit, standard_errors(fit, fit.parameters.whitened))
 
 
 def _by_coefficient(fit: Fit, values: Array) -> "pd.Series[Any]":
-    return pd.Series(values, index=fit.design.index.view(), copy=False)
+    return series_of(values, fit.design.index.view())
 
 
 def coef(fit: Fit) -> "pd.Series[float]":

@@ -1,7 +1,6 @@
 """The reference grid: the model's mean, averaged over some factors, with covariates at chosen values."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import permutations
 from math import prod
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from linfit._analysis.cells import cell_table
 from linfit._analysis.covariates import Covariates
+from linfit._caching import cached_property
 from linfit._design.profile import factors_of
 from linfit._errors import LinfitError
 from linfit._fit import Fit

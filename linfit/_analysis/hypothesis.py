@@ -70,8 +70,7 @@ def _term(fit: Fit, label: str) -> int | None:
     for i, term in enumerate(formula.terms):
         nodes = [formula.variables[v] for v in term]
         columns = [
-            node.names()[0] if fit.design.variables[v].levels else node.label
-            for v, node in zip(term, nodes, strict=True)
+            node.names[0] if fit.design.variables[v].levels else node.label for v, node in zip(term, nodes, strict=True)
         ]
         if label == formula.labels[i] or wanted in (sorted(node.label for node in nodes), sorted(columns)):
             return i

@@ -11,7 +11,16 @@ import scipy
 
 from linfit._errors import LinfitError, check_between
 from linfit._fit import Fit
-from linfit._linalg.arrays import Array, column_norms, divide, nonzero, row_norms, row_squares, triangle_of
+from linfit._linalg.arrays import (
+    Array,
+    column_norms,
+    divide,
+    nonzero,
+    row_norms,
+    row_squares,
+    solve_triangle,
+    triangle_of,
+)
 from linfit._linalg.cholesky import Triangle
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import solve
@@ -114,7 +123,7 @@ def hypothesis_of(estimates: Estimates, rhs: Any = 0.0) -> Hypothesis:
     if not len(estimates.values):
         return Hypothesis(estimates.whitened.T, estimates.values)
     basis, triangle = np.linalg.qr(estimates.whitened.T)
-    effects = scipy.linalg.solve_triangular(triangle, estimates.values - rhs, trans="T", check_finite=False)
+    effects = solve_triangle(triangle, estimates.values - rhs, transposed=True)
     return Hypothesis(basis, effects)
 
 

@@ -1,12 +1,11 @@
 """How much each row matters. As in R, rows of weight zero are left out."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 import scipy
 
 from linfit._analysis.by_row import each_row, places, residual_weights, whitening
+from linfit._caching import cached_property
 from linfit._design.rows import Rows, Span
 from linfit._display.styles import Style
 from linfit._display.table import Table

@@ -119,7 +119,7 @@ def _is_conversion(fit: Fit, v: int) -> bool:
 
 def _own_column(fit: Fit, v: int) -> str | None:
     node = fit.design.variables[v].node
-    columns = [name for name in node.names() if name in fit.sample.source.header]
+    columns = [name for name in node.names if name in fit.sample.source.header]
     return columns[0] if len(columns) == 1 and _is_conversion(fit, v) else None
 
 
@@ -130,7 +130,7 @@ def _name(fit: Fit, axis: Axis) -> str:
 def _is_derived(grid: Grid, v: int) -> bool:
     """Whether the factor is a function of covariates, and so takes its level from their values."""
     header = grid.fit.sample.source.header
-    columns = [name for name in grid.fit.design.variables[v].node.names() if name in header]
+    columns = [name for name in grid.fit.design.variables[v].node.names if name in header]
     return not _is_conversion(grid.fit, v) and all(name in grid.covariates.profile.sums for name in columns)
 
 
@@ -138,7 +138,7 @@ def _check_separate(grid: Grid, derived: list[int]) -> None:
     """A column cannot both range over a factor's levels and be held at one value, or range twice."""
     variables = grid.fit.design.variables
     columns = [
-        {name for name in variable.node.names() if name in grid.fit.sample.source.header} for variable in variables
+        {name for name in variable.node.names if name in grid.fit.sample.source.header} for variable in variables
     ]
     for v in set(grid.sizes) - set(derived):
         if others := [variables[u].node.label for u, own in enumerate(columns) if u != v and own & columns[v]]:
@@ -152,7 +152,7 @@ def _axes(grid: Grid, given: Names) -> list[Axis]:
     fit, variables = grid.fit, grid.fit.design.variables
     factors = {_name(fit, v): v for v in grid.sizes} | {variables[v].node.label: v for v in grid.sizes}
     nodes = [*fit.design.formula.variables, *fit.design.formula.offsets]
-    columns = [name for node in nodes for name in node.names() if name in fit.sample.source.header]
+    columns = [name for node in nodes for name in node.names if name in fit.sample.source.header]
     if isinstance(given, str):
         given = (
             [given]
@@ -166,7 +166,7 @@ def _axes(grid: Grid, given: Names) -> list[Axis]:
         if name not in factors and name not in columns:
             raise LinfitError(f"{name!r} is not a predictor in the model. {nearest(name, [*factors, *columns])}")
         if name not in factors and any(
-            name in variables[v].node.names() and not _is_derived(grid, v) for v in grid.sizes
+            name in variables[v].node.names and not _is_derived(grid, v) for v in grid.sizes
         ):
             raise LinfitError(f"{name!r} is only part of a factor in the model. Choose from {listed(list(factors))}.")
         axes.append(factors.get(name, name))

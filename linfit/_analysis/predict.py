@@ -136,12 +136,12 @@ def _weights(fit: Fit, newdata: Any, given: Any, where: Places) -> Any:
         return given
     source = fit.sample.source if newdata is None else open_source(newdata)
     if given is None and not (
-        isinstance(own, Node) and set(own.names()) - set(fit.design.recipe.env) <= set(source.header.names)
+        isinstance(own, Node) and set(own.names) - set(fit.design.recipe.env) <= set(source.header.names)
     ):
         raise LinfitError("the fit is weighted, so a prediction interval needs the new rows' weights: pass weights=")
     weights = own if given is None else by_row(given, "weights", source)
     assert weights is not None
-    columns = [name for name in weights.names() if name in source.header] if isinstance(weights, Node) else []
+    columns = [name for name in weights.names if name in source.header] if isinstance(weights, Node) else []
     if newdata is None:
         found = joined(fit.sample.reduce(lambda r: [r.frame.kept(_numbers(r.frame.value(weights)))], also=columns))
     else:

@@ -115,7 +115,7 @@ def _clustered(fit: Fit, kind: str, cluster: ByRow) -> Sandwich:
             block.add_rows_to(sums, span.of(codes), block.times(weights)[:, 0])
         return _Scores(pd.Index(value.levels[seen] if isinstance(value, Factor) else seen), sums[:, : len(seen)])
 
-    also = [name for name in cluster.names() if name in header] if isinstance(cluster, Node) else []
+    also = [name for name in cluster.names if name in header] if isinstance(cluster, Node) else []
     found = fit.sample.reduce(scores, also=also)
     count, whitened = len(found.clusters), whitening(fit).T @ found.sums
     if count < 2:

@@ -22,13 +22,13 @@ class Submodel(NamedTuple):
 class Submodels:
     def __init__(self, fit: Fit) -> None:
         self.fit, self.keys = fit, fit.design.formula.keys
-        self._columns = fit.triangle[:, : fit.solved.width]
+        self._columns = fit.solved.factors.reduced[:, : fit.solved.width]
         self._unshifted = fit.design.unshifted(self._columns)
 
     def solve(self, terms: Iterable[int]) -> Submodel:
         fit, layout, intercept = self.fit, self.fit.design.layout, self.fit.design.formula.intercept
         spanned = layout.span([*range(intercept), *(term + intercept for term in terms)])
-        columns, response = self._columns, fit.triangle[:, layout.width + fit.response]
+        columns, response = self._columns, fit.solved.factors.reduced[:, layout.width + fit.response]
         # A shift must be undone where the columns that absorbed it are gone.
         if layout.links is not None:
             loose = np.zeros(layout.width, bool)
@@ -36,7 +36,7 @@ class Submodels:
             columns = np.where(loose, self._unshifted, columns)
         if fit.shift and not spanned[0]:
             response = response + fit.shift * columns[:, 0]
-        matrix, kept, _ = pivot(np.column_stack([columns[:, spanned], response]), fit.thresholds[spanned])
+        matrix, kept, _ = pivot(np.column_stack([columns[:, spanned], response]), fit.solved.thresholds[spanned])
         residual = matrix[len(kept) :, -1]
         return Submodel(len(kept), float(residual @ residual) if len(kept) < fit.nobs else 0.0)
 

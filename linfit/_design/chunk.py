@@ -2,14 +2,14 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
 
-from linfit._design.columns import read_series
+from linfit._design.columns import read_array
 from linfit._design.values import Value
 from linfit._errors import DataError
+from linfit._frames import column_array
 
 T = TypeVar("T")
 
@@ -35,12 +35,12 @@ class Header:
 class Chunk:
     """Consecutive rows, held in a DataFrame. Its header also names the columns that were not read."""
 
-    def __init__(self, frame: Any, header: Header) -> None:
-        self.frame = frame
-        self.header = header
-        self.size = len(frame)
+    def __init__(self, frame: Any, header: Header, keys: Sequence[Any] | None = None) -> None:
+        """`keys` are the frame's own columns, if they are fewer than the header's."""
+        self.frame, self.header, self.size = frame, header, len(frame)
+        self._positions = {key: i for i, key in enumerate(header.keys if keys is None else keys)}
 
-    @cached_property
+    @property
     def index(self) -> "pd.Index[Any]":
         index: pd.Index[Any] = self.frame.index
         return index
@@ -50,7 +50,7 @@ class Chunk:
         return series
 
     def read(self, name: str) -> Value:
-        return read_series(self.series(name), name)
+        return read_array(column_array(self.frame, self._positions[self.header.key(name)]), name)
 
 
 class Source(Protocol):

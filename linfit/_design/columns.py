@@ -14,14 +14,19 @@ _TEMPORAL = {"date", "datetime", "datetime64", "timedelta", "timedelta64"}
 
 
 def read_series(series: "pd.Series[Any]", name: str) -> Value:
-    dtype: Any = series.dtype
+    return read_array(series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array, name)
+
+
+def read_array(array: Any, name: str) -> Value:
+    """A numpy array or a pandas extension array."""
+    dtype = array.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        return Numbers(np.asarray(series.values), "logical" if dtype.kind == "b" else "number")
+        return Numbers(array, "logical" if dtype.kind == "b" else "number")
     if isinstance(dtype, pd.CategoricalDtype):
-        categorical: Any = series.values
-        return Factor(categorical.codes, dtype.categories, ordered=bool(dtype.ordered))
+        return Factor(array.codes, dtype.categories, ordered=bool(dtype.ordered))
+    series = pd.Series(array, dtype=dtype, copy=False)
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        return read_series(series.array.__arrow_array__().to_pandas(), name)  # type: ignore[attr-defined]
+        return read_series(array.__arrow_array__().to_pandas(), name)
     if isinstance(dtype, pd.PeriodDtype):
         return read_series(series.dt.to_timestamp(), name)
     if dtype.kind in "fiub":

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from linfit._caching import cached_property
 from linfit._design.contrasts import Contrast
 from linfit._design.layout import Layout, Shape, lay_out
 from linfit._design.recipe import Recipe
@@ -20,6 +20,7 @@ from linfit._design.untidy import text_problem
 from linfit._errors import DataError, LinfitError, listed, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
+from linfit._frames import text_index
 from linfit._linalg.arrays import Array
 
 _TREATMENT, _POLY = Contrast("treatment"), Contrast("poly")
@@ -77,7 +78,7 @@ class Design:
 
     @cached_property
     def index(self) -> "pd.Index[str]":
-        return pd.Index(self.names)
+        return text_index(self.names)
 
     @cached_property
     def centring(self) -> Any:
@@ -96,6 +97,10 @@ class Design:
     def unshifted(self, matrix: Array) -> Array:
         """matrix · W⁻¹: from a matrix with a column for each working column, the same for unshifted columns."""
         return matrix if self.centring is None else np.asarray(matrix @ self._uncentring)
+
+    def unshifted_bound(self, norms: Array) -> Array:
+        """From the norms of the working columns, a bound on those of the unshifted ones."""
+        return norms if self.centring is None else np.asarray(norms @ abs(self._uncentring))
 
     @cached_property
     def _uncentring(self) -> Any:
@@ -159,7 +164,7 @@ def _contrasts_by_label(given: Contrast | Mapping[str, Contrast] | None, factors
 
 def named_factors(name: str, factors: list[Node]) -> list[Node]:
     """The factors with this label or, failing that, those made from the column of this name."""
-    return [node for node in factors if node.label == name] or [node for node in factors if name in node.names()[:1]]
+    return [node for node in factors if node.label == name] or [node for node in factors if name in node.names[:1]]
 
 
 def _factor(node: Node, seen: FactorSeen, contrast: Contrast | None) -> Variable:
@@ -196,6 +201,8 @@ def _shift(low: float, high: float) -> float:
 def _check_magnitudes(formula: Formula, survey: Survey) -> None:
     seen = [*survey.variables.values(), survey.response]
     exponents = [math.log10(max(-min(s.low), *s.high) or 1) if isinstance(s, NumbersSeen) else 0 for s in seen]
+    if max(map(abs, exponents)) * len(exponents) <= _LARGEST_EXPONENT:
+        return
     labels = (*formula.labels, formula.response.label if formula.response else "")
     for term, label in zip((*formula.terms, (-1,)), labels, strict=True):
         if abs(exponent := sum([exponents[v] for v in term])) > _LARGEST_EXPONENT:

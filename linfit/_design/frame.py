@@ -96,9 +96,9 @@ class _Screen:
     def admit(self, given: ByRow, name: str = "", finite: bool = True) -> Value:
         frame, value = self.frame, self.frame.value(given)
         if isinstance(value, Factor):
-            if value.codes.min(initial=0) >= 0:
+            if not frame.size or value.codes.item(value.codes.argmin()) >= 0:
                 return value
-        elif value.values.dtype.kind != "f" or np.isfinite(value.values).all():
+        elif value.values.dtype.kind != "f" or _is_finite(value.values):
             return value
         name = given.label if isinstance(given, Node) else name
         if finite and isinstance(value, Numbers):
@@ -125,6 +125,10 @@ class _Screen:
             if (infinite := _among(np.asarray(np.isinf(columns).any(axis=0)), self.frame.keep)).any():
                 row = self.frame.first_row(infinite)
                 raise DataError(f"{name!r} is infinite in {row}. Remove that row, or make the value missing.")
+
+
+def _is_finite(values: Array) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size
 
 
 def _among(rows: Array, mask: Array | None) -> Array:

@@ -30,13 +30,15 @@ class Levels:
     @classmethod
     def of(cls, factor: Factor, name: str, keep: Array | None = None, unused: bool = False) -> "Levels":
         count = len(factor.levels)
-        seen = np.zeros(count + 1, bool)
         # As in R, a logical variable always has both levels.
-        seen[:count] = factor.logical or (unused and not factor.sort)
-        for start in range(0, len(factor.codes), _STRIDE):
+        seen, used = (
+            np.zeros(count + 1, bool),
+            list(range(count if factor.logical or (unused and not factor.sort) else 0)),
+        )
+        for start in range(0, 0 if used else len(factor.codes), _STRIDE):
             codes = factor.codes[start : start + _STRIDE]
             seen[codes if keep is None else codes[keep[start : start + _STRIDE]]] = True
-            used = seen[:count].nonzero()[0]
+            used = seen[:count].nonzero()[0].tolist()
             if len(used) > MAX_COLUMNS:
                 raise DataError(
                     f"{name!r} has more than {MAX_COLUMNS:,} levels, the limit on a model's columns. Its values start "
@@ -45,7 +47,7 @@ class Levels:
             if len(used) == count:
                 break
         labels, values = factor.labels, factor.level_values
-        found = {labels[i]: values[i] for i in seen[:count].nonzero()[0].tolist()}
+        found = {labels[i]: values[i] for i in used}
         return cls(found, () if factor.sort else (tuple(labels),))
 
     def __add__(self, other: "Levels") -> "Levels":

@@ -1,16 +1,16 @@
 """R's coefficients in terms of the solution on working columns: which are aliased, and how the two translate."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve
 
+from linfit._caching import cached_property
 from linfit._design.coding import coding_matrix
 from linfit._design.design import Design
 from linfit._errors import LinfitError
-from linfit._linalg.arrays import EPS, Array, column_norms, nonzero, row_norms
+from linfit._linalg.arrays import EPS, Array, column_norms, nonzero, row_norms, row_squares
+from linfit._linalg.bordered import Bordered
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import Solution, without_noise
 
@@ -87,10 +87,6 @@ class Parameters:
         """R's columns as combinations of the kept working columns."""
         return self.coded(self._echelon(self.solution.null_basis))
 
-    @cached_property
-    def _factored(self) -> Any:
-        return lu_factor(self._on_kept[:, self.kept], check_finite=False)
-
     def of(self, values: Array) -> Array:
         """From coefficients on the kept working columns (a row each), those on R's kept columns."""
         solution, centring = self.solution, self.design.centring
@@ -101,12 +97,20 @@ class Parameters:
                 return np.asarray(centring @ values)
             if not abs(centring[solution.aliased][:, solution.kept]).sum():
                 return np.asarray(centring[solution.kept][:, solution.kept] @ values)
-        return np.asarray(lu_solve(self._factored, values, check_finite=False))
+        return np.linalg.solve(self._on_kept[:, self.kept], values)
 
     @cached_property
     def whitened(self) -> Array:
         """The rows a with coefficient = a·effects."""
         return self.of(self.solution.inverse)
+
+    @property
+    def variances(self) -> Array:
+        """The coefficients' variances, for σ = 1."""
+        factors = self.solution.factors
+        if isinstance(factors, Bordered) and self._coding is None:
+            return factors.variances(self.design.centring)
+        return self.solution.variances if self.whitened is self.solution.inverse else row_squares(self.whitened)
 
     @cached_property
     def noise(self) -> Array:
@@ -134,13 +138,13 @@ class Parameters:
         return basis
 
     @cached_property
-    def _square_coding(self) -> tuple[Array, Any]:
-        """As many of K's columns as make it invertible, and their factorization."""
+    def _square(self) -> Array:
+        """As many of K's columns as make it invertible."""
         width = self.solution.width
         columns = np.arange(width)
         if self._coding.shape[1] > width:
             columns = self._independent(np.eye(width), columns, np.ones(width))
-        return columns, lu_factor(self._coding[:, columns], check_finite=False)
+        return columns
 
     def working(self, functions: Array) -> tuple[Array, Array, Array]:
         """Functions of R's coefficients as functions of the working ones, with a bound on the rounding of each entry.
@@ -151,8 +155,7 @@ class Parameters:
         if self._coding is None or not self.solution.width:
             unshifted, sizes = functions, np.abs(functions)
         else:
-            columns, factored = self._square_coding
-            unshifted = lu_solve(factored, functions[:, columns].T, trans=1, check_finite=False).T
+            unshifted = np.linalg.solve(self._coding[:, self._square].T, functions[:, self._square].T).T
             # Entries with the same units may have been added up.
             related = (self._coding != 0).astype(float)
             sizes = np.maximum(np.abs(unshifted), np.abs(functions) @ (related / nonzero(related.sum(1))[:, None]).T)

@@ -41,7 +41,7 @@ class Profile:
     def of(cls, rows: Rows) -> "Profile":
         frame, design = rows.frame, rows.design
         nodes = [*design.formula.variables, *design.formula.offsets]
-        names = {name for node in nodes for name in node.names() if name in frame.evaluator.chunk.header}
+        names = {name for node in nodes for name in node.names if name in frame.evaluator.chunk.header}
         values = {name: frame.value(Name.of(name)) for name in names}
         if design.recipe.offset is not None:
             values[OFFSET] = frame.value(design.recipe.offset)

@@ -41,7 +41,7 @@ class Recipe:
         return [node for node in (*parts, self.weights, self.offset, self.subset) if isinstance(node, Node)]
 
     def columns(self, header: Header) -> list[str]:
-        return list(dict.fromkeys(name for node in self.nodes for name in node.names() if name in header))
+        return [name for name in dict.fromkeys([name for node in self.nodes for name in node.names]) if name in header]
 
 
 def by_row(given: Any, what: str, source: Source) -> ByRow:

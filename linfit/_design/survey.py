@@ -99,10 +99,12 @@ def _sample(size: int, mask: Array | None) -> slice | Array:
 
 
 def _numbers_seen(value: Numbers, sample: slice | Array, offset: Array | None = None) -> NumbersSeen:
-    values = value.columns[:, sample].astype(float, copy=False)
-    values = values if offset is None else values - offset[sample]
-    low, high = np.minimum.reduce(values, axis=1), np.maximum.reduce(values, axis=1)
-    return NumbersSeen(value.names, value.kind, low.tolist(), high.tolist())
+    seen = NumbersSeen(value.names, value.kind, [], [])
+    for column in [value.values] if value.values.ndim == 1 else value.values:
+        values = column[sample] if offset is None else column[sample] - offset[sample]
+        seen.low.append(float(values.item(values.argmin())))
+        seen.high.append(float(values.item(values.argmax())))
+    return seen
 
 
 def _widened(first: NumbersSeen, second: NumbersSeen) -> NumbersSeen:

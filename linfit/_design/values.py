@@ -2,17 +2,18 @@
 
 import datetime
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from linfit._caching import cached_property
 from linfit._design.contrasts import Contrast
+from linfit._frames import as_list
 from linfit._linalg.arrays import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Numbers:
     """One column of numbers, or a (columns, rows) matrix of them. NaN is missing; dates and durations are in days."""
 
@@ -50,7 +51,7 @@ class Factor:
 
     @cached_property
     def level_values(self) -> list[Any]:
-        return list(self.levels.tolist())
+        return as_list(self.levels)
 
     @cached_property
     def labels(self) -> list[str]:

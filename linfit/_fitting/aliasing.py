@@ -1,17 +1,21 @@
 """Which columns are aliased: R's rule, and its exception for columns that are only far from zero."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from linfit._design.design import Design
 from linfit._design.profile import cell_weights
 from linfit._design.rows import Rows
 from linfit._design.sample import Sample, add_each
 from linfit._design.state import Moments
 from linfit._design.values import Numbers
 from linfit._linalg.arrays import EPS, Array, column_norms
+from linfit._linalg.bordered import bordered_cholesky
 from linfit._linalg.cholesky import Triangle
+from linfit._linalg.products import Gram
 from linfit._linalg.solution import Solution, solve
 
 _SHARE_OF_SPREAD = 1e-3
@@ -20,18 +24,29 @@ _SHARE_OF_NORM = 1e-13
 _LEAST_TOL = 1e-14
 
 
-def solve_aliased(sample: Sample, reduced: Triangle, tol: float) -> tuple[Solution, Array]:
-    """The solution, and the residual at which each column is aliased."""
+def solve_bordered(design: Design, gram: Gram, tol: float) -> Solution | None:
+    """The solution by way of the diagonal block, if that shows that no column is aliased in any order."""
+    width = design.layout.width
+    if (found := bordered_cholesky(gram, width)) is None:
+        return None
+    thresholds = tol * design.unshifted_bound(np.sqrt(gram.squares[:width]))
+    # A column's residual on all the others is the reciprocal of its standard error.
+    if (found.variances() * thresholds**2 >= 1).any():
+        return None
+    return Solution(found, thresholds, np.arange(width), np.zeros(width), found.coef, found.residual_products)
+
+
+def solve_aliased(sample: Sample, reduced: Triangle, tol: float) -> Solution:
     design = sample.design
     norms = column_norms(design.unshifted(reduced.matrix[:, : design.layout.width]))
     thresholds = max(tol, _LEAST_TOL) * norms
     solution = solve(reduced, thresholds)
     if solution.rank == solution.width or not (solution.lost > _SHARE_OF_NORM * norms).any():
-        return solution, thresholds
+        return solution
 
     lenient = np.minimum(thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(sample), _SHARE_OF_NORM * norms))
     if not (solution.lost > lenient).any():
-        return solution, lenient
+        return replace(solution, thresholds=lenient)
     while True:
         solution = solve(reduced, lenient)
         # A timestamp is rounded far more coarsely than its differences, so one that is kept must not make a column
@@ -41,7 +56,7 @@ def solve_aliased(sample: Sample, reduced: Triangle, tol: float) -> tuple[Soluti
         weights = weights if design.centring is None else design.centring @ weights
         noise = np.flatnonzero(2 * EPS * norms @ np.abs(weights) > 1)
         if not len(noise):
-            return solution, lenient
+            return solution
         lenient[solution.kept[noise[0]]] = np.inf
 
 

@@ -6,13 +6,17 @@ import numpy as np
 
 from linfit._design.chunk import Source
 from linfit._design.recipe import Recipe
+from linfit._design.sample import Sample
+from linfit._design.survey import Survey
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
-from linfit._fitting.aliasing import solve_aliased
+from linfit._fitting.aliasing import solve_aliased, solve_bordered
 from linfit._fitting.prepare import prepare
-from linfit._fitting.reduce import by_cross_products, by_householder
+from linfit._fitting.reduce import by_cross_products, by_householder, gram_of
 from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.products import Gram
 from linfit._linalg.refine import Misfit, misfit, needs_refinement, refine, refine_inverse
+from linfit._linalg.solution import Solution
 
 F = TypeVar("F", bound=Fit)
 
@@ -20,29 +24,38 @@ F = TypeVar("F", bound=Fit)
 SMALL = 1 << 17
 # The relative errors, of coefficients and of σ, above which a solution is refined.
 _SMALL_ACCURACY = 5e-14, 4e-15
-_LARGE_ACCURACY = 1e-9, np.inf
+_LARGE_ACCURACY = 1e-10, np.inf
 
 
 @quiet
 def fit_model(kind: type[F], recipe: Recipe, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> F:
     sample, survey, gram = prepare(recipe, source, warnings)
-    width = sample.design.layout.width + len(sample.design.responses)
-    small = source.whole and survey.complete * width**2 <= SMALL
-    wide = source.whole and survey.complete < width
-    reduced = by_householder(sample) if small or wide else by_cross_products(sample, gram)
-    solution, thresholds = solve_aliased(sample, reduced, tol)
-    accuracy = _SMALL_ACCURACY if small else _LARGE_ACCURACY
-    if needs_refinement(solution, survey.positive - solution.rank, *accuracy):
-
-        def misfit_of(combinations: Array) -> Misfit:
-            return sample.reduce(lambda rows: misfit(rows.blocks(room=64), combinations))
-
-        # The inverse costs as much as a coefficient vector for each column.
-        solution = refine(refine_inverse(solution, misfit_of) if small else solution, misfit_of)
-    fit = kind(sample, survey, tol, singular_ok, reduced.matrix, thresholds, solution)
+    fit = kind(sample, survey, tol, singular_ok, _solved(sample, survey, gram, tol))
     if not singular_ok and len(fit.parameters.aliased):
         names = [sample.design.names[j] for j in fit.parameters.aliased]
         raise LinfitError(
             f"the fit is singular and singular_ok is False. Aliased with earlier columns: {listed(names)}"
         )
     return fit
+
+
+def _solved(sample: Sample, survey: Survey, gram: Gram | None, tol: float) -> Solution:
+    width = sample.design.layout.width + len(sample.design.responses)
+    small = sample.source.whole and survey.complete * width**2 <= SMALL
+    if small or (sample.source.whole and survey.complete < width):
+        reduced = by_householder(sample)
+    else:
+        gram = gram or sample.reduce(gram_of)
+        if (solution := solve_bordered(sample.design, gram, tol)) is not None:
+            return solution
+        reduced = by_cross_products(sample, gram)
+    solution = solve_aliased(sample, reduced, tol)
+    accuracy = _SMALL_ACCURACY if small else _LARGE_ACCURACY
+    if not needs_refinement(solution, *accuracy):
+        return solution
+
+    def misfit_of(combinations: Array) -> Misfit:
+        return sample.reduce(lambda rows: misfit(rows.blocks(room=64), combinations))
+
+    # The inverse costs as much as a coefficient vector for each column.
+    return refine(refine_inverse(solution, misfit_of) if small else solution, misfit_of)

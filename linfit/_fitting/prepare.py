@@ -16,7 +16,8 @@ from linfit._design.state import State, Unlearned
 from linfit._design.survey import Survey
 from linfit._errors import DataError, LinfitError, listed, warn
 from linfit._fitting.reduce import gram_of
-from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.arrays import quiet
+from linfit._linalg.products import Gram
 
 # A survey, checksums, and the sums that the guessed design gave, if it could.
 _Found = tuple[Survey, Counter[str], Any]
@@ -25,7 +26,7 @@ _Found = tuple[Survey, Counter[str], Any]
 class Prepared(NamedTuple):
     sample: Sample
     survey: Survey
-    gram: Array | None  # The cross-products, if a pass that was needed anyway could sum them.
+    gram: Gram | None  # The cross-products, if a pass that was needed anyway could sum them.
 
 
 def prepare(recipe: Recipe, source: Source, warnings: bool = True) -> Prepared:
@@ -102,6 +103,6 @@ def _learned(recipe: Recipe, source: Source, first: Chunk) -> State:
         return a | b | {key: a[key] + b[key] for key in a.keys() & b.keys()}
 
     while pending := [node for node in recipe.nodes if shares(first, [node])]:
-        columns = list(dict.fromkeys(name for node in pending for name in node.names() if name in source.header))
+        columns = list(dict.fromkeys(name for node in pending for name in node.names if name in source.header))
         state |= source.reduce(columns, lambda chunk: shares(chunk, pending), merge)
     return state

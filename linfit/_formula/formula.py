@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from linfit._caching import cached_property
 from linfit._errors import FormulaError
 from linfit._formula.operators import Expansion
 from linfit._formula.syntax import parse_expression, parse_formula
@@ -57,7 +58,7 @@ def _has_dot(text: str) -> bool:
 @lru_cache(maxsize=256)
 def _read(text: str, columns: tuple[str, ...]) -> Formula:
     response, right = parse_formula(text)
-    on_left = set(response.names()) if response else set()
+    on_left = set(response.names) if response else set()
     expansion = Expansion(lambda: [Name.of(name) for name in columns if name not in on_left])
     own = expansion.bit(response) if response else 0
     found = expansion.terms(right)

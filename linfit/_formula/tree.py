@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from linfit._caching import cached_property
 from linfit._errors import FormulaError
 
 # Anything outside ASCII but a space may be part of a name: \w alone would miss combining accents.
@@ -38,8 +39,10 @@ class Node:
     key: str
     children: tuple["Node", ...]
 
-    @property
+    @cached_property
     def label(self) -> str:
+        if isinstance(self, Name) and not self.source.startswith("Q", self.start):
+            return self.key
         return re.sub(r"\s*\n\s*", " ", self.source[self.start : self.end])
 
     def error(self, message: str, hint: str = "") -> FormulaError:
@@ -50,6 +53,7 @@ class Node:
         for child in self.children:
             yield from child.walk()
 
+    @cached_property
     def names(self) -> list[str]:
         """The names that the expression mentions, in order."""
         return list(dict.fromkeys(node.name for node in self.walk() if isinstance(node, Name)))
@@ -63,10 +67,6 @@ class Literal(Node):
 @dataclass(frozen=True, eq=False)
 class Name(Node):
     name: str
-
-    @property
-    def label(self) -> str:
-        return super().label if self.source.startswith("Q", self.start) else self.key
 
     @classmethod
     def of(cls, column: str) -> "Name":

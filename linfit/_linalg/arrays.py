@@ -60,7 +60,45 @@ def triangle_of(matrix: Array) -> Array:
     return np.where(order[: len(factored), None] <= order, factored, 0.0)
 
 
+# numpy and scipy each have a pool of BLAS threads, and the two fight when work alternates between them. So triangles
+# are halved until scipy would not wake its own, and the products in between are numpy's.
+_LEAF = 64
+
+
 def inverse_of(triangle: Array) -> Array:
     """The inverse of a square upper triangle."""
-    inverse: Array = lapack.dtrtri(triangle)[0] if triangle.size else triangle
+    if len(triangle) <= _LEAF:
+        return np.asarray(lapack.dtrtri(triangle)[0]) if len(triangle) else triangle
+    first, second = slice(len(triangle) // 2), slice(len(triangle) // 2, None)
+    inverse = np.zeros(triangle.shape)
+    inverse[first, first], inverse[second, second] = map(inverse_of, (triangle[first, first], triangle[second, second]))
+    inverse[first, second] = -solve_triangle(triangle[first, first], triangle[first, second] @ inverse[second, second])
     return inverse
+
+
+def solve_triangle(triangle: Array, right: Array, transposed: bool = False) -> Array:
+    """R⁻¹·right, or R'⁻¹·right, for a square upper triangle R."""
+    if right.shape[1:] == (1,) and 0 < len(triangle) <= _LEAF:
+        return np.asarray(lapack.dtrtrs(triangle, right, trans=transposed)[0])
+    if len(triangle) <= _LEAF:
+        return (
+            np.linalg.solve(triangle.T[::-1, ::-1], right[::-1])[::-1]
+            if transposed
+            else np.linalg.solve(triangle, right)
+        )
+    first, second = slice(len(triangle) // 2), slice(len(triangle) // 2, None)
+    known, rest, between = (
+        (first, second, triangle[first, second].T) if transposed else (second, first, triangle[first, second])
+    )
+    found = np.empty(right.shape)
+    found[known] = solve_triangle(triangle[known, known], right[known], transposed)
+    found[rest] = solve_triangle(triangle[rest, rest], right[rest] - between @ found[known], transposed)
+    return found
+
+
+def cholesky_of(gram: Array) -> Array | None:
+    """The upper triangle R with R'R = gram, or None if gram is not positive definite."""
+    try:
+        return np.linalg.cholesky(gram).T
+    except np.linalg.LinAlgError:
+        return None

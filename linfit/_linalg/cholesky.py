@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
-from linfit._linalg.arrays import Array, inverse_of
+from linfit._linalg.arrays import Array, cholesky_of, inverse_of, solve_triangle
 
 # The magnifications add up to a bound on the condition of the cross-products. This much leaves 11 digits.
 MAGNIFICATION = 2e4
@@ -88,7 +87,7 @@ def _in_original_columns(triangle: Array, replaced: Array, weights: Array) -> Ar
     others = weights.copy()
     others[replaced] = 0
     known = triangle[:, replaced] - triangle @ others
-    triangle[:, replaced] = solve_triangular(weights[replaced], known.T, trans="T", check_finite=False).T
+    triangle[:, replaced] = solve_triangle(weights[replaced], known.T, transposed=True).T
     return triangle
 
 
@@ -104,16 +103,14 @@ def _semidefinite_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
         triangle = np.zeros((len(kept), width))
         triangle[:, live] = part
         return triangle, kept
-    triangle, failure = lapack.dpotrf(gram.T)
-    if not failure and (triangle.diagonal() ** 2 > floors).all():
-        return triangle, live
+    whole = cholesky_of(gram)
+    if whole is not None and (whole.diagonal() ** 2 > floors).all():
+        return whole, live
     half = width // 2
     if not half:
         return np.empty((0, 1)), live[:0]
     top, first = _semidefinite_cholesky(gram[:half, :half], floors[:half])
-    right = gram[first, half:]
-    if len(first):
-        right = solve_triangular(top[:, first], right, trans="T", check_finite=False)
+    right = solve_triangle(top[:, first], gram[first, half:], transposed=True)
     bottom, second = _semidefinite_cholesky(gram[half:, half:] - right.T @ right, floors[half:])
     triangle = np.block([[top, right], [np.zeros((len(second), half)), bottom]])
     return triangle, np.concatenate([first, half + second])

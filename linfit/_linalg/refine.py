@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
-from linfit._linalg.arrays import EPS, Array, inverse_of, row_norms
+from linfit._linalg.arrays import EPS, Array, cholesky_of, inverse_of, row_norms
 from linfit._linalg.block import Block
-from linfit._linalg.solution import Solution
+from linfit._linalg.solution import Pivoted, Solution
 
 _STEPS = 5
 _ILL_CONDITIONED = 100
@@ -74,32 +73,39 @@ def misfit(blocks: Iterable[Block], combinations: Array) -> Misfit:
 
 def _sensitivities(solution: Solution) -> tuple[Array, float]:
     """Standard errors for σ = 1, and an estimate of the condition number on columns of unit length."""
-    errors = row_norms(solution.inverse)
-    return errors, float((errors * solution.scales[solution.kept]).max())
+    errors = np.sqrt(solution.variances)
+    return errors, max((errors * solution.scales[solution.kept]).tolist())
 
 
-def needs_refinement(solution: Solution, df: int, accuracy: float, sigma_accuracy: float) -> bool:
-    """Whether rounding may exceed `accuracy` in a coefficient or its standard error, whichever is larger, or in σ."""
+def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float) -> bool:
+    """Whether the relative rounding error may exceed `accuracy` in a coefficient, or `sigma_accuracy` in σ.
+
+    A coefficient that is near zero is judged on the scale of the residuals instead.
+    """
     if not solution.rank:
         return False
     errors, condition = _sensitivities(solution)
-    coef = np.abs(solution.coef)
-    fitted, residual = solution.scales @ coef, np.sqrt(solution.residual_products.diagonal())
-    sizes = np.maximum((coef[solution.kept] / errors[:, None]).min(axis=0), residual / max(df, 1) ** 0.5)
-    coarse = EPS * (fitted + condition * residual) > accuracy * sizes
-    return bool((coarse | (EPS * fitted > sigma_accuracy * residual)).any())
+    for j in range(solution.coef.shape[1]):
+        coef = np.abs(solution.coef[:, j])
+        fitted, residual = float(solution.scales.dot(coef)), solution.residual_products.item(j, j) ** 0.5
+        if EPS * fitted > sigma_accuracy * residual:
+            return True
+        error = EPS * (fitted + condition * residual)
+        if error > accuracy * residual and error > accuracy * (coef[solution.kept] / errors).min():
+            return True
+    return False
 
 
 def refine_inverse(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
     """Correct R⁻¹, and so the standard errors, by the Cholesky factor of (BR⁻¹)'BR⁻¹, which should be the identity."""
-    if not _ILL_CONDITIONED < _sensitivities(solution)[1] < 1e-2 / EPS:
+    if not isinstance(solution.factors, Pivoted) or not _ILL_CONDITIONED < _sensitivities(solution)[1] < 1e-2 / EPS:
         return solution
     combinations = np.zeros((solution.width + solution.coef.shape[1], solution.rank))
     combinations[solution.kept] = solution.inverse
-    correction, failure = lapack.dpotrf(misfit_of(combinations).products)
-    if failure:
+    correction = cholesky_of(misfit_of(combinations).products)
+    if correction is None:
         return solution
-    return replace(solution, inverse=solution.inverse @ inverse_of(correction))
+    return replace(solution, factors=replace(solution.factors, inverse=solution.inverse @ inverse_of(correction)))
 
 
 def refine(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:

@@ -1,12 +1,12 @@
 """The least-squares solution that a triangle holds, and its null space."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Protocol
 
 import numpy as np
-from scipy.linalg import lapack
 
-from linfit._linalg.arrays import EPS, Array, column_norms, inverse_of, nonzero, row_norms
+from linfit._caching import cached_property
+from linfit._linalg.arrays import EPS, Array, column_norms, inverse_of, nonzero, row_norms, row_squares, solve_triangle
 from linfit._linalg.cholesky import Triangle
 from linfit._linalg.pivot import pivot
 
@@ -14,17 +14,40 @@ from linfit._linalg.pivot import pivot
 _ANGLE = 1e-7
 
 
+class Factors(Protocol):
+    """The QR decomposition of [B Y], which may put off its work until it is asked."""
+
+    @property
+    def reduced(self) -> Array:
+        """The triangle, before any column is aliased."""
+
+    @property
+    def echelon(self) -> Array:
+        """Q'[B Y], whose first `rank` rows are in echelon form."""
+
+    @property
+    def inverse(self) -> Array:
+        """Of the kept columns of those rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pivoted:
+    reduced: Array
+    echelon: Array
+    inverse: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     """Least squares of responses Y on columns B = Q·triangle, where Q has `rank` orthonormal columns."""
 
-    triangle: Array  # In echelon form.
+    factors: Factors
+    thresholds: Array  # The residual at which each column is aliased.
     kept: Array
-    inverse: Array  # Of triangle[:, kept].
     lost: Array  # The residual length of each aliased column.
-    effects: Array  # Q'Y, a column for each response.
-    coef: Array  # Zero for aliased columns.
+    coef: Array  # A column for each response. Zero for aliased columns.
     residual_products: Array
+    first: int = 0  # The first of the decomposition's responses that this is for.
 
     @property
     def rank(self) -> int:
@@ -34,6 +57,19 @@ class Solution:
     def width(self) -> int:
         return len(self.lost)
 
+    @property
+    def triangle(self) -> Array:
+        return self.factors.echelon[: self.rank, : self.width]
+
+    @property
+    def effects(self) -> Array:
+        """Q'Y."""
+        return self.factors.echelon[: self.rank, self.width + self.first :][:, : self.coef.shape[1]]
+
+    @property
+    def inverse(self) -> Array:
+        return self.factors.inverse
+
     @cached_property
     def aliased(self) -> Array:
         return np.setdiff1d(np.arange(self.width), self.kept, assume_unique=True)
@@ -41,6 +77,11 @@ class Solution:
     @cached_property
     def scales(self) -> Array:
         return column_norms(self.triangle)
+
+    @cached_property
+    def variances(self) -> Array:
+        """Of the kept coefficients, for σ = 1."""
+        return row_squares(self.inverse)
 
     @cached_property
     def null_basis(self) -> Array:
@@ -87,7 +128,7 @@ class Solution:
     def for_response(self, response: int) -> "Solution":
         one = slice(response, response + 1)
         products = self.residual_products[one, one]
-        return replace(self, effects=self.effects[:, one], coef=self.coef[:, one], residual_products=products)
+        return replace(self, coef=self.coef[:, one], residual_products=products, first=response)
 
 
 def without_noise(coefficients: Array, sensitivities: Array, noise: Array) -> Array:
@@ -99,7 +140,7 @@ def solve(reduced: Triangle, thresholds: Array) -> Solution:
     """Solve from the triangle of [B Y], aliasing a column of B whose residual is at most its threshold."""
     matrix, inverse = reduced
     width = len(thresholds)
-    if len(matrix) >= width and (np.abs(matrix.diagonal()[:width]) > thresholds).all():
+    if len(matrix) >= width and np.count_nonzero(np.abs(matrix.diagonal()[:width]) > thresholds) == width:
         kept, lost = np.arange(width), np.zeros(width)
         square = matrix[:width, :width]
     else:
@@ -108,7 +149,6 @@ def solve(reduced: Triangle, thresholds: Array) -> Solution:
     rank = len(kept)
     effects, residuals = matrix[:rank, width:], matrix[rank:, width:]
     coef = np.zeros((width, effects.shape[1]))
-    if rank:
-        coef[kept] = lapack.dtrtrs(square, effects)[0]
+    coef[kept] = solve_triangle(square, effects)
     inverse = inverse_of(square) if inverse is None else inverse[:rank, :rank]
-    return Solution(matrix[:rank, :width], kept, inverse, lost, effects, coef, residuals.T @ residuals)
+    return Solution(Pivoted(reduced.matrix, matrix, inverse), thresholds, kept, lost, coef, residuals.T @ residuals)

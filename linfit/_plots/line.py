@@ -44,7 +44,7 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
     names = [
         name
         for node in (*formula.variables, *formula.offsets)
-        for name in node.names()
+        for name in node.names
         if name in fit.sample.source.header
     ]
     if x not in names:

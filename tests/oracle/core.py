@@ -35,7 +35,9 @@ def assert_same_numbers(fit, request, answer):
     ours = fit.anova()
     assert ours.index.tolist() == table.index.tolist(), "ANOVA rows"
     assert ours["Df"].tolist() == table["Df"].tolist(), "ANOVA degrees of freedom"
-    assert_close(ours["Sum Sq"], table["Sum Sq"], floor=1e-4 * table["Sum Sq"].sum() + 1e-12 * size**2, what="sums of squares")
+    assert_close(
+        ours["Sum Sq"], table["Sum Sq"], floor=1e-4 * table["Sum Sq"].sum() + 1e-12 * size**2, what="sums of squares"
+    )
     known = fit.fitted.notna().to_numpy()
     assert_close(fit.fitted[known], grid(answer["fitted"])[known], floor=size, what="fitted values")
     if noisy or not fit.df_residual:

@@ -61,8 +61,16 @@ def grid(answer):
     """One of R's numeric answers, as a DataFrame."""
     values = np.array([np.nan if value in ("NA", None) else float(value) for value in answer["values"]])
     columns = answer["columns"] or None
-    shape = (len(answer["rows"]), -1) if answer["rows"] and len(values) else (len(answer["rows"]) or -1, len(answer["columns"]) or 1)
-    return pd.DataFrame(values.reshape(shape if len(values) else (len(answer["rows"]), len(answer["columns"]))), answer["rows"] or None, columns)
+    shape = (
+        (len(answer["rows"]), -1)
+        if answer["rows"] and len(values)
+        else (len(answer["rows"]) or -1, len(answer["columns"]) or 1)
+    )
+    return pd.DataFrame(
+        values.reshape(shape if len(values) else (len(answer["rows"]), len(answer["columns"]))),
+        answer["rows"] or None,
+        columns,
+    )
 
 
 def fit_of(request):

@@ -9,7 +9,7 @@ import pandas as pd
 
 import linfit as lf
 from tests.oracle import core
-from tests.oracle.exchange import ask_r, assert_close, decode_frame, encode_frame, fit_of, grid
+from tests.oracle.exchange import ask_r, assert_close, encode_frame, fit_of, grid
 
 TRANSFORMS = [
     "log(p)", "sqrt(p)", "I(x^2)", "I(x * z)", "exp(z/2)", "poly(q, 2)", "poly(q, 2, raw = TRUE)", "scale(z)",
@@ -31,13 +31,15 @@ ASK = core.ASK | {
         X <- model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE] * if (is.null(weights(fit))) 1 else sqrt(weights(fit))
         n <- sqrt(colSums(X^2))
         if (ncol(X)) c(kappa(sweep(X, 2, n, "/"), exact = TRUE), min(n)) else c(1, 1)""",
-}  # noqa: E501
+}
 
 
 def random_frame(rng):
     sizes = dict(zip("abcdo", rng.integers(2, 5, 5), strict=True))
     if rng.random() < 0.15:  # One row a cell
-        cells = pd.MultiIndex.from_product([range(sizes[name]) for name in "abc"], names=list("abc")).to_frame(index=False)
+        cells = pd.MultiIndex.from_product([range(sizes[name]) for name in "abc"], names=list("abc")).to_frame(
+            index=False
+        )
         n = len(cells)
     else:
         cells, n = {}, int(rng.choice([6, 10, 16, 30, 60, 120, 400], p=[0.06, 0.1, 0.14, 0.25, 0.25, 0.15, 0.05]))
@@ -54,7 +56,9 @@ def random_frame(rng):
     frame["t"] = frame["a"].map(dict(zip("klmn", rng.integers(5, 9, 4), strict=True)))
     frame["m"] = (50 + 5 * rng.normal(size=n)).round(2)
     frame["w"] = rng.choice([0, 0.5, 1, 2, 3.7], n, p=[0.12, 0.22, 0.22, 0.22, 0.22])
-    frame["y"] = (rng.choice([0, 20]) + frame["x"] + (frame["a"] == "k") + rng.normal(size=n)) * 10.0 ** rng.integers(-2, 4)
+    frame["y"] = (rng.choice([0, 20]) + frame["x"] + (frame["a"] == "k") + rng.normal(size=n)) * 10.0 ** rng.integers(
+        -2, 4
+    )
     if rng.random() < 0.3:  # An empty cell
         frame = frame[(frame["a"] != rng.choice(list("kl"))) | (frame["b"] != rng.choice(list("kl")))]
     frame = frame.reset_index(drop=True)
@@ -89,7 +93,9 @@ def random_request(seed):
             request[name] = value
     used = {part for label in lf._formula.formula.read_formula(formula).labels for part in label.split(":")}
     schemes = ["treatment", "sum", "helmert", "poly", "sas", "indicator"]
-    request["contrasts"] = {name: str(rng.choice(schemes)) for name in sorted(used & set("abcdoe")) if rng.random() < 0.35}
+    request["contrasts"] = {
+        name: str(rng.choice(schemes)) for name in sorted(used & set("abcdoe")) if rng.random() < 0.35
+    }
     # Columns shuffled apart make new rows, which fall in empty cells and break dependencies.
     rows = frame.dropna().query(request.get("subset", "q == q"))
     if len(rows):
@@ -101,7 +107,7 @@ def random_request(seed):
 
 
 def verdict(request, answer):
-    """"same", or the documented departure that explains a difference. Anything else raises AssertionError."""
+    """ "same", or the documented departure that explains a difference. Anything else raises AssertionError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", lf.LinfitWarning)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from linfit._design.chunk import Chunk, Header
+from linfit._design.columns import read_series
 from linfit._design.sources.memory import WholeSource
 from linfit._design.values import Factor, Numbers, Value
 from linfit._errors import DataError
@@ -21,9 +22,12 @@ class ArrowChunk(Chunk):
     """Rows `start` onwards, in a table or batch. The columns in `text` are dictionaries only for speed."""
 
     def __init__(self, table: Any, header: Header, start: int = 0, text: Collection[str] = ()) -> None:
-        super().__init__(table, header)
-        self.index = pd.RangeIndex(start, start + self.size)
-        self.text = text
+        super().__init__(table, header, ())
+        self.start, self.text = start, text
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return pd.RangeIndex(self.start, self.start + self.size)
 
     def series(self, name: str) -> "pd.Series[Any]":
         series: pd.Series[Any] = self.frame[self.header.key(name)].to_pandas(date_as_object=False)
@@ -37,7 +41,7 @@ class ArrowChunk(Chunk):
             return _factor(column.dictionary_encode(), text=True)
         if pa.types.is_dictionary(column.type):
             return _factor(column, text=self.header.key(name) in self.text)
-        return super().read(name)
+        return read_series(self.series(name), name)
 
 
 def _factor(column: Any, text: bool) -> Factor:

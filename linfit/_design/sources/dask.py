@@ -19,11 +19,12 @@ class DaskSource:
         self.header = Header(frame.columns.tolist())
 
     def first(self, columns: Sequence[str]) -> Chunk:
-        return Chunk(self._selected(columns).head(1000), self.header)
+        head = self._selected(columns).head(1000)
+        return Chunk(head, self.header, head.columns)
 
     def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         header = self.header
-        apply = delayed(lambda frame: function(Chunk(frame, header)), name="linfit-reduce")
+        apply = delayed(lambda frame: function(Chunk(frame, header, frame.columns)), name="linfit-reduce")
         combine = delayed(lambda *parts: reduce(merge, parts), name="linfit-merge")
         results = [apply(partition) for partition in self._selected(columns).to_delayed()]
         while len(results) > 1:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from linfit._design.chunk import Chunk, Header, T
 from linfit._errors import DataError
+from linfit._frames import as_list
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -30,7 +31,7 @@ class PandasSource(WholeSource):
             raise DataError("the columns have several levels. Flatten them: df.columns = df.columns.map('_'.join)")
         # Under copy-on-write a shallow copy costs nothing, and later changes to the user's frame do not reach it.
         shared = _ALWAYS_COPY_ON_WRITE or pd.get_option("mode.copy_on_write") is True
-        self.header = Header(frame.columns.tolist())
+        self.header = Header(as_list(frame.columns))
         self.chunk = Chunk(frame.copy(deep=not shared), self.header)
 
 
