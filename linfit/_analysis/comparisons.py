@@ -10,14 +10,14 @@ import pandas as pd
 import scipy
 
 from linfit._analysis.distributions import dunnett_tail, tukey_tail
-from linfit._analysis.inference import covariance_notes, covariance_of, f_tail, infer, t_test
+from linfit._analysis.inference import covariance_notes, covariance_of, f_tail, independent_rows, infer, t_test
 from linfit._analysis.linear import read_linear
 from linfit._analysis.means import Means
 from linfit._design.values import label
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice, listed
-from linfit._linalg.arrays import EPS, Array, nonzero, row_norms
+from linfit._linalg.arrays import EPS, Array
 
 Adjust = Literal["tukey", "dunnett", "holm", "bonferroni", "scheffe", "none"]
 MAX_COMPARISONS = 50_000
@@ -116,7 +116,10 @@ def _tested(means: Means, rows: Array, weights: Any, adjust: str) -> Array:
     values, errors = found.values + weights @ means.offsets[rows], found.errors
     t, p = t_test(fit, values, errors)
     known = ~np.isnan(p)
-    if known.sum() > 1 and adjust != "none":
+    if adjust == "scheffe":
+        rank = len(independent_rows(functions))
+        p = f_tail(t**2 / rank, rank, fit.test_df)
+    elif known.sum() > 1 and adjust != "none":
         involved = int(np.count_nonzero(abs(weights).T @ known))
         p[known] = _adjusted(means, adjust, np.abs(t[known]), p[known], found.whitened[known], involved)
     return np.column_stack([values, errors, np.where(found.estimable, fit.test_df, np.nan), t, p])
@@ -131,9 +134,6 @@ def _adjusted(means: Means, adjust: str, t: Array, p: Array, whitened: Array, in
     if adjust == "holm":
         order = np.argsort(p)
         return np.minimum(np.maximum.accumulate(np.arange(count, 0, -1) * p[order]), 1)[np.argsort(order)]
-    if adjust == "scheffe":
-        rank = np.linalg.matrix_rank(whitened / nonzero(row_norms(whitened))[:, None], tol=1e-9)
-        return f_tail(t**2 / rank, rank, df)
     if count > 1000:
         raise LinfitError("Dunnett's adjustment is limited to 1,000 contrasts. Use adjust='holm'.")
     covariance = covariance_of(means.fit, whitened)

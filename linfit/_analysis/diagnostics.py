@@ -9,6 +9,7 @@ from linfit._analysis.by_row import each_block, residual_weights
 from linfit._analysis.durbin_watson import durbin_watson
 from linfit._analysis.goodness import is_perfect
 from linfit._analysis.influence import Influence
+from linfit._analysis.shapiro_wilk import FEWEST, MOST, shapiro_wilk
 from linfit._design.rows import Rows
 from linfit._design.values import Numbers
 from linfit._display.styles import Style
@@ -18,8 +19,6 @@ from linfit._fit import Fit
 from linfit._fitting.reduce import by_cross_products
 from linfit._linalg.arrays import column_norms, quiet
 from linfit._linalg.solution import solve
-
-_SHAPIRO_ROWS = 5000
 
 
 def _breusch_pagan(fit: Fit) -> tuple[float, float, float]:
@@ -56,10 +55,10 @@ def diagnostics(fit: Fit) -> Table:
     influence = Influence(fit)
     watson, watson_p = durbin_watson(fit, influence.residuals)
     notes, shapiro, shapiro_p = [], np.nan, np.nan
-    if 3 <= fit.nobs <= _SHAPIRO_ROWS and np.ptp(influence.residuals):
-        shapiro, shapiro_p = scipy.stats.shapiro(influence.residuals / fit.sigma)
+    if FEWEST <= fit.nobs <= MOST and np.ptp(influence.residuals):
+        shapiro, shapiro_p = shapiro_wilk(influence.residuals)
     else:
-        notes.append(f"The Shapiro-Wilk test is defined for 3 to {_SHAPIRO_ROWS:,} rows. See the Q-Q plot.")
+        notes.append(f"The Shapiro-Wilk test is defined for {FEWEST} to {MOST:,} rows. See the Q-Q plot.")
     known = ~np.isnan(influence.studentized)
     row = int(np.where(known, np.abs(influence.studentized), -1).argmax())
     extreme, df = influence.studentized[row], fit.df_residual - 1

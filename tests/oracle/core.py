@@ -80,4 +80,20 @@ def texts(fit, answer):
         theirs = without_call(answer[name]).rstrip("\n")
         if not shows_noise(theirs):
             lines = without_call(text).split("\n")
-            yield "\n".join(lines[: theirs.count("\n") + 1]), theirs
+            yield _with_rs_ties(fit, "\n".join(lines[: theirs.count("\n") + 1]), theirs), theirs
+
+
+def _with_rs_ties(fit, ours, theirs):
+    """A value such as 33.135, shown to two places, goes up or down by rounding noise alone. There, take R's way."""
+    number = r"-?\d+\.\d+"
+    summary, others = fit.summary(), iter(re.findall(number, theirs))
+    values = np.concatenate([np.ravel(part) for part in (fit.anova(), summary.coefficients, summary.residuals)])
+
+    def settled(match):
+        other = next(others, match[0])
+        middle = (float(match[0]) + float(other)) / 2
+        return (
+            other if len(other) == len(match[0]) and np.isclose(values, middle, rtol=1e-12, atol=0).any() else match[0]
+        )
+
+    return re.sub(number, settled, ours)

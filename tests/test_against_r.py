@@ -1,0 +1,44 @@
+"""Fits of R's datasets, and random models, against R's recorded answers."""
+
+import pytest
+
+import linfit as lf
+from tests.oracle import core
+from tests.oracle.exchange import assert_close, decode_frame, fit_of, grid, recorded
+from tests.oracle.random_models import verdict
+
+FITS, RANDOM, EXPRESSIONS = map(recorded, ("fits", "random", "expressions"))
+
+
+@pytest.mark.parametrize("name", FITS["requests"])
+def test_numbers_are_rs(name):
+    request = FITS["requests"][name]
+    core.assert_same_numbers(fit_of(request), request, FITS["answers"][name])
+
+
+@pytest.mark.parametrize("name", FITS["requests"])
+def test_printed_text_is_rs(name):
+    pairs = list(core.texts(fit_of(FITS["requests"][name]), FITS["answers"][name]))
+    assert pairs
+    for ours, theirs in pairs:
+        assert ours == theirs
+
+
+def test_a_third_of_at_least_sixty_fits_are_rank_deficient():
+    deficient = [grid(answer["coef"]).isna().any().item() for answer in FITS["answers"].values()]
+    assert len(deficient) >= 60
+    assert sum(deficient) >= len(deficient) / 3
+
+
+@pytest.mark.parametrize("seed", RANDOM["requests"])
+def test_random_model_is_rs_or_a_listed_departure(seed):
+    found = verdict(RANDOM["requests"][seed], RANDOM["answers"][seed])
+    assert found in ("same", "both refuse") or found.startswith("departure")
+
+
+@pytest.mark.parametrize("text", EXPRESSIONS["requests"])
+def test_expression_has_rs_columns(text):
+    theirs, ours = grid(EXPRESSIONS["answers"][text]["X"]), lf.model_matrix(f"~ {text}", decode_frame("mtcars"))
+    assert ours.columns.tolist() == theirs.columns.tolist()
+    assert ours.index.astype(str).tolist() == theirs.index.tolist()
+    assert_close(ours, theirs, 1e-12, floor=1)
