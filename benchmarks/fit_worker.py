@@ -50,10 +50,14 @@ def scikit_learn(job, data, weights):
         rows = data.dropna() if job["missing"] else data
         columns = [rows[job["numbers"]].to_numpy()]
         codes = [pd.factorize(rows[name])[0] for name in job["factors"]]
-        for cells in [codes[0] * (codes[1].max() + 1) + codes[1]] if job["crossed"] else codes:
+        if job["crossed"]:
+            a, b = codes
+            codes.append(np.where((a > 0) & (b > 0), (b - 1) * a.max() + a, 0))
+        many = any(cells.max() > 50 for cells in codes)
+        for cells in codes:
             indicators = sparse.csr_array((np.ones(len(cells)), cells, np.arange(len(cells) + 1)))[:, 1:]
-            columns.append(indicators if cells.max() > 50 else indicators.toarray())
-        stack = sparse.hstack if any(map(sparse.issparse, columns)) else np.hstack
+            columns.append(indicators if many else indicators.toarray())
+        stack = sparse.hstack if many else np.hstack
         X = stack(columns) if len(columns) > 1 else columns[0]
         fit = LinearRegression().fit(X, rows["y"], sample_weight=rows[weights] if weights else None)
         return {"x1": fit.coef_[0]}, {"x1": None}

@@ -4,6 +4,7 @@ python -m benchmarks.fits [--plain] [--only TEXT] [--chart FILE]
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ import tempfile
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.processes import machine, milliseconds, python_worker, r_worker, run, save
+from benchmarks.processes import HERE, machine, milliseconds, python_worker, r_worker, run, save
 from benchmarks.workloads import WORKLOADS
 
 PEERS = ["R lm", "fixest", "statsmodels", "pyfixest", "scikit-learn"]
@@ -33,7 +34,10 @@ def measure(workload, known_failures):
 
 def agrees(ours, theirs):
     """To a thousandth of a standard error: some peers iterate, and some square the condition number."""
-    return all(b is None or abs(a - b) <= 1e-3 * ours["answer"][1] for a, b in zip(ours["answer"], theirs["answer"], strict=True))
+    return all(
+        b is None or abs(a - b) <= 1e-3 * ours["answer"][1]
+        for a, b in zip(ours["answer"], theirs["answer"], strict=True)
+    )
 
 
 def cell(ours, theirs):
@@ -41,6 +45,8 @@ def cell(ours, theirs):
 
 
 def import_seconds(module):
+    """With bytecode in place, as after an install."""
+    compileall.compile_dir(HERE.parent / "linfit", quiet=1)
     code = f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
     runs = [subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout for _ in range(7)]
     return np.median([float(text or "nan") for text in runs])
@@ -75,8 +81,18 @@ def main():
             found, size = measure(workload, failures)
             failures = {name: result for name, result in found.items() if "failure" in result}
             ours = found["linfit"]
-            ratio = min((found[name]["seconds"] for name in PEERS if name not in failures), default=np.nan) / ours["seconds"]
-            times.append([workload.name, *(cell(ours, found[name]) for name in ["linfit", *PEERS]), f"{ratio:.1f}", workload.target])
+            ratio = (
+                min((found[name]["seconds"] for name in PEERS if name not in failures), default=np.nan)
+                / ours["seconds"]
+            )
+            times.append(
+                [
+                    workload.name,
+                    *(cell(ours, found[name]) for name in ["linfit", *PEERS]),
+                    f"{ratio:.1f}",
+                    workload.target,
+                ]
+            )
             print(*times[-1], sep=" | ", file=sys.stderr, flush=True)
             if workload is plain:
                 ratios.append((workload, ratio))

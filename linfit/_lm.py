@@ -145,7 +145,12 @@ def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
     )
     data = pd.concat([columns.set_axis(index), responses.set_axis(index).set_axis(names, axis=1)], axis=1)
     left = quoted(names[0]) if len(names) == 1 else f"cbind({', '.join(map(quoted, names))})"
-    return lm(f"{left} ~ {' + '.join(['0', *(quoted(str(name)) for name in columns.columns)])}", data, weights=weights)
+    source = open_source(data)
+    formula = read_formula(f"{left} ~ {' + '.join(['0', *(quoted(str(name)) for name in columns.columns)])}")
+    recipe = Recipe(
+        formula, {}, weights=None if weights is None else by_row(weights, "weights", source), from_matrix=True
+    )
+    return wrapped(fit_model(LinearModel, recipe, source, tol=1e-7, singular_ok=True))
 
 
 def _numeric_frame(given: Any, what: str, prefix: str) -> pd.DataFrame:

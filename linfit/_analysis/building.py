@@ -16,7 +16,7 @@ from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice, listed
 from linfit._fit import Fit
 from linfit._fitting.fit import F
-from linfit._fitting.refit import changed_formula, refit, row_conditions
+from linfit._fitting.refit import changed_formula, refit, refit_within, row_conditions
 from linfit._linalg.arrays import Array, quiet
 
 Scope = str | Sequence[str]
@@ -178,7 +178,7 @@ def step(
     path = Table.of(columns, range(1, len(models) + 1), Style(notes=_rows_note(fit, widest)))
     if moves or widest.nobs != fit.nobs:
         formula = changed_formula(fit, fit.design.formula.right_side(widest.terms[term] for term in terms))
-        fit = refit(type(fit), fit, formula, row_conditions(widest))
+        fit = refit_within(type(fit), widest, formula)
     return replace(fit, steps=path)
 
 

@@ -117,7 +117,7 @@ def _checked_inverse(fit: Fit, given: Any) -> Array:
         raise LinfitError(f"ginv must be a {len(names)} by {len(names)} matrix")
     # With X'X = M'M and M of full row rank, X'X G X'X = X'X says that M G M' = I.
     error = np.abs(triangle @ matrix @ triangle.T - np.eye(fit.rank))
-    if (error > 1e-7 + 1e-13 * np.abs(triangle) @ np.abs(matrix) @ np.abs(triangle.T)).any():
+    if (error > np.minimum(1e-7 + 1e-9 * np.abs(triangle) @ np.abs(matrix) @ np.abs(triangle.T), 1e-2)).any():
         raise LinfitError(
             f"ginv is not a generalized inverse of X'X: X'X G X'X differs from X'X, by {error.max():.2g} in relative terms"
         )

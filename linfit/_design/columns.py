@@ -41,8 +41,8 @@ def read_array(array: Any, name: str) -> Value:
 def _dates(series: Any) -> Numbers:
     if isinstance(series.dtype, pd.ArrowDtype):
         series = series.array.__arrow_array__().to_pandas(date_as_object=False)
-    # `.values` is in UTC.
-    days = (series.values - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    moments = series if series.dt.tz is None else series.dt.tz_convert(None)
+    days = (moments.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
     return Numbers(days, "date", zone=series.dt.tz)
 
 

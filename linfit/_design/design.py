@@ -70,7 +70,8 @@ class Design:
         for term, contrasted in zip(self.layout.terms, self.layout.contrasted, strict=True):
             parts = []
             for v in reversed(term):
-                variable, label = self.variables[v], self.variables[v].node.label
+                variable, node = self.variables[v], self.variables[v].node
+                label = node.name if self.recipe.from_matrix and isinstance(node, Name) else node.label
                 ends = variable.names if v in contrasted else variable.levels or variable.names
                 parts.append([label + end for end in ends])
             names += [":".join(choice[::-1]) or "(Intercept)" for choice in product(*parts)]

@@ -1,5 +1,6 @@
 """A chunk's variables, evaluated on all its rows, and which of those rows the model uses."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -128,7 +129,8 @@ class _Screen:
 
 
 def _is_finite(values: Array) -> bool:
-    return np.count_nonzero(np.isfinite(values)) == values.size
+    """The quickest test. It may also fail for values that are only huge."""
+    return math.isfinite(values.dot(values) if values.ndim == 1 else values.sum())
 
 
 def _among(rows: Array, mask: Array | None) -> Array:

@@ -1,5 +1,6 @@
 """R's coefficients in terms of the solution on working columns: which are aliased, and how the two translate."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from linfit._caching import cached_property
 from linfit._design.coding import coding_matrix
 from linfit._design.design import Design
 from linfit._errors import LinfitError
-from linfit._linalg.arrays import EPS, Array, column_norms, nonzero, row_norms, row_squares
+from linfit._linalg.arrays import EPS, Array, column_norms, row_norms, row_squares
 from linfit._linalg.bordered import Bordered
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import Solution, without_noise
@@ -68,15 +69,18 @@ class Parameters:
         if solution.rank == len(self.design.names):
             return np.arange(solution.rank)
         # Levels of one factor may differ greatly in size, and still have the same units.
-        return self._independent(self._echelon(solution.clean_null_basis), solution.kept, self._units)
+        units = np.ones(solution.width)
+        for own in self._same_units:
+            units[own] = solution.scales[own].max()
+        return self._independent(self._echelon(solution.clean_null_basis), solution.kept, units)
 
     @cached_property
-    def _units(self) -> Array:
-        units = np.ones(self.solution.width)
+    def _same_units(self) -> list[list[int]]:
+        """The working columns, grouped by their numeric part."""
+        groups = defaultdict(list)
         for piece in self.design.layout.pieces:
-            columns = piece.columns[piece.cells]
-            units[columns] = self.solution.scales[columns].max()
-        return units
+            groups[tuple(number[:2] for number in piece.numbers)] += piece.columns[piece.cells].tolist()
+        return list(groups.values())
 
     @cached_property
     def aliased(self) -> Array:
@@ -156,14 +160,14 @@ class Parameters:
             unshifted, sizes = functions, np.abs(functions)
         else:
             unshifted = np.linalg.solve(self._coding[:, self._square].T, functions[:, self._square].T).T
-            # Entries with the same units may have been added up.
-            related = (self._coding != 0).astype(float)
-            sizes = np.maximum(np.abs(unshifted), np.abs(functions) @ (related / nonzero(related.sum(1))[:, None]).T)
+            sizes = np.abs(unshifted)
+            for own in self._same_units:  # Their entries may have been added up.
+                sizes[:, own] = sizes[:, own].max(axis=1, keepdims=True)
             mismatch = np.abs(unshifted @ self._coding - functions)
             possible = (mismatch <= 1e-7 * sizes @ np.abs(self._coding)).all(axis=1)
             empty = self.aliased[~self.alias.any(axis=0)]
             possible &= ~functions[:, empty].any(axis=1)
         centring = self.design.centring
         if centring is None:
-            return unshifted, 16 * EPS * sizes, possible
-        return unshifted @ centring, 16 * EPS * sizes @ abs(centring), possible
+            return unshifted, 64 * EPS * sizes, possible
+        return unshifted @ centring, 64 * EPS * sizes @ abs(centring), possible

@@ -33,6 +33,7 @@ class Recipe:
     na_action: NaAction = "omit"
     # Expressions outside the formula that must not be missing either, so that several fits share their rows.
     required: tuple[Node, ...] = ()
+    from_matrix: bool = False  # Whether coefficients are named as the data's columns are, without back-quotes.
 
     @property
     def nodes(self) -> list[Node]:

@@ -1,15 +1,15 @@
 """A frame's rows as blocks of a design's working columns."""
 
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from linfit._design.design import Design, Variable
 from linfit._design.frame import Frame
-from linfit._design.layout import Layout, Piece
+from linfit._design.layout import Piece
 from linfit._design.levels import check_seen, recoding
+from linfit._design.plan import plan_blocks
 from linfit._design.values import Factor, Numbers, Value, as_factor
 from linfit._errors import DataError
 from linfit._formula.formula import Term
@@ -19,8 +19,6 @@ from linfit._linalg.block import Block, Cells
 # A block of about this many values stays in the cache.
 _BLOCK_VALUES = 1 << 18
 _FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 15
-# Up to this many indicator columns are cheaper to write out than to sum by cell.
-_DENSE_CELLS = 4
 
 
 class Span(NamedTuple):
@@ -32,25 +30,6 @@ class Span(NamedTuple):
 
     def of(self, values: Array) -> Array:
         return values[self.rows] if self.kept is None else values[self.rows].take(self.kept)
-
-
-class _Plan(NamedTuple):
-    dense: list[tuple[Piece, Any]]  # Each with its rows in the block's dense array.
-    sparse: list[Piece]
-    dense_columns: Array
-
-
-@lru_cache(maxsize=128)
-def _plan(layout: Layout, responses: int, expand: bool) -> _Plan:
-    dense = [piece for piece in layout.pieces if expand or len(piece.cells) <= _DENSE_CELLS]
-    own = [piece.columns[piece.cells] for piece in dense]
-    columns = np.sort(np.concatenate([*own, layout.width + np.arange(responses)]))
-    rows = [
-        columns.searchsorted(part) if piece.factors else int(columns.searchsorted(part[0]))
-        for piece, part in zip(dense, own, strict=True)
-    ]
-    sparse = [piece for piece in layout.pieces if not expand and len(piece.cells) > _DENSE_CELLS]
-    return _Plan(list(zip(dense, rows, strict=True)), sparse, columns)
 
 
 class Rows:
@@ -134,16 +113,13 @@ class Rows:
     ) -> Iterator[tuple[Span, Block]]:
         frame, design = self.frame, self.design
         responses = () if frame.response is None else frame.response.columns
-        plan = _plan(design.layout, len(responses), expand)
+        plan = plan_blocks(design.layout, len(responses), expand)
         count = len(plan.dense_columns)
         most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
         buffer = np.empty(count * min(most, frame.size))
         for span in self.spans(most):
             dense = buffer[: count * span.size].reshape(count, span.size)
-            codes: dict[Term, Array] = {}
-            for piece in design.layout.pieces:
-                if piece.factors and piece.factors not in codes:
-                    codes[piece.factors] = self.codes(piece.factors, span)
+            codes = {factors: self.codes(factors, span) for factors in plan.factors}
             for piece, rows in plan.dense:
                 if piece.factors:
                     inside = codes[piece.factors] == piece.cells[:, None]
@@ -163,9 +139,9 @@ class Rows:
             if roots is not None:
                 dense *= roots
             cells = []
-            for piece in plan.sparse:
+            for piece, columns in plan.sparse:
                 values = self._product(piece, span, np.empty(span.size)) if piece.numbers else roots
                 if piece.numbers and roots is not None:
                     values = values * roots
-                cells.append(Cells(codes[piece.factors], values, piece.columns))
+                cells.append(Cells(codes[piece.factors], values, columns))
             yield span, Block(self.width, dense, plan.dense_columns, cells)

@@ -7,8 +7,11 @@ from collections.abc import Sequence
 
 from linfit._errors import DataError, listed, nearest
 
+_PLAIN = re.compile(r"[-+]?\d*\.?\d+")
 _WHOLE = re.compile(r"[-+]?\d+")
-_NUMERAL = re.compile(r"[-+−(<>'\s]*[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[-%$€£¥)]?")
+_NUMERAL = re.compile(
+    r"[-+−(<>'\s]*[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[-%$€£¥)]?|[-+]?\d*[.,]\d+ ?[^\W\d][\w/]{0,4}"
+)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})"
@@ -28,7 +31,7 @@ def text_problem(levels: Sequence[str]) -> str:
             return f"text that looks like dates: {listed(levels, 3)}. Convert it with pd.to_datetime."
         others = [text for text in spellings if not _NUMERAL.fullmatch(text)]
         if 2 * len(others) < len(spellings) and not all(map(_WHOLE.fullmatch, spellings)):
-            odd = others + [text for text in spellings if _NUMERAL.fullmatch(text) and not _WHOLE.fullmatch(text)]
+            odd = others or [text for text in spellings if not _PLAIN.fullmatch(text)] or list(spellings)
             return (
                 f"text that looks like numbers, with values such as {listed([spellings[text][0] for text in odd[:4]])}."
                 " Read the file with decimal=, thousands= or na_values=, or use pd.to_numeric."
@@ -57,6 +60,6 @@ def unknown_column_hint(name: str, names: Sequence[str]) -> str:
     if len(names) == 1 and (separator := re.search(r"[;\t|,]", names[0])):
         return f"The only column is {names[0]!r}: the file has another separator. Read it with sep={separator[0]!r}."
     unnamed = [column for column in names if _UNNAMED.fullmatch(column)]
-    if unnamed and len(names) <= 2 * len(unnamed):
-        return f"The columns are {listed(names)}: the wrong row was taken as the header. Use header= or skiprows=."
+    if len(names) == 1 or (unnamed and len(names) <= 2 * len(unnamed)):
+        return f"The columns are {listed(names)}: was the wrong row read as the header? Use header= or skiprows=."
     return f"{nearest(name, names)} Pass constants and functions in env=."

@@ -30,8 +30,10 @@ def by_cross_products(sample: Sample, gram: Gram | None = None, view: View = _un
     gram = sample.reduce(lambda rows: gram_of(view(rows))) if gram is None else gram
     _check_finite(gram.squares.sum())
 
-    def products(weights: Array) -> Array:
-        return sample.reduce(lambda rows: combination_products(view(rows).blocks(room=weights.shape[1]), weights))
+    def products(weights: Array, negligible: Array) -> Array:
+        return sample.reduce(
+            lambda rows: combination_products(view(rows).blocks(room=weights.shape[1]), weights, negligible)
+        )
 
     return cholesky_triangle(gram.written_out(), products) or by_householder(sample, view)
 

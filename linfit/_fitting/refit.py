@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from linfit._design.design import named_factors
+from linfit._design.recipe import Recipe
 from linfit._fit import Fit
 from linfit._fitting.fit import F, fit_model
+from linfit._fitting.restrict import restricted
 from linfit._formula.formula import Formula, read_formula, updated
 from linfit._formula.tree import Node
 
@@ -17,6 +19,18 @@ def changed_formula(fit: Fit, change: str) -> Formula:
 
 def refit(kind: type[F], fit: Fit, formula: Formula, required: tuple[Node, ...], warnings: bool = False) -> F:
     """Fit `formula` with the options of `fit`, on the rows where the expressions `required` are not missing either."""
+    return fit_model(kind, _recipe(fit, formula, required), fit.sample.source, fit.tol, fit.singular_ok, warnings)
+
+
+def refit_within(kind: type[F], fit: Fit, formula: Formula) -> F:
+    """Fit some of the terms of `fit`, on the same rows. Rows that are not in memory are not read again."""
+    simple = len(fit.design.responses) == 1 and all(shape.complete for shape in fit.design.layout.shapes)
+    if fit.sample.held is None and simple:
+        return restricted(kind, fit, _recipe(fit, formula, row_conditions(fit)))
+    return refit(kind, fit, formula, row_conditions(fit))
+
+
+def _recipe(fit: Fit, formula: Formula, required: tuple[Node, ...]) -> Recipe:
     contrasts = fit.design.recipe.contrasts
     if isinstance(contrasts, Mapping):
         factors = {variable.node.key for variable in fit.design.variables if variable.levels}
@@ -24,8 +38,7 @@ def refit(kind: type[F], fit: Fit, formula: Formula, required: tuple[Node, ...],
         contrasts = {name: contrast for name, contrast in contrasts.items() if named_factors(name, staying)}
     own = {node.key for node in (*formula.variables, *formula.offsets, formula.response) if node}
     required = tuple({node.key: node for node in required if node.key not in own}.values())
-    recipe = replace(fit.design.recipe, formula=formula, contrasts=contrasts, required=required)
-    return fit_model(kind, recipe, fit.sample.source, fit.tol, fit.singular_ok, warnings)
+    return replace(fit.design.recipe, formula=formula, contrasts=contrasts, required=required)
 
 
 def row_conditions(fit: Fit) -> tuple[Node, ...]:

@@ -9,11 +9,11 @@ from linfit._linalg.arrays import Array
 
 
 class Cells(NamedTuple):
-    """Columns of which at most one is nonzero in each row: row i has `values[i]` in column `columns[codes[i]]`."""
+    """Indicator columns times `values`: row i has `values[i]` in each of the columns `columns[:, codes[i]]`."""
 
     codes: Array
     values: Array | None  # None stands for ones.
-    columns: Array  # -1 for a cell that has no column.
+    columns: Array  # A row for each set of columns, or -1 where a cell has none. The first set's all differ.
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,12 @@ class Block:
         """B · matrix."""
         product: Array = (matrix[self.dense_columns].T @ self.dense).T
         for codes, values, columns in self.cells:
-            position = columns.take(codes)
-            factor = position >= 0 if values is None else np.where(position >= 0, values, 0.0)
-            product += matrix.take(position, axis=0) * factor[:, None]
+            # Whichever is shorter is looked up first: the cells, or the rows.
+            few = columns.shape[1] < len(codes)
+            places = columns if few else columns[:, codes]
+            part = sum(np.where(place[:, None] >= 0, matrix[place], 0.0) for place in places)
+            part = np.take(part, codes, axis=0) if few else part
+            product += part if values is None else part * values[:, None]
         return product
 
     def transposed_times(self, matrix: Array) -> Array:
@@ -42,7 +45,11 @@ class Block:
         product = np.zeros((self.width + 1, matrix.shape[1]))
         product[self.dense_columns] = self.dense @ matrix
         for cells in self.cells:
-            product[cells.columns] = cell_sums(cells, np.ascontiguousarray(matrix.T))[:-1].T
+            np.add.at(
+                product,
+                cells.columns,
+                cell_sums(cells, np.ascontiguousarray(matrix.T))[:-1].T[None].repeat(len(cells.columns), 0),
+            )
         return product[:-1]
 
     def entries(self) -> tuple[Array, Array]:
@@ -51,7 +58,7 @@ class Block:
             return self.dense, self.dense_columns[:, None]
         values, columns = [self.dense], [np.broadcast_to(self.dense_columns[:, None], self.dense.shape)]
         for cells in self.cells:
-            position = cells.columns.take(cells.codes)[None]
+            position = cells.columns.take(cells.codes, axis=1)
             values.append(np.where(position >= 0, 1.0 if cells.values is None else cells.values, 0.0))
             columns.append(np.maximum(position, 0))
         return np.concatenate(values), np.concatenate(columns)
@@ -73,7 +80,7 @@ class Block:
 def cell_sums(cells: Cells, vectors: Array) -> Array:
     """For each row v of `vectors`, the sum of v·values in every cell; and, in a last row, that of values²."""
     codes, values, columns = cells
-    count = len(columns)
+    count = columns.shape[1]
     # A long running sum loses digits, so consecutive runs of rows go to separate tables.
     lanes = max(1, min(len(codes) // max(64, 8 * count), 4096 // count))
     if lanes > 1:

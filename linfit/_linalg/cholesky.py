@@ -28,8 +28,8 @@ class Triangle(NamedTuple):
     inverse: Array | None = None  # If it is at hand.
 
 
-def cholesky_triangle(gram: Array, products: Callable[[Array], Array]) -> Triangle | None:
-    """The triangle of B, from B'B and `products(S)`, which is B'Z on Z'Z for Z = BS. None if it stays in doubt."""
+def cholesky_triangle(gram: Array, products: Callable[[Array, Array], Array]) -> Triangle | None:
+    """The triangle of B, from B'B and `combination_products` over its rows. None if it stays in doubt."""
     width = len(gram)
     negligible = _NEGLIGIBLE**2 * gram.diagonal()
     replaced, weights, current = np.empty(0, np.intp), np.empty((width, 0)), gram
@@ -45,7 +45,7 @@ def cholesky_triangle(gram: Array, products: Callable[[Array], Array]) -> Triang
             return Triangle(_in_original_columns(triangle, replaced, weights))
         if passes < _PASSES:
             replaced, weights = _residual_weights(triangle, kept, inverse, troubled, replaced, weights)
-            crossed = products(weights)
+            crossed = products(weights, negligible[replaced] / 1024)
             crossed[replaced] = crossed[width:]
             current = gram.copy()
             current[:, replaced], current[replaced] = crossed[:width], crossed[:width].T

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
-from linfit._linalg.arrays import Array
+from linfit._linalg.arrays import Array, row_squares
 from linfit._linalg.block import Block, cell_sums
 
 
@@ -51,19 +51,19 @@ def cross_products(blocks: Iterable[Block], width: int) -> Gram:
     sums: dict[int, Any] = defaultdict(float)
     tables: dict[tuple[int, int], Array] = {}
     for block in blocks:
-        product, last = block.dense @ block.dense.T, block.dense[-1]
+        square, last = block.dense @ block.dense.T, block.dense[-1]
         # The response's total and its squares carry σ and F, and pairwise sums lose less than the BLAS's running ones.
-        product[-1, 0] = product[0, -1] = (block.dense[0] * last).sum()
-        product[-1, -1] = (last * last).sum()
-        dense = dense + product
+        square[-1, 0] = square[0, -1] = (block.dense[0] * last).sum()
+        square[-1, -1] = (last * last).sum()
+        dense = dense + square
         for i, cells in enumerate(block.cells):
             sums[i] = sums[i] + cell_sums(cells, block.dense)
         for (i, first), (j, second) in combinations(enumerate(block.cells), 2):
             values: Any = 1.0 if first.values is None else first.values
             values = values if second.values is None else values * second.values
             if (i, j) not in tables:
-                tables[i, j] = np.zeros((len(first.columns), len(second.columns)))
-            np.add.at(tables[i, j].reshape(-1), first.codes * len(second.columns) + second.codes, values)
+                tables[i, j] = np.zeros((first.columns.shape[1], second.columns.shape[1]))
+            np.add.at(tables[i, j].reshape(-1), first.codes * second.columns.shape[1] + second.codes, values)
     if block is None or not block.cells:
         border = np.zeros((width, width)) if block is None else dense
         return Gram(np.empty(0, np.intp), np.empty(0), np.arange(width), border)
@@ -71,32 +71,41 @@ def cross_products(blocks: Iterable[Block], width: int) -> Gram:
 
 
 def _assembled(block: Block, dense: Array, sums: dict[int, Array], tables: dict[tuple[int, int], Array]) -> Gram:
-    widest = max(range(len(block.cells)), key=lambda i: len(block.cells[i].columns))
-    present = block.cells[widest].columns >= 0
-    disjoint = block.cells[widest].columns[present]
+    widest = max(range(len(block.cells)), key=lambda i: block.cells[i].columns.shape[1])
+    present = block.cells[widest].columns[0] >= 0
+    disjoint = block.cells[widest].columns[0, present]
     is_other = np.ones(block.width + 1, bool)
     is_other[disjoint] = is_other[-1] = False
     others = is_other.nonzero()[0]
-    # What has no place in the border is written to a spare last row and column.
-    row = np.where(is_other, is_other.cumsum() - 1, -1)
+    # What has no place in the border is added to a spare last row and column.
     border = np.zeros((len(others) + 1, block.width + 1))
-    border[row[block.dense_columns, None], block.dense_columns] = dense
-    parts = [(block.dense_columns, cells.columns, sums[i][:-1]) for i, cells in enumerate(block.cells)]
+    starts = np.where(is_other, is_other.cumsum() - 1, len(others)) * border.shape[1]
+
+    def add(first: Array, second: Array, part: Array) -> None:
+        if is_other[first].any():
+            np.add.at(border.reshape(-1), (starts[first] + second % border.shape[1]).ravel(), part.ravel())
+
+    add(block.dense_columns[:, None], block.dense_columns, dense)
+    parts = [(block.dense_columns[None], cells.columns, sums[i][:-1]) for i, cells in enumerate(block.cells)]
     parts += [(block.cells[i].columns, block.cells[j].columns, table) for (i, j), table in tables.items()]
-    for first, second, part in parts:
-        border[row[first, None], second] = part
-        border[row[second, None], first] = part.T
+    for firsts, seconds, part in parts:
+        for first, second in product(firsts, seconds):
+            add(first[:, None], second, part)
+            add(second, first[:, None], part)
     for i, cells in enumerate(block.cells):
-        border[row[cells.columns], cells.columns] = sums[i][-1]
+        for first, second in product(cells.columns, repeat=2):
+            add(first, second, sums[i][-1])
     return Gram(disjoint, sums[widest][-1][present], others, border[:-1, :-1])
 
 
-def combination_products(blocks: Iterable[Block], weights: Array) -> Array:
-    """B'Z stacked on Z'Z, for the combinations of columns Z = B · weights."""
+def combination_products(blocks: Iterable[Block], weights: Array, negligible: Array) -> Array:
+    """B'Z stacked on Z'Z, for Z = B · weights. In a block, a column of Z with squares up to `negligible` is zero."""
     width, count = weights.shape
     total = np.zeros((width + count, count))
     for block in blocks:
         combined = block.times(weights)
-        total[:width] += block.transposed_times(combined)
-        total[width:] += combined.T @ combined
+        if len(live := np.flatnonzero(row_squares(combined.T) > negligible)):
+            combined = combined if len(live) == count else combined[:, live]
+            total[:width, live] += block.transposed_times(combined)
+            total[width + live[:, None], live] += combined.T @ combined
     return total

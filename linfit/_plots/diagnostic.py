@@ -86,7 +86,7 @@ class _Panels:
         leverage, values = self.influence.leverage, self.influence.standardized
         self.scatter(axis, leverage, values)
         axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
-        right = 1.08 * leverage[leverage < 1].max()
+        right = 1.08 * leverage[leverage < 1].max() or 1
         axis.set(
             title="Residuals vs Leverage",
             xlabel="Leverage",

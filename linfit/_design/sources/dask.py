@@ -19,7 +19,7 @@ class DaskSource:
         self.header = Header(frame.columns.tolist())
 
     def first(self, columns: Sequence[str]) -> Chunk:
-        head = self._selected(columns).head(1000)
+        head = self._selected(columns).partitions[0].map_partitions(lambda frame: frame.head(1000)).compute()
         return Chunk(head, self.header, head.columns)
 
     def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:

@@ -1,7 +1,7 @@
 """Parquet files and other pyarrow datasets, streamed in batches."""
 
 import os
-import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from linfit._design.chunk import Chunk, Header, T
 from linfit._design.sources.arrow import ArrowChunk, is_text
-from linfit._errors import DataError, require
+from linfit._design.sources.progress import progress_bar
+from linfit._errors import DataError
 
 _BATCH_ROWS = 1 << 18
 _BATCH_VALUES = 1 << 22
@@ -67,11 +68,8 @@ class DatasetSource:
 
     def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         self._check_unchanged()
-        # tqdm's disable=None draws only on a terminal, and a notebook's stream is not one.
-        disable = False if "ipykernel" in sys.modules else None
-        tqdm = require("tqdm", "arrow").tqdm
         merged: list[T] = []
-        with tqdm(desc="linfit", unit=" rows", unit_scale=True, delay=2, leave=False, disable=disable) as bar:
+        with progress_bar(self._count_rows) as bar:
             for chunk in self._chunks(columns):
                 result = function(chunk)
                 merged = [merge(merged[0], result) if merged else result]
@@ -79,59 +77,69 @@ class DatasetSource:
         self._check_unchanged()
         return merged[0]
 
+    def _count_rows(self) -> int:
+        with _reading("the data"):
+            return int(self.dataset.count_rows())
+
     def _chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
         keys = [self.header.key(name) for name in columns] or self.header.names[:1]
-        families: dict[str, str] = {}
-        start = 0
-        for path, batches in self._files(keys, families):
-            with _reading(path):
-                for batch, text in batches:
-                    if len(batch):
-                        yield ArrowChunk(batch, self.header, start, text)
-                        start += len(batch)
+        rows, start = max(1024, min(_BATCH_ROWS, _BATCH_VALUES // len(keys))), 0
+        for batch, text in self._own_batches(keys, rows) if self.path else self._scanned_batches(keys, rows):
+            if len(batch):
+                yield ArrowChunk(batch, self.header, start, text)
+                start += len(batch)
         if not start:
             yield ArrowChunk(self.dataset.schema.empty_table(), self.header)
 
-    def _files(self, keys: list[str], families: dict[str, str]) -> Iterator[tuple[str, Iterator[tuple[Any, Any]]]]:
-        rows = max(1024, min(_BATCH_ROWS, _BATCH_VALUES // len(keys)))
-        scan = {"columns": keys, "batch_size": rows, "batch_readahead": 1, "fragment_readahead": 1}
-        if not self.path:
-            # The user's dataset may have a filter or a schema of its own, which only its scanner applies.
-            for fragment in self.dataset.get_fragments() if self.stamps and not _is_filtered(self.dataset) else ():
-                with _reading(fragment.path):
-                    _check_schema(fragment, keys, families)
-            yield "the dataset", ((batch, ()) for batch in self.dataset.to_batches(**scan))
-            return
+    def _own_batches(self, keys: list[str], rows: int) -> Iterator[tuple[Any, Sequence[str]]]:
+        """File by file, each in its own types: a scanner would cast them to those of the first."""
+        families: dict[str, str] = {}
         for fragment in self.dataset.get_fragments():
-            yield fragment.path, _parquet_batches(fragment, keys, families, rows)
+            partition = ds.get_partition_keys(fragment.partition_expression)
+            stored = [key for key in keys if key not in partition]
+            _check_schema(fragment, stored, families)
+            text = [key for key in stored if is_text(fragment.physical_schema.field(key).type)]
+            with (
+                _reading(fragment.path),
+                pq.ParquetFile(fragment.path, read_dictionary=text, pre_buffer=False, buffer_size=1 << 20) as file,
+            ):
+                for batch in file.iter_batches(rows, columns=stored or file.schema_arrow.names[:1]):
+                    for key in partition.keys() & keys:
+                        batch = batch.append_column(key, pa.repeat(partition[key], len(batch)))
+                    yield batch, text
+
+    def _scanned_batches(self, keys: list[str], rows: int) -> Iterator[tuple[Any, Sequence[str]]]:
+        """The user's dataset may have a filter or a schema of its own, which only its scanner applies."""
+        dataset, families = self.dataset, dict[str, str]()
+        files = [dataset.format.make_fragment(path, dataset.filesystem) for path in self.stamps]
+        # The scanner would fill a column that some files lack with nulls. One that all lack comes from their folders.
+        stored = [key for key in keys if any(key in _schema(file).names for file in files)]
+        for file in files:
+            _check_schema(file, stored, families)
+        options = {"batch_size": rows, "batch_readahead": 1, "fragment_readahead": 1}
+        if files and isinstance(dataset.format, ds.ParquetFileFormat):
+            options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
+        with _reading("the dataset"):
+            try:
+                yield from ((batch, ()) for batch in dataset.to_batches(columns=keys, **options))
+            except (pa.ArrowException, OSError):
+                for file in files:  # Its errors do not name the file.
+                    with _reading(file.path):
+                        deque(file.to_batches(schema=dataset.schema, columns=stored, **options), 0)
+                raise
 
 
-def _is_filtered(dataset: Any) -> bool:
-    return "filter" in dataset._scan_options
+def _schema(fragment: Any) -> Any:
+    with _reading(fragment.path):
+        return fragment.physical_schema
 
 
 def _check_schema(fragment: Any, keys: list[str], families: dict[str, str]) -> None:
     """Refuse a file that lacks a column, or holds another kind of value in it than the files before."""
-    schema, partition = fragment.physical_schema, ds.get_partition_keys(fragment.partition_expression)
+    schema = _schema(fragment)
     for key in keys:
-        if key in partition:
-            continue
         if key not in schema.names:
-            raise DataError(f"{fragment.path} has no column {key!r}, which the other files have")
+            raise DataError(f"{fragment.path} has no column {key!r}, which other files have")
         family = _family(schema.field(key).type)
         if family != "null" and families.setdefault(key, family) != family:
             raise DataError(f"column {key!r} holds {family} in {fragment.path}, but {families[key]} in earlier files")
-
-
-def _parquet_batches(fragment: Any, keys: list[str], families: dict[str, str], rows: int) -> Iterator[tuple[Any, Any]]:
-    """One file's batches, in the file's own types: a dataset would cast them to those of its first file."""
-    _check_schema(fragment, keys, families)
-    partition = ds.get_partition_keys(fragment.partition_expression)
-    stored = [key for key in keys if key not in partition]
-    text = [key for key in stored if is_text(fragment.physical_schema.field(key).type)]
-    with pq.ParquetFile(fragment.path, read_dictionary=text, buffer_size=1 << 20, pre_buffer=False) as file:
-        for batch in file.iter_batches(rows, columns=stored):
-            for key in keys:
-                if key in partition:
-                    batch = batch.append_column(key, pa.repeat(partition[key], len(batch)))
-            yield batch, text

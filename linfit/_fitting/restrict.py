@@ -1,0 +1,70 @@
+"""A smaller model's fit from a larger one's triangle, for rows that are costly to read again."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from linfit._design.design import Design
+from linfit._design.layout import lay_out
+from linfit._design.profile import factors_of
+from linfit._design.recipe import Recipe
+from linfit._fit import Fit
+from linfit._fitting.fit import F
+from linfit._linalg.arrays import Array, triangle_of
+from linfit._linalg.cholesky import Triangle
+from linfit._linalg.solution import solve
+
+
+def restricted(kind: type[F], fit: Fit, recipe: Recipe) -> F:
+    """The recipe's terms must be among the fit's, its rows the same, and all contrasts complete."""
+    old, sample = fit.design, fit.sample
+    position = {node.key: v for v, node in enumerate(old.formula.variables)}
+    origins = [position[node.key] for node in recipe.formula.variables]
+    variables = tuple(
+        replace(old.variables[v], node=node) for v, node in zip(origins, recipe.formula.variables, strict=True)
+    )
+    layout = lay_out(recipe.formula, tuple(variable.shape for variable in variables))
+    shift = fit.shift if layout.starts_with_constant else 0.0
+    design = Design(recipe, old.state, variables, layout, old.responses, (shift,))
+
+    triangle = fit.solved.factors.reduced
+    sources, same = _sources(old, design, origins)
+    unshifted = old.unshifted(triangle[:, : old.layout.width])[:, sources]
+    columns = np.where(
+        same, triangle[:, sources], unshifted if design.centring is None else unshifted @ design.centring
+    )
+    response = triangle[:, -1] + (fit.shift - shift) * triangle[:, 0]
+    solution = solve(Triangle(triangle_of(np.column_stack([columns, response]))), fit.solved.thresholds[sources])
+
+    profile = sample.profile
+    if profile is not None and profile.cells is not None:
+        sizes = {v: len(old.variables[v].levels) for v in factors_of(old)}
+        axes = [list(sizes).index(origins[v]) for v in factors_of(design)]
+        cells = np.einsum(profile.cells.reshape(list(sizes.values()), order="F"), range(len(sizes)), axes)
+        profile = replace(profile, cells=np.ravel(cells, order="F"))
+    checksums = Counter({key: sample.checksums[key] for key in ("", *(variable.node.key for variable in variables))})
+    return kind(
+        replace(sample, design=design, checksums=checksums, profile=profile),
+        fit.survey,
+        fit.tol,
+        fit.singular_ok,
+        solution,
+    )
+
+
+def _sources(old: Design, new: Design, origins: list[int]) -> tuple[Array, Array]:
+    """For each new working column, the old one of the same atom, and whether the two are shifted alike."""
+    pieces = {(frozenset(n[:2] for n in piece.numbers), frozenset(piece.factors)): piece for piece in old.layout.pieces}
+    sources, same = np.empty(new.layout.width, np.intp), np.empty(new.layout.width, bool)
+    for piece in new.layout.pieces:
+        numbers, factors = (
+            {(origins[v], j, shifted) for v, j, shifted in piece.numbers},
+            [origins[v] for v in piece.factors],
+        )
+        match = pieces[frozenset(number[:2] for number in numbers), frozenset(factors)]
+        table = match.columns.reshape([len(old.variables[v].levels) for v in match.factors], order="F")
+        own = piece.columns[piece.cells]
+        sources[own] = table.transpose([match.factors.index(v) for v in factors]).ravel(order="F")[piece.cells]
+        same[own] = numbers == set(match.numbers)
+    return sources, same
