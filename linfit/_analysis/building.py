@@ -186,7 +186,7 @@ def _search(
     submodels: Submodels, terms: list[int], staying: set[int], direction: str, penalty: float
 ) -> tuple[list[int], list[str], list[Submodel]]:
     nobs, labels = submodels.fit.nobs, submodels.fit.terms
-    moves, models = [], [submodels.solve(terms)]
+    moves, models = list[str](), [submodels.solve(terms)]
     if not models[0].rss:
         raise LinfitError("the fit is perfect, so its criterion is minus infinity and cannot guide a search")
     while True:

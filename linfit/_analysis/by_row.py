@@ -1,7 +1,8 @@
 """Results with a value for each row: computing them block by block, and giving them the user's index."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,8 @@ def not_estimable(fit: Fit, block: Block, among: Array | None = None) -> Array:
     return np.asarray(rows[~infer(fit, block.written_out(rows)[:, : solution.width]).estimable])
 
 
-class Places(NamedTuple):
+@dataclass(frozen=True)
+class Places:
     """The rows that a result shows, and among them those that have values; None is all."""
 
     index: "pd.Index[Any]"

@@ -25,7 +25,7 @@ def check_nested(fits: Sequence[Fit]) -> None:
     for small, big in pairs:
         if not is_nested(small, big):
             raise LinfitError(
-                f"the fits are not nested: {big.formula!r} does not contain {small.formula!r}. Compare their aic instead."
+                f"the fits are not nested: {big.formula!r} does not contain {small.formula!r}. Compare their aic."
             )
 
 

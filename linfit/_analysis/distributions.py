@@ -19,7 +19,7 @@ def noncentral_f(f: float, numerator: int, denominator: int, ncp: float, upper: 
         counts = np.arange(int(mean + 12 * mean**0.5) + 40.0)
         log_weights = scipy.special.xlogy(counts, mean) - scipy.special.gammaln(counts + 1)
     else:
-        # The terms vary smoothly over a standard deviation, so a coarser sum is as exact. Stirling's series weighs them.
+        # The terms are smooth over a standard deviation, so a coarser sum is as exact. The weights are Stirling's.
         gaps = np.linspace(-10, 10, 81) / mean**0.5
         counts = mean * (1 + gaps)
         deviance = gaps**2 * np.polynomial.polynomial.polyval(-gaps, 1 / (np.arange(1, 41) * np.arange(2, 42)))

@@ -52,7 +52,7 @@ def infer(fit: Fit, functions: Array, rounding: Any = 0.0) -> Estimates:
     """Estimate each row. `rounding` bounds the error that building each entry may have caused."""
     whitened = fit.solved.whiten(functions)
     values = functions @ fit.solved.coef[:, 0] + fit.shift * functions[:, :1].sum(axis=1)
-    estimable = ~_mismatch(fit, functions, whitened, rounding).any(axis=1)
+    estimable = np.count_nonzero(_mismatch(fit, functions, whitened, rounding), axis=1) == 0
     values[~estimable] = whitened[~estimable] = np.nan
     return Estimates(fit, values, whitened, estimable)
 

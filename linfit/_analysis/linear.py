@@ -54,7 +54,7 @@ def _rows(given: Any, names: Sequence[str], what: str) -> tuple[Array, list[str]
     rows, labels = np.zeros((len(values), len(names) + 1)), [""] * len(values)
     if isinstance(given, pd.DataFrame):
         labels = labels if isinstance(given.index, pd.RangeIndex) else list(map(str, given.index))
-        if list(given.columns) != list(range(len(names))):
+        if not given.columns.equals(pd.RangeIndex(len(names))):
             rows[:, [_position(str(name), names) for name in given.columns]] = values
             return rows, labels
     if values.ndim != 2 or values.shape[1] != len(names):

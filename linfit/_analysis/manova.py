@@ -75,7 +75,7 @@ def compare_multivariate(fits: Sequence[Fit], singles: Sequence[Sequence[Fit]], 
         raise LinfitError("the fits have different responses")
     for same_response in zip(*singles, strict=True):
         check_nested(same_response)
-    largest, rows = max(fits, key=lambda fit: fit.rank), []
+    largest, rows = max(fits, key=lambda fit: fit.rank), list[list[float]]()
     for before, fit in pairwise([fits[0], *fits]):
         products, df = fit.solved.residual_products, fit.df_residual - before.df_residual
         variance = np.exp(np.linalg.slogdet(products / fit.df_residual)[1] / len(products))

@@ -99,10 +99,8 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
     def probes(first: Rows, second: Rows) -> Array:
         found = each_block(first, lambda rows, span, block: block.times(directions).T, 2)
         if same_problem:
-            offsets = [
-                rows.frame.kept(rows.frame.offset) if rows.frame.offset is not None else 0.0 for rows in (first, second)
-            ]
-            gap = np.where(np.isclose(*offsets, rtol=1e-13, atol=0), 0.0, np.subtract(*offsets))
+            own, other = _offset(first.frame), _offset(second.frame)
+            gap = np.where(np.isclose(own, other, rtol=1e-13, atol=0), 0.0, own - other)
             found = np.vstack([found, np.broadcast_to(gap, first.size)])
         weights = second.frame.weights
         return found if weights is None else found * np.sqrt(second.frame.kept(weights))
@@ -126,6 +124,10 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
 
     angle = _ANGLE + _slack(small) + _slack(big)
     return bool((_paired(small, big, leftover, add_each)[0] <= angle**2 * squares).all())
+
+
+def _offset(frame: Frame) -> Array:
+    return np.zeros(1) if frame.offset is None else frame.kept(frame.offset)
 
 
 def _slack(fit: Fit) -> float:

@@ -119,7 +119,7 @@ def _checked_inverse(fit: Fit, given: Any) -> Array:
     error = np.abs(triangle @ matrix @ triangle.T - np.eye(fit.rank))
     if (error > np.minimum(1e-7 + 1e-9 * np.abs(triangle) @ np.abs(matrix) @ np.abs(triangle.T), 1e-2)).any():
         raise LinfitError(
-            f"ginv is not a generalized inverse of X'X: X'X G X'X differs from X'X, by {error.max():.2g} in relative terms"
+            f"ginv is not a generalized inverse of X'X: X'X G X'X differs from X'X by a relative {error.max():.2g}"
         )
     return matrix
 

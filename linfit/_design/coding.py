@@ -37,7 +37,7 @@ def coding_matrix(design: Design) -> Array:
                 for v, coding in codings.items()
             ]
             rows = layout.atoms[Atom(top.numbers, without(top.factors, absent))]
-            matrix[rows, slice(*layout.coded_edges[term : term + 2])] = reduce(np.kron, parts[::-1], np.ones((1, 1)))
+            matrix[rows, slice(*layout.coded_edges[term : term + 2])] = reduce(np.kron, parts[::-1]) if parts else 1
     return matrix
 
 

@@ -1,5 +1,7 @@
 """A pandas column of any type, read as numbers or as a factor."""
 
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ def read_array(array: Any, name: str) -> Value:
         return Numbers(array, "logical" if dtype.kind == "b" else "number")
     if isinstance(dtype, pd.CategoricalDtype):
         return Factor(array.codes, dtype.categories, ordered=bool(dtype.ordered))
-    series = pd.Series(array, dtype=dtype, copy=False)
+    series: Any = pd.Series(array, dtype=dtype, copy=False)
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
         return read_series(array.__arrow_array__().to_pandas(), name)
     if isinstance(dtype, pd.PeriodDtype):
@@ -57,11 +59,11 @@ def _objects(series: "pd.Series[Any]", name: str) -> Value:
         return Factor(codes, distinct, sort=True, text=True)
     if kind == "complex":
         raise DataError(f"column {name!r} holds complex numbers")
-    values = distinct.tolist()
+    values: Any = distinct.tolist()
     found = Factor(codes, distinct)
     if kind == "boolean":
         return Numbers(found.lookup(np.array(values, float)), "logical")
-    if kind in _NUMERIC or all(pd.api.types.is_number(value) and not np.iscomplexobj(value) for value in values):
+    if kind in _NUMERIC or all(isinstance(value, Real | Decimal) for value in values):
         return Numbers(found.lookup(np.array(values, float)))
     if kind in _TEMPORAL:
         times = pd.to_timedelta(values) if kind.startswith("timedelta") else pd.to_datetime(values, utc=True)

@@ -154,7 +154,7 @@ def _contrasts_by_label(given: Contrast | Mapping[str, Contrast] | None, factors
         return {}
     if isinstance(given, Contrast):
         return {node.label: given for node in factors}
-    found = {}
+    found: dict[str, Contrast] = {}
     for name, contrast in given.items():
         if not (nodes := named_factors(name, factors)):
             hint = nearest(name, [node.label for node in factors])

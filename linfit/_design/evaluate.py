@@ -64,7 +64,7 @@ class Evaluator:
             if operator in elementwise.COMPARISONS:
                 value = elementwise.compare(self._site(node), elementwise.COMPARISONS[operator], value, right)
             else:
-                value = elementwise.INFIX.get(operator, vectors.seq)(value, right)
+                value = vectors.seq(value, right) if operator == ":" else elementwise.INFIX[operator](value, right)
         return value
 
     def _site(self, node: Node) -> Site:

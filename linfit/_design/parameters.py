@@ -77,7 +77,7 @@ class Parameters:
     @cached_property
     def _same_units(self) -> list[list[int]]:
         """The working columns, grouped by their numeric part."""
-        groups = defaultdict(list)
+        groups: dict[Any, list[int]] = defaultdict(list)
         for piece in self.design.layout.pieces:
             groups[tuple(number[:2] for number in piece.numbers)] += piece.columns[piece.cells].tolist()
         return list(groups.values())

@@ -45,7 +45,7 @@ class Profile:
         values = {name: frame.value(Name.of(name)) for name in names}
         if design.recipe.offset is not None:
             values[OFFSET] = frame.value(design.recipe.offset)
-        sums, kinds = {}, {}
+        sums, kinds = {}, dict[str, str]()
         for name, value in values.items():
             if rows.size and isinstance(value, Numbers) and value.kind != "logical":
                 kept = frame.kept(value.values)
@@ -58,6 +58,6 @@ class Profile:
         return cls(sums, kinds, cell_weights(rows, factors) if few and factors else None)
 
     def __add__(self, other: "Profile") -> "Profile":
-        sums = {name: self.sums.get(name, 0.0) + other.sums.get(name, 0.0) for name in self.sums | other.sums}
+        sums = {name: total + other.sums.get(name, 0) for name, total in self.sums.items()}
         cells = None if self.cells is None or other.cells is None else self.cells + other.cells
-        return Profile(sums, self.kinds | other.kinds, cells)
+        return Profile(other.sums | sums, self.kinds | other.kinds, cells)

@@ -85,7 +85,7 @@ class Rows:
         value = self.values[v]
         if isinstance(value, Numbers):
             return span.of(value.values if value.values.ndim == 1 else value.values[j])
-        return self.design.variables[v].matrix[self.codes((v,), span), j]
+        return self.design.variables[v].matrix[:, j].take(self.codes((v,), span))
 
     def _product(self, piece: Piece, span: Span, out: Array) -> Array:
         """Write the product of the piece's numeric columns to `out`."""

@@ -65,7 +65,7 @@ class Survey:
                     variables[node.label] = FactorSeen(levels, value.ordered, value.text, value.contrast)
                 else:
                     variables[node.label] = _numbers_seen(value, sample)
-            response = frame.response and _numbers_seen(frame.response, sample, frame.offset)
+            response = _numbers_seen(frame.response, sample, frame.offset) if frame.response else None
         chosen = frame.count(frame.chosen)
         return cls(chosen, complete, positive, log_weights, frame.missing, frame.undefined, variables, response)
 

@@ -77,7 +77,7 @@ def label(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else f"{value:.15g}"
+        return str(int(value)) if value.is_integer() and abs(float(value)) <= 2**53 else f"{value:.15g}"
     if isinstance(value, datetime.datetime):
         return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00")
     return str(value)

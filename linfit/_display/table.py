@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from linfit._display.numbers import LEGEND
@@ -45,7 +44,7 @@ class Table(Printable, pd.DataFrame):  # type: ignore[misc]
     def _sections(self, brief: bool = False) -> Sequence[Section]:
         style = self._style
         cut = brief and style.kind == "rows" and len(self) > _LONG
-        frame = self.iloc[np.r_[:_ENDS, -_ENDS:0]] if cut else self
+        frame = self.take([*range(_ENDS), *range(-_ENDS, 0)]) if cut else self
         columns, starred = formatted(frame, style)
         labels = _labels(frame.index, named=style.kind == "means" or frame.index.nlevels > 1)
         if cut:

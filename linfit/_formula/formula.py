@@ -77,7 +77,7 @@ def _read(text: str, columns: tuple[str, ...]) -> Formula:
     used = {old: new for new, old in enumerate(sorted({v for term in terms for v in term}))}
     removed = [node for v, node in enumerate(nodes) if v not in used and node is not response and node not in offsets]
     return Formula(
-        text=" ".join(filter(None, [response and response.label, "~", right.label])),
+        text=f"{response.label} ~ {right.label}" if response else f"~ {right.label}",
         response=response,
         variables=tuple(nodes[v] for v in used),
         terms=tuple(tuple(used[v] for v in term) for term in terms),

@@ -24,7 +24,8 @@ def problem(request):
 def test_any_generalized_inverse_gives_the_same_fit(problem):
     fit, dense, rng = problem
     gram, p = dense.X.T @ dense.X, dense.X.shape[1]
-    free = np.eye(p) - dense.pinv @ dense.X
+    null = np.linalg.svd(dense.X)[2][dense.rank :]
+    free = null.T @ null
     own = dense.G + free @ rng.normal(size=(p, p)) + rng.normal(size=(p, p)) @ free
     conditions = rng.normal(size=(p - dense.rank, p))
     L = rng.normal(size=(3, len(dense.X))) @ dense.X

@@ -19,7 +19,9 @@ TRANSFORMS = [
 ASK = core.ASK | {
     # The space of all terms, with no contrasts to lose any of it, and its rank by singular values.
     "span": """
-        frame <- model.frame(fit); frame[] <- lapply(frame, function(v) if (is.character(v) || is.logical(v)) factor(v, if (is.logical(v)) c(FALSE, TRUE) else sort(unique(v))) else v)
+        frame <- model.frame(fit)
+        frame[] <- lapply(frame, function(v) if (is.logical(v)) factor(v, c(FALSE, TRUE)) else v)
+        frame[] <- lapply(frame, function(v) if (is.character(v)) factor(v) else v)
         X <- model.matrix(terms(fit), frame, lapply(Filter(is.factor, frame), contrasts, contrasts = FALSE))
         root <- if (is.null(weights(fit))) 1 else sqrt(weights(fit))
         X <- X * root; X <- X[, colSums(X^2) > 1e-24, drop = FALSE]

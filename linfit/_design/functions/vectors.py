@@ -20,7 +20,7 @@ def combine(*values: Any) -> Array:
         return np.array([name for value in values for name in arguments.labels(value, "the values")], object)
     if values and all(isinstance(value, bool) for value in values):
         return np.array(values)
-    return np.concatenate([arguments.constant(value, "each value").ravel() for value in values] or [[]])
+    return np.concatenate([arguments.constant(value, "each value").ravel() for value in values] or [np.empty(0)])
 
 
 def seq(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> Array:
