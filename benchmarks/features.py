@@ -40,7 +40,7 @@ def main():
             found = [
                 measure(peer, features, folder) for peer in ["linfit", "r", "statsmodels"][: 1 if options.alone else 3]
             ]
-        headers += [f"linfit, {rows:,} rows", "R", "statsmodels"][: len(found)] + ["Ratio"]
+        headers += [*[f"linfit, {rows:,} rows", "R", "statsmodels"][: len(found)], "Ratio"]
         for name, row in table.items():
             ours, *peers = results = [times.get(name, "") for times in found]
             row += [result if isinstance(result, str) else milliseconds(result) for result in results]

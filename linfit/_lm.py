@@ -13,11 +13,12 @@ from linfit._analysis.nesting import check_fit, spans_same
 from linfit._analysis.residuals import matrix_of
 from linfit._design.chunk import Source
 from linfit._design.contrasts import Contrast, Contrasts
-from linfit._design.recipe import NaAction, Recipe, aligned, by_row, subset_of
+from linfit._design.recipe import NaAction, Recipe, by_row, subset_of
 from linfit._design.sources import open_source
+from linfit._design.sources.matrix import matrix_frame
 from linfit._design.untidy import check_named
 from linfit._display.table import Table
-from linfit._errors import DataError, FormulaError, LinfitError, check_between, check_choice
+from linfit._errors import FormulaError, LinfitError, check_between, check_choice
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
 from linfit._formula.formula import Formula, read_formula
@@ -129,50 +130,14 @@ def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
     >>> lf.lm_fit([[1, 1], [1, 2], [1, 3]], [2, 4, 7]).coef.round(3).to_dict()
     {'x1': -0.667, 'x2': 2.5}
     """
-    columns = _numeric_frame(X, "X", "x")
-    responses = _numeric_frame(y, "y", "y")
-    if isinstance(X, pd.Series | pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame):
-        responses = aligned(responses, columns.index, "y")
-    if len(responses) != len(columns):
-        raise DataError(f"y has {len(responses):,} rows, but X has {len(columns):,}")
-    names = list(map(str, responses.columns))
-    while set(names) & set(map(str, columns.columns)):
-        names = [name + "_" for name in names]
-    index = (
-        responses.index
-        if isinstance(y, pd.Series | pd.DataFrame) and not isinstance(X, pd.Series | pd.DataFrame)
-        else columns.index
-    )
-    data = pd.concat([columns.set_axis(index), responses.set_axis(index).set_axis(names, axis=1)], axis=1)
+    data, columns, names = matrix_frame(X, y)
     left = quoted(names[0]) if len(names) == 1 else f"cbind({', '.join(map(quoted, names))})"
     source = open_source(data)
-    formula = read_formula(f"{left} ~ {' + '.join(['0', *(quoted(str(name)) for name in columns.columns)])}")
+    formula = read_formula(f"{left} ~ {' + '.join(['0', *map(quoted, columns)])}")
     recipe = Recipe(
         formula, {}, weights=None if weights is None else by_row(weights, "weights", source), from_matrix=True
     )
     return wrapped(fit_model(LinearModel, recipe, source, tol=1e-7, singular_ok=True))
-
-
-def _numeric_frame(given: Any, what: str, prefix: str) -> pd.DataFrame:
-    if isinstance(given, pd.Series):
-        given = given.to_frame(prefix if given.name is None else given.name)
-    if isinstance(given, pd.DataFrame):
-        if text := [name for name, dtype in given.dtypes.items() if dtype.kind not in "fiub"]:
-            raise DataError(f"{what} must be numeric, but its column {text[0]!r} is not. lf.lm codes factors.")
-        return given.astype(float) if any(dtype.kind == "b" for dtype in given.dtypes) else given
-    try:
-        values = np.ma.filled(np.ma.asarray(given).astype(float, casting="same_kind", copy=False), np.nan)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{what} must be an array of real numbers: {error}") from error
-    if values.ndim not in (1, 2):
-        raise DataError(f"{what} must have one or two dimensions, not {values.ndim}")
-    values = values[:, None] if values.ndim == 1 else values
-    names = ["y"] if prefix == "y" and values.shape[1] == 1 else [f"{prefix}{j + 1}" for j in range(values.shape[1])]
-    # By columns, copied a few thousand rows at a time, which the cache can hold.
-    columns = np.empty(values.shape, order="F")
-    for start in range(0, len(values), 2048):
-        columns[start : start + 2048] = values[start : start + 2048]
-    return pd.DataFrame(columns, columns=names, copy=False)
 
 
 @quiet

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import linfit as lf
-from linfit._fitting import fit as fitting
+from linfit._fitting import reduce
 from tests.support import MESSY, messy, messy_fit
 
 FORMULAS = [MESSY, "y ~ x*z + g*h + x2", "y ~ x*g + h + z + offset(o)", "y ~ g/h + x*h + z"]
@@ -92,7 +92,7 @@ def test_the_order_of_rows_does_not_matter(seed, formula):
 @given(**problems)
 def test_the_route_does_not_matter(seed, formula):
     expected = analysed(messy(seed), formula)
-    with mock.patch.object(fitting, "SMALL", 0):
+    with mock.patch.object(reduce, "SMALL", 0):
         assert_same(expected, analysed(messy(seed), formula))
 
 

@@ -12,6 +12,7 @@ from linfit._design.rows import Rows, Span
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
+from linfit._frames import series_of, text_index
 from linfit._linalg.arrays import Array, nonzero
 from linfit._linalg.block import Block
 
@@ -34,6 +35,10 @@ def each_row(fit: Fit, function: ByBlock, count: int, *, weighted: bool = False,
 
 def joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def joined_index(parts: "list[pd.Index[Any]]") -> "pd.Index[Any]":
+    return parts[0] if len(parts) == 1 else parts[0].append(parts[1:])
 
 
 def padded(fit: Fit, matrix: Array, columns: Array | None = None) -> Array:
@@ -95,10 +100,12 @@ class Places:
         return full
 
     def series(self, values: Array) -> "pd.Series[float]":
-        return pd.Series(self.spread(values), index=self.index.view(), copy=False)
+        return series_of(self.spread(values), self.index.view())
 
     def frame(self, values: Array, columns: Sequence[str]) -> pd.DataFrame:
-        return pd.DataFrame(self.spread(values).T, index=self.index.view(), columns=list(columns), copy=False)
+        return pd.DataFrame(
+            self.spread(values).T, index=self.index.view(), columns=text_index(list(columns)), copy=False
+        )
 
     def table(self, values: Array, columns: Sequence[str], style: Style) -> Table:
         return Table.of(self.spread(values).T, self.index.view(), style, list(columns))
@@ -120,4 +127,4 @@ def places(fit: Fit, pad: bool = True) -> Places:
         return first
     weights = None if first.weights is None else np.concatenate([part.weights for part in parts])
     filled = np.concatenate([part.mask for part in parts]) if exclude else None
-    return Places(first.index.append([part.index for part in rest]), filled, weights)
+    return Places(joined_index([part.index for part in parts]), filled, weights)

@@ -56,10 +56,10 @@ def aliased(fit: Fit) -> "pd.Series[bool]":
 
 def vcov(fit: Fit) -> pd.DataFrame:
     """The coefficients' covariance matrix, with NaN where aliased."""
-    names, kept = fit.design.names, fit.parameters.kept
+    names, kept = fit.design.index, fit.parameters.kept
     matrix = np.full((len(names), len(names)), np.nan)
     matrix[kept[:, None], kept] = covariance_of(fit, fit.parameters.whitened)
-    return pd.DataFrame(matrix, index=names, columns=names, copy=False)
+    return pd.DataFrame(matrix, index=names.view(), columns=names.view(), copy=False)
 
 
 def effects(fit: Fit) -> "pd.Series[float]":

@@ -149,7 +149,7 @@ def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
     models = models_heading(["restricted model", fit.formula])
     heading = "\n".join(["Linear hypothesis test:", *stated.lines, "", models, ""])
     notes = stated.notes + covariance_notes(fit, bool(np.isnan(f)))
-    return Table.of(columns, [1, 2], Style("anova", heading, "", notes, 0, frozenset({(2, "F"), (2, "Pr(>F)")})))
+    return Table.of(columns, range(1, 3), Style("anova", heading, "", notes, 0, frozenset({(2, "F"), (2, "Pr(>F)")})))
 
 
 @dataclass(frozen=True)

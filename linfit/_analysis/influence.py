@@ -1,5 +1,7 @@
 """How much each row matters. As in R, rows of weight zero are left out."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import scipy
@@ -10,31 +12,38 @@ from linfit._design.rows import Rows, Span
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
-from linfit._linalg.arrays import Array, quiet, row_norms, row_squares
+from linfit._linalg.arrays import Array, quiet, row_norms
 from linfit._linalg.block import Block
+from linfit._linalg.lengths import RowSquares
 
 # Leverages are computed to about this, so one that is nearer to 1 is 1.
 _FULL_LEVERAGE = 1e-10
 
 
-def leverages(whitened: Array) -> Array:
-    squares = row_squares(whitened)
-    squares[squares > 1 - _FULL_LEVERAGE] = 1
-    return squares
+def leverages(fit: Fit) -> Callable[[Block], Array]:
+    """A function that gives the leverages of a weighted block's rows."""
+    row_squares = RowSquares(whitening(fit))
+
+    def of(block: Block) -> Array:
+        squares = row_squares(block)
+        squares[squares > 1 - _FULL_LEVERAGE] = 1
+        return squares
+
+    return of
 
 
 class Influence:
     """What one pass gives, for each row of positive weight. `changes` also asks for the change in each coefficient."""
 
     def __init__(self, fit: Fit, changes: bool = False) -> None:
-        matrix = np.hstack([residual_weights(fit), whitening(fit)])
-        coefficients = fit.parameters.whitened if changes else np.empty((0, fit.rank))
+        weights, whiten, leverage = residual_weights(fit), whitening(fit), leverages(fit)
+        count = fit.rank if changes else 0
 
         def compute(rows: Rows, span: Span, block: Block) -> list[Array]:
-            product = block.times(matrix)
-            return [product[:, 0], leverages(product[:, 1:]), *(coefficients @ product[:, 1:].T)]
+            directions = fit.parameters.whitened @ block.times(whiten).T if changes else []
+            return [block.times(weights)[:, 0], leverage(block), *directions]
 
-        found = each_row(fit, compute, 2 + len(coefficients), weighted=True, room=fit.rank)
+        found = each_row(fit, compute, 2 + count, weighted=True, room=count)
         every = places(fit)
         self.fit, self.places = fit, every.weighted_only()
         if self.places is not every and every.weights is not None:

@@ -10,6 +10,7 @@ from linfit._design.chunk import T
 from linfit._design.frame import Frame
 from linfit._design.rows import Rows
 from linfit._design.sample import add_each, agree, checksums, frame_of
+from linfit._design.values import Factor, Value
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._linalg.arrays import EPS, Array, row_norms
@@ -48,7 +49,7 @@ def _check_same_rows(first: Frame, second: Frame) -> None:
     counts = first.count(first.keep), second.count(second.keep)
     same = counts[0] == counts[1]
     if same and first.size == second.size and (first.keep is not None or second.keep is not None):
-        same = bool(np.array_equal(first.kept(np.arange(first.size)), second.kept(np.arange(first.size))))
+        same = bool(np.array_equal(*(np.ones(f.size, bool) if f.keep is None else f.keep for f in (first, second))))
     if not same:
         raise LinfitError(
             f"the fits use different rows ({counts[0]:,} and {counts[1]:,}). "
@@ -73,17 +74,29 @@ def _check_same_problem(small: Fit, big: Fit, first: Frame, second: Frame) -> No
             raise LinfitError("the fits have different weights")
 
 
-def _evidently_nested(small: Fit, big: Fit) -> bool:
-    """Whether the terms, and the checksums of a streamed source, settle it without reading rows."""
+def _evidently_nested(small: Fit, big: Fit, same_problem: bool) -> bool:
+    """Whether the small fit's terms are among the big one's, and their variables hold the very same values."""
     own, other = small.design.formula, big.design.formula
-    return (
-        bool(small.sample.checksums and big.sample.checksums)
-        and agree(small.sample.checksums, big.sample.checksums, small.sample.checksums)
-        and small.response == big.response
-        and set(own.keys) <= set(other.keys)
-        and own.intercept <= other.intercept
-        and all(shape.complete for shape in big.design.layout.shapes)
+    if not (set(own.keys) <= set(other.keys) and own.intercept <= other.intercept):
+        return False
+    if not all(shape.complete for shape in big.design.layout.shapes):
+        return False
+    if small.sample.held is None or big.sample.held is None:
+        sums = small.sample.checksums
+        return bool(sums) and agree(sums, big.sample.checksums, sums) and small.response == big.response
+    first, second = small.sample.held.frame, big.sample.held.frame
+    _check_same_rows(first, second)
+    if same_problem:
+        _check_same_problem(small, big, first, second)
+    values = {node.key: value for node, value in zip(other.variables, second.values, strict=True)}
+    pairs = [(value, values[node.key]) for node, value in zip(own.variables, first.values, strict=True)]
+    return np.array_equal(_offset(first), _offset(second)) and all(
+        type(a) is type(b) and np.array_equal(first.kept(_array(a)), second.kept(_array(b))) for a, b in pairs
     )
+
+
+def _array(value: Value) -> Array:
+    return value.codes if isinstance(value, Factor) else value.values
 
 
 def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
@@ -92,7 +105,7 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
     With `same_problem`, the fits must share their response and weights, and their offsets may differ only within the
     big space.
     """
-    if _evidently_nested(small, big):
+    if _evidently_nested(small, big, same_problem):
         return True
     directions = whitening(small) @ np.random.default_rng(0).standard_normal((small.rank, 2))
 

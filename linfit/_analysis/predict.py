@@ -22,6 +22,7 @@ from linfit._fit import Fit
 from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.block import Block
+from linfit._linalg.lengths import RowSquares
 
 
 @quiet
@@ -78,12 +79,18 @@ def predict(
     if interval == "prediction":
         require_classical(fit, "a prediction interval")
     whiten = whitening(fit) if interval or se_fit else None
+    squares = RowSquares(np.empty(0) if whiten is None else whiten)
 
     def compute(rows: Rows, span: Span, block: Block) -> list[Array]:
         means = means_of(fit, rows, span, block)
-        return [means] if whiten is None else [means, standard_errors(fit, block.times(whiten))]
+        if whiten is None:
+            return [means]
+        return [
+            means,
+            standard_errors(fit, block.times(whiten)) if fit.sandwich else fit.sigma * np.sqrt(squares(block)),
+        ]
 
-    where, found = _on_rows(fit, newdata, compute, 1 if whiten is None else 2, 0 if whiten is None else fit.rank)
+    where, found = _on_rows(fit, newdata, compute, 1 if whiten is None else 2, fit.rank if fit.sandwich else 0)
     if whiten is None:
         return where.series(found[0])
     means, errors = found

@@ -3,7 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from linfit._analysis.by_row import Places, each_row, joined, not_estimable, padded, places, residual_weights
+from linfit._analysis.by_row import (
+    Places,
+    each_row,
+    joined,
+    joined_index,
+    not_estimable,
+    padded,
+    places,
+    residual_weights,
+)
 from linfit._design.coding import coded_columns
 from linfit._design.rows import Rows, Span
 from linfit._design.sample import Sample
@@ -60,7 +69,7 @@ def residuals(fit: Fit) -> "pd.Series[float]":
 
 def matrix_of(sample: Sample) -> pd.DataFrame:
     parts = sample.gather(lambda rows: (coded_columns(rows), Places.of(rows, False).index))
-    index = parts[0][1].append([index for _, index in parts[1:]])
+    index = joined_index([index for _, index in parts])
     return Places(index, None, None).frame(joined([matrix for matrix, _ in parts]), sample.design.names)
 
 

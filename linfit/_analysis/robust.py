@@ -1,5 +1,6 @@
 """Covariances that do not assume a constant variance, or independence within clusters."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,13 +11,14 @@ from linfit._analysis.by_row import residual_weights, whitening
 from linfit._analysis.influence import leverages
 from linfit._design.recipe import ByRow, by_row
 from linfit._design.rows import Rows
-from linfit._design.sample import add_each
-from linfit._design.values import Factor, Numbers, missing_rows
+from linfit._design.values import Factor, Numbers
 from linfit._errors import DataError, LinfitError, check_choice
 from linfit._fit import Fit, Sandwich
 from linfit._fitting.fit import F
+from linfit._fitting.reduce import triangle_of
 from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.block import Block
 
 Kind = Literal["HC0", "HC1", "HC2", "HC3"]
 
@@ -60,26 +62,38 @@ def with_sandwich(fit: F, kind: str, cluster: ByRow | None) -> F:
     return replace(fit, sandwich=_heteroskedastic(fit, kind) if cluster is None else _clustered(fit, kind, cluster))
 
 
+@dataclass(frozen=True)
+class _Scaled:
+    """Rows, each times a factor that its block gives."""
+
+    rows: Rows
+    factors: Callable[[Block], Array]
+
+    @property
+    def width(self) -> int:
+        return self.rows.width
+
+    def blocks(self, *, expand: bool = False, room: int = 0) -> Iterator[Block]:
+        return (block.scaled(self.factors(block)) for block in self.rows.blocks(expand=expand, room=room))
+
+
 def _heteroskedastic(fit: Fit, kind: str) -> Sandwich:
-    matrix, power = np.hstack([residual_weights(fit), whitening(fit)]), {"HC2": 0.5, "HC3": 1}.get(kind)
+    """The middle of the sandwich is the cross-products of rows times residuals, so it too comes from a triangle."""
+    weights, whiten = residual_weights(fit) / (fit.sigma or 1), whitening(fit)
+    leverage, power = leverages(fit), {"HC2": 0.5, "HC3": 1}.get(kind)
 
-    def sums(rows: Rows) -> list[Array]:
-        covariance, undefined = np.zeros((2, fit.rank, fit.rank))
-        for block in rows.blocks(room=fit.rank):
-            product = block.times(matrix)
-            residuals, scores = product[:, 0], product[:, 1:]
-            if power:
-                rest = 1 - leverages(scores)
-                residuals = np.where(rest > 0, residuals / rest**power, 0)
-                if not rest.all():
-                    undefined += scores[rest == 0].T @ scores[rest == 0]
-            scores *= residuals[:, None]
-            covariance += scores.T @ scores
-        return [covariance, undefined]
+    def residuals(block: Block) -> Array:
+        found = block.times(weights)[:, 0]
+        return np.where((rest := 1 - leverage(block)) > 0, found / rest**power, 0) if power else found
 
-    covariance, undefined = fit.sample.reduce(sums, add_each)
+    def exact_rows(rows: Rows) -> list[Array]:
+        full = ((block, np.flatnonzero(leverage(block) == 1)) for block in rows.blocks())
+        return [block.written_out(exact) @ whiten for block, exact in full if len(exact)]
+
+    root = fit.sigma * triangle_of(fit.sample, lambda rows: _Scaled(rows, residuals)).matrix @ whiten
+    exact = np.concatenate([root[:0], *(fit.sample.reduce(exact_rows) if power else [])])
     factor = fit.nobs / fit.df_residual if kind == "HC1" else 1
-    return Sandwich(kind, factor * covariance, undefined if undefined.any() else None)
+    return Sandwich(kind, factor * (root.T @ root), exact.T @ exact if len(exact) else None)
 
 
 @dataclass(frozen=True)
@@ -104,16 +118,19 @@ def _clustered(fit: Fit, kind: str, cluster: ByRow) -> Sandwich:
         frame, value = rows.frame, rows.frame.value(cluster)
         if isinstance(value, Numbers) and value.values.ndim > 1:
             raise DataError("cluster must be one column")
-        used = np.ones(frame.size, bool) if frame.keep is None else frame.keep
-        used = used if frame.weights is None else used & (frame.weights > 0)
-        if (missing := missing_rows(value) & used).any():
+        found = value if isinstance(value, Factor) else Factor(*pd.factorize(value.values))
+        used = frame.used
+        codes = found.codes if used is None else found.codes[used]
+        if codes.min(initial=0) < 0:
+            missing = found.codes < 0 if used is None else (found.codes < 0) & used
             raise DataError(f"the cluster is missing in {frame.first_row(missing)}, which the fit uses")
-        codes = np.zeros(frame.size, np.intp)
-        codes[used], seen = pd.factorize((value.codes if isinstance(value, Factor) else value.values)[used])
-        sums = np.zeros((rows.width, max(len(seen), 1)))
+        seen = np.zeros(len(found.levels) + 1, bool)
+        seen[codes] = True
+        # A row that has no cluster has no weight either, so it may go anywhere.
+        position, sums = np.maximum(seen.cumsum() - 1, 0), np.zeros((rows.width + 1, max(seen.sum(), 1)))
         for span, block in rows.spans_and_blocks():
-            block.add_rows_to(sums, span.of(codes), block.times(weights)[:, 0])
-        return _Scores(pd.Index(value.levels[seen] if isinstance(value, Factor) else seen), sums[:, : len(seen)])
+            block.scaled(block.times(weights)[:, 0]).add_rows_to(sums, position.take(span.of(found.codes)))
+        return _Scores(pd.Index(found.levels[seen[:-1]]), sums[:-1, : seen.sum()])
 
     also = [name for name in cluster.names if name in header] if isinstance(cluster, Node) else []
     found = fit.sample.reduce(scores, also=also)

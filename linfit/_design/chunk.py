@@ -35,6 +35,9 @@ class Header:
 class Chunk:
     """Consecutive rows, held in a DataFrame. Its header also names the columns that were not read."""
 
+    # For rows from files that are watched for changes, a number that identifies those files.
+    origin: int | None = None
+
     def __init__(self, frame: Any, header: Header, keys: Sequence[Any] | None = None) -> None:
         """`keys` are the frame's own columns, if they are fewer than the header's."""
         self.frame, self.header, self.size = frame, header, len(frame)

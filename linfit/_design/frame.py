@@ -36,6 +36,11 @@ class Frame:
     def size(self) -> int:
         return self.evaluator.chunk.size if self.positions is None else len(self.positions)
 
+    @property
+    def used(self) -> Array | None:
+        """Kept, and of positive weight."""
+        return self.keep if self.weights is None else _among(self.weights > 0, self.keep)
+
     def count(self, mask: Array | None) -> int:
         return self.size if mask is None else int(np.count_nonzero(mask))
 
@@ -97,7 +102,7 @@ class _Screen:
     def admit(self, given: ByRow, name: str = "", finite: bool = True) -> Value:
         frame, value = self.frame, self.frame.value(given)
         if isinstance(value, Factor):
-            if not frame.size or value.codes.item(value.codes.argmin()) >= 0:
+            if np.minimum.reduce(value.codes, initial=0) >= 0:
                 return value
         elif value.values.dtype.kind != "f" or _is_finite(value.values):
             return value
@@ -130,7 +135,9 @@ class _Screen:
 
 def _is_finite(values: Array) -> bool:
     """The quickest test. It may also fail for values that are only huge."""
-    return math.isfinite(values.dot(values) if values.ndim == 1 else values.sum())
+    flat = values.ravel("K") if values.ndim > 1 else values
+    # On a long vector, dot would wake BLAS threads that then compete with those reading the next chunk.
+    return math.isfinite(flat.dot(flat) if len(flat) < 8192 else np.einsum("i->", flat))
 
 
 def _among(rows: Array, mask: Array | None) -> Array:

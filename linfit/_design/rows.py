@@ -116,9 +116,11 @@ class Rows:
         plan = plan_blocks(design.layout, len(responses), expand)
         count = len(plan.dense_columns)
         most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
-        buffer = np.empty(count * min(most, frame.size))
+        # Rows that are a power of two apart would share their places in the cache.
+        buffer = np.empty((count if expand else -(-count // 4) * 4, min(most, frame.size) // 16 * 16 + 24))
+        buffer[count:] = 0
         for span in self.spans(most):
-            dense = buffer[: count * span.size].reshape(count, span.size)
+            dense = buffer[:, : span.size]
             codes = {factors: self.codes(factors, span) for factors in plan.factors}
             for piece, rows in plan.dense:
                 if piece.factors:
@@ -135,13 +137,16 @@ class Rows:
                     row -= span.of(frame.offset)
                 if design.response_shift[j]:
                     row -= design.response_shift[j]
-            roots = np.sqrt(span.of(frame.weights)) if weighted and frame.weights is not None else None
-            if roots is not None:
-                dense *= roots
-            cells = []
-            for piece, columns in plan.sparse:
-                values = self._product(piece, span, np.empty(span.size)) if piece.numbers else roots
-                if piece.numbers and roots is not None:
-                    values = values * roots
-                cells.append(Cells(codes[piece.factors], values, columns))
-            yield span, Block(self.width, dense, plan.dense_columns, cells)
+            cells = [
+                Cells(
+                    codes[piece.factors],
+                    self._product(piece, span, np.empty(span.size)) if piece.numbers else None,
+                    columns,
+                )
+                for piece, columns in plan.sparse
+            ]
+            block = Block(self.width, dense, plan.dense_columns, cells)
+            yield (
+                span,
+                block.scaled(np.sqrt(span.of(frame.weights))) if weighted and frame.weights is not None else block,
+            )

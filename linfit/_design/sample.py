@@ -33,24 +33,28 @@ def checksums(frame: Frame, formula: Formula) -> Counter[str]:
     """For each variable's key, and for the rows as a whole under "", a number that changes with their values.
 
     Each value is tied to its row's response. The order of the rows and their division into chunks do not matter.
+    Of files that are watched for changes, it is enough to know which they are, which rows are kept, and a few values.
     """
-    responses = np.ones((1, frame.size)) if frame.response is None else frame.response.columns
-    rows = np.bitwise_xor.reduce(responses.astype(float, copy=False).view(np.uint64))
-    rows ^= rows >> np.uint64(32)
-    rows |= np.uint64(1)
-    if frame.keep is not None:
-        rows *= frame.keep
+    chunk, some, total = frame.evaluator.chunk, slice(None), 0
+    if chunk.origin is not None:
+        start = chunk.index[0] if frame.size else 0
+        some = slice(-start % 64, None, 64)
+        dropped = 0 if frame.keep is None else ((np.flatnonzero(~frame.keep) + start + 1).astype(np.uint64) ** 2).sum()
+        total = chunk.origin * frame.size + int(dropped)
 
-    def tied(values: Array) -> int:
-        return int((values.astype(float, copy=False).view(np.uint64) @ rows).sum()) if frame.size else 0
+    def bits(values: Array) -> Array:
+        return values[..., some].astype(float, copy=False).view(np.uint64)
 
-    found = Counter({"": int(rows.sum()) + sum(tied(v) for v in (frame.weights, frame.offset) if v is not None)})
+    rows = np.bitwise_xor.reduce(bits(np.ones((1, frame.size)) if frame.response is None else frame.response.columns))
+    rows = (rows ^ rows >> np.uint64(32) | np.uint64(1)) * (True if frame.keep is None else frame.keep[some])
+    total += int(rows.sum()) + sum(int(bits(v) @ rows) for v in (frame.weights, frame.offset) if v is not None)
+    found = Counter({"": total})
     for node, value in zip(formula.variables, frame.values, strict=True):
         if isinstance(value, Factor):
-            hashes = [zlib.crc32(label.encode(errors="replace")) / 3 for label in value.labels]
-            found[node.key] = tied(value.lookup(hashes, 0.0))
+            hashes = np.array([*(zlib.crc32(label.encode(errors="replace")) for label in value.labels), 0], np.uint64)
+            found[node.key] = int(hashes[value.codes[some]] @ rows)
         else:
-            found[node.key] = tied(value.values)
+            found[node.key] = int((bits(value.columns) @ rows).sum())
     return found
 
 

@@ -48,9 +48,8 @@ class Survey:
 
     @classmethod
     def of(cls, frame: Frame, formula: Formula) -> "Survey":
-        used, log_weights = frame.keep, 0.0
-        if frame.weights is not None:
-            used = frame.weights > 0 if used is None else used & (frame.weights > 0)
+        used, log_weights = frame.used, 0.0
+        if frame.weights is not None and used is not None:
             for start in range(0, frame.size, 1 << 16):
                 rows = slice(start, start + (1 << 16))
                 log_weights += float(np.log(np.where(used[rows], frame.weights[rows], 1)).sum())

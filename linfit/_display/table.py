@@ -9,6 +9,7 @@ from linfit._display.numbers import LEGEND
 from linfit._display.printable import Printable
 from linfit._display.styles import Style, formatted
 from linfit._display.text import Column, Grid, Note, Section
+from linfit._frames import text_index
 
 _LONG, _ENDS = 60, 5
 
@@ -37,6 +38,7 @@ class Table(Printable, pd.DataFrame):  # type: ignore[misc]
 
     @classmethod
     def of(cls, data: Any, index: Any, style: Style, columns: Any = None) -> Self:
+        index, columns = (text_index(labels) if isinstance(labels, list) else labels for labels in (index, columns))
         table: Self = cls(data, index=index, columns=columns, copy=False)
         object.__setattr__(table, "_style", style)
         return table

@@ -7,12 +7,11 @@ import numpy as np
 from linfit._design.chunk import Source
 from linfit._design.recipe import Recipe
 from linfit._design.sample import Sample
-from linfit._design.survey import Survey
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
 from linfit._fitting.aliasing import solve_aliased, solve_bordered
 from linfit._fitting.prepare import prepare
-from linfit._fitting.reduce import by_cross_products, by_householder, gram_of
+from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, is_small, suits_householder
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.products import Gram
 from linfit._linalg.refine import Misfit, misfit, needs_refinement, refine, refine_inverse
@@ -20,8 +19,6 @@ from linfit._linalg.solution import Solution
 
 F = TypeVar("F", bound=Fit)
 
-# Up to this many rows × columns², Householder QR costs little more than setting up any reducer does.
-SMALL = 1 << 17
 # The relative errors, of coefficients and of σ, above which a solution is refined.
 _SMALL_ACCURACY = 5e-14, 4e-15
 _LARGE_ACCURACY = 1e-10, np.inf
@@ -30,7 +27,7 @@ _LARGE_ACCURACY = 1e-10, np.inf
 @quiet
 def fit_model(kind: type[F], recipe: Recipe, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> F:
     sample, survey, gram = prepare(recipe, source, warnings)
-    fit = kind(sample, survey, tol, singular_ok, _solved(sample, survey, gram, tol))
+    fit = kind(sample, survey, tol, singular_ok, _solved(sample, gram, tol))
     if not singular_ok and len(fit.parameters.aliased):
         names = [sample.design.names[j] for j in fit.parameters.aliased]
         raise LinfitError(
@@ -39,10 +36,9 @@ def fit_model(kind: type[F], recipe: Recipe, source: Source, tol: float, singula
     return fit
 
 
-def _solved(sample: Sample, survey: Survey, gram: Gram | None, tol: float) -> Solution:
-    width = sample.design.layout.width + len(sample.design.responses)
-    small = sample.source.whole and survey.complete * width**2 <= SMALL
-    if small or (sample.source.whole and survey.complete < width):
+def _solved(sample: Sample, gram: Gram | None, tol: float) -> Solution:
+    small = is_small(sample)
+    if small or suits_householder(sample):
         reduced = by_householder(sample)
     else:
         gram = gram or sample.reduce(gram_of)

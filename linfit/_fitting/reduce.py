@@ -1,7 +1,8 @@
 """The two routes from rows to their triangle."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 
@@ -9,19 +10,43 @@ from linfit._design.rows import Rows
 from linfit._design.sample import Sample
 from linfit._errors import DataError
 from linfit._linalg.arrays import Array
+from linfit._linalg.block import Block
 from linfit._linalg.cholesky import Triangle, cholesky_triangle
 from linfit._linalg.householder import householder_triangle, merge_triangles
 from linfit._linalg.products import Gram, combination_products, cross_products
 
+# Up to this many rows × columns², Householder QR costs little more than setting up any reducer does.
+SMALL = 1 << 17
+
+
+class Blocked(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def blocks(self, *, expand: bool = False, room: int = 0) -> Iterator[Block]: ...
+
+
 # Other responses or weights, in place of the sample's own.
-View = Callable[[Rows], Rows]
+View = Callable[[Rows], Blocked]
 
 
 def _unchanged(rows: Rows) -> Rows:
     return rows
 
 
-def gram_of(rows: Rows) -> Gram:
+def is_small(sample: Sample) -> bool:
+    return sample.held is not None and sample.held.size * sample.held.width**2 <= SMALL
+
+
+def suits_householder(sample: Sample) -> bool:
+    return is_small(sample) or (sample.held is not None and sample.held.size < sample.held.width)
+
+
+def triangle_of(sample: Sample, view: View) -> Triangle:
+    return by_householder(sample, view) if suits_householder(sample) else by_cross_products(sample, view=view)
+
+
+def gram_of(rows: Blocked) -> Gram:
     return cross_products(rows.blocks(), rows.width)
 
 
@@ -31,18 +56,18 @@ def by_cross_products(sample: Sample, gram: Gram | None = None, view: View = _un
     _check_finite(gram.squares.sum())
 
     def products(weights: Array, negligible: Array) -> Array:
-        return sample.reduce(
-            lambda rows: combination_products(view(rows).blocks(room=weights.shape[1]), weights, negligible)
-        )
+        room = weights.shape[1]
+        return sample.reduce(lambda rows: combination_products(view(rows).blocks(room=room), weights, negligible))
 
     return cholesky_triangle(gram.written_out(), products) or by_householder(sample, view)
 
 
 def by_householder(sample: Sample, view: View = _unchanged) -> Triangle:
-    def triangle_of(rows: Rows) -> Array:
-        return householder_triangle(rows.blocks(expand=True), rows.width)
+    def reduced(rows: Rows) -> Array:
+        seen = view(rows)
+        return householder_triangle(seen.blocks(expand=True), seen.width)
 
-    triangle = sample.reduce(lambda rows: triangle_of(view(rows)), merge_triangles)
+    triangle = sample.reduce(reduced, merge_triangles)
     _check_finite(np.vdot(triangle, triangle))
     return Triangle(triangle)
 

@@ -15,30 +15,42 @@ class Cells(NamedTuple):
     values: Array | None  # None stands for ones.
     columns: Array  # A row for each set of columns, or -1 where a cell has none. The first set's all differ.
 
+    def table(self, matrix: Array) -> Array:
+        """For each cell, the sum of the rows of `matrix` that belong to its columns."""
+        return np.asarray(sum(np.where(columns[:, None] >= 0, matrix[columns], 0.0) for columns in self.columns))
+
 
 @dataclass(frozen=True)
 class Block:
     """The matrix B, with `width` columns. Row j of `dense` is its column `dense_columns[j]`."""
 
     width: int
-    dense: Array
+    padded: Array  # `dense`, and then rows of zeros: the BLAS can be twice as fast on a multiple of four.
     dense_columns: Array
     cells: list[Cells]
+
+    @property
+    def dense(self) -> Array:
+        return self.padded[: len(self.dense_columns)]
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
 
     def times(self, matrix: Array) -> Array:
         """B · matrix."""
-        product: Array = (matrix[self.dense_columns].T @ self.dense).T
-        for codes, values, columns in self.cells:
-            # Whichever is shorter is looked up first: the cells, or the rows.
-            few = columns.shape[1] < len(codes)
-            places = columns if few else columns[:, codes]
-            part = sum(np.where(place[:, None] >= 0, matrix[place], 0.0) for place in places)
-            part = np.take(part, codes, axis=0) if few else part
-            product += part if values is None else part * values[:, None]
-        return product
+        product: Array = matrix[self.dense_columns].T @ self.dense
+        for cells in self.cells:
+            part = np.ascontiguousarray(cells.table(matrix).T).take(cells.codes, axis=1, mode="clip")
+            if cells.values is not None:
+                part *= cells.values
+            product += part
+        return product.T
+
+    def scaled(self, factors: Array) -> "Block":
+        """With each row times its factor. This block's own arrays are overwritten."""
+        cells = [part._replace(values=factors if part.values is None else part.values * factors) for part in self.cells]
+        np.multiply(self.dense, factors, out=self.dense)
+        return Block(self.width, self.padded, self.dense_columns, cells)
 
     def transposed_times(self, matrix: Array) -> Array:
         """B' · matrix."""
@@ -70,21 +82,24 @@ class Block:
         np.add.at(matrix, (np.arange(len(rows)), np.broadcast_to(columns, values.shape)[:, rows]), values[:, rows])
         return matrix
 
-    def add_rows_to(self, totals: Array, groups: Array, factors: Array) -> None:
-        """Add `factors[i]` times row i to column `groups[i]` of `totals`, which is C-contiguous."""
-        values, columns = self.entries()
-        for entry, column in zip(values, columns, strict=True):
-            np.add.at(totals.reshape(-1), column * totals.shape[1] + groups, entry * factors)
+    def add_rows_to(self, totals: Array, groups: Array) -> None:
+        """Add row i to column `groups[i]` of `totals`, which is C-contiguous and has a spare last row."""
+        for column, values in zip(self.dense_columns, self.dense, strict=True):
+            np.add.at(totals[column], groups, values)
+        for codes, weights, columns in self.cells:
+            for starts in columns % len(totals) * totals.shape[1]:
+                np.add.at(totals.reshape(-1), starts.take(codes) + groups, 1.0 if weights is None else weights)
 
 
 def cell_sums(cells: Cells, vectors: Array) -> Array:
     """For each row v of `vectors`, the sum of v·values in every cell; and, in a last row, that of values²."""
     codes, values, columns = cells
     count = columns.shape[1]
-    # A long running sum loses digits, so consecutive runs of rows go to separate tables.
-    lanes = max(1, min(len(codes) // max(64, 8 * count), 4096 // count))
+    # A long running sum loses digits, so rows take turns among several tables.
+    lanes = 1 << max(1, min(len(codes) // max(64, 8 * count), 4096 // count)).bit_length() - 1
     if lanes > 1:
-        codes = codes * lanes + np.repeat(np.arange(lanes), -(-len(codes) // lanes))[: len(codes)]
+        codes = codes * lanes
+        codes += np.arange(len(codes)) & (lanes - 1)
     sums = np.zeros((len(vectors) + 1, lanes * count))
     for total, vector in zip(sums, vectors, strict=False):
         np.add.at(total, codes, vector if values is None else vector * values)

@@ -51,7 +51,8 @@ def cross_products(blocks: Iterable[Block], width: int) -> Gram:
     sums: dict[int, Any] = defaultdict(float)
     tables: dict[tuple[int, int], Array] = {}
     for block in blocks:
-        square, last = block.dense @ block.dense.T, block.dense[-1]
+        count, last = len(block.dense), block.dense[-1]
+        square = (block.padded @ block.padded.T)[:count, :count]
         # The response's total and its squares carry σ and F, and pairwise sums lose less than the BLAS's running ones.
         square[-1, 0] = square[0, -1] = (block.dense[0] * last).sum()
         square[-1, -1] = (last * last).sum()

@@ -38,7 +38,7 @@ def by_route(route, formula, frame, **options):
     def householder(sample, gram):
         return reduce.by_householder(sample)
 
-    with mock.patch.object(fitting, "SMALL", 0):
+    with mock.patch.object(reduce, "SMALL", 0):
         if route == "fast":
             return lf.lm(formula, frame, **options)
         with mock.patch.multiple(fitting, by_cross_products=householder, solve_bordered=lambda *_: None):

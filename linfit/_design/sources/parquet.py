@@ -1,8 +1,11 @@
 """Parquet files and other pyarrow datasets, streamed in batches."""
 
+import functools
 import os
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +18,8 @@ from linfit._design.sources.arrow import ArrowChunk, is_text
 from linfit._design.sources.progress import progress_bar
 from linfit._errors import DataError
 
-_BATCH_ROWS = 1 << 18
+_WORKERS = 2
+_BATCH_ROWS = 1 << 19
 _BATCH_VALUES = 1 << 22
 
 
@@ -68,14 +72,21 @@ class DatasetSource:
 
     def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         self._check_unchanged()
-        merged: list[T] = []
-        with progress_bar(self._count_rows) as bar:
-            for chunk in self._chunks(columns):
-                result = function(chunk)
-                merged = [merge(merged[0], result) if merged else result]
-                bar.update(chunk.size)
+        with progress_bar(self._count_rows) as bar, ThreadPoolExecutor(_WORKERS) as pool:
+
+            def results() -> Iterator[T]:
+                """In order, with only a few chunks in memory, while the next is being read."""
+                waiting: deque[Future[T]] = deque()
+                for chunk in self._chunks(columns):
+                    waiting.append(pool.submit(function, chunk))
+                    bar.update(chunk.size)
+                    if len(waiting) > _WORKERS:
+                        yield waiting.popleft().result()
+                yield from (future.result() for future in waiting)
+
+            merged = functools.reduce(merge, results())
         self._check_unchanged()
-        return merged[0]
+        return merged
 
     def _count_rows(self) -> int:
         with _reading("the data"):
@@ -84,9 +95,12 @@ class DatasetSource:
     def _chunks(self, columns: Sequence[str]) -> Iterator[Chunk]:
         keys = [self.header.key(name) for name in columns] or self.header.names[:1]
         rows, start = max(1024, min(_BATCH_ROWS, _BATCH_VALUES // len(keys))), 0
+        origin = zlib.crc32(repr(self.stamps).encode()) if self.path else None
         for batch, text in self._own_batches(keys, rows) if self.path else self._scanned_batches(keys, rows):
             if len(batch):
-                yield ArrowChunk(batch, self.header, start, text)
+                chunk = ArrowChunk(batch, self.header, start, text)
+                chunk.origin = origin
+                yield chunk
                 start += len(batch)
         if not start:
             yield ArrowChunk(self.dataset.schema.empty_table(), self.header)
@@ -101,7 +115,7 @@ class DatasetSource:
             text = [key for key in stored if is_text(fragment.physical_schema.field(key).type)]
             with (
                 _reading(fragment.path),
-                pq.ParquetFile(fragment.path, read_dictionary=text, pre_buffer=False, buffer_size=1 << 20) as file,
+                pq.ParquetFile(fragment.path, read_dictionary=text, pre_buffer=False) as file,
             ):
                 for batch in file.iter_batches(rows, columns=stored or file.schema_arrow.names[:1]):
                     for key in partition.keys() & keys:
