@@ -55,23 +55,13 @@ def main():
             if i + 1 in (10, 100):
                 jobs = [{"call": call, "path": str(path)} for call in ("fit", "read_with_dataset", "read_by_file")]
                 ours, *reads = (list(run(python_worker("streaming"), folder, job))[-1] for job in jobs)
-                seconds, read = ours["seconds"], min(result["seconds"] for result in reads)
-                table.append(
-                    [ours["rows"], seconds, ours["rows"] / seconds / 1e6, ours["memory"], read, seconds / read]
-                )
+                seconds, reads = ours["seconds"], [result["seconds"] for result in reads]
+                table.append([ours["rows"], seconds, ours["rows"] / seconds / 1e6, ours["memory"], *reads])
         save(WORKLOAD.data(), folder)
         peer = list(run(r_worker("streaming_worker.R"), folder, {"formula": WORKLOAD.formula}))[-1]
-    headers = [
-        "Rows",
-        "Seconds",
-        "Million rows a second",
-        "Peak MiB of the process",
-        "pyarrow's read, seconds",
-        "Fit / read",
-    ]
-    print(
-        f"{machine()}\n\n{tabulate(table, headers, 'pipe', floatfmt=['', '.2f', '.1f', '.0f', '.2f', '.2f'], intfmt=',')}"
-    )
+    headers = ["Rows", "Seconds", "Million rows a second", "Peak MiB", "Dataset scan, s", "Tuned read, s"]
+    text = tabulate(table, headers, "pipe", floatfmt=["", ".2f", ".1f", ".0f", ".2f", ".2f"], intfmt=",")
+    print(f"{machine()}\n\n{text}")
     speed = peer.get("failure") or f"{WORKLOAD.rows / peer['seconds'] / 1e6:.1f} million rows a second"
     print(f"\nbiglm, on chunks that are already in memory: {speed}")
 

@@ -98,6 +98,11 @@ class LinearModel(Fit):
     glance = _tidy.glance
     augment = _tidy.augment
 
+    def __dir__(self) -> list[str]:
+        """What a notebook offers to complete: the documented names, and not the record's own fields."""
+        basics = ["formula", "terms", "nobs", "rank", "df_residual", "rss", "sigma"]
+        return [*basics, *(name for name in vars(LinearModel) if not name.startswith("_"))]
+
     def __repr__(self) -> str:
         return plain(_summary.fit_sections(self))
 

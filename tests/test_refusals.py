@@ -51,6 +51,7 @@ FIT, ALIASED = lf.lm("y ~ x + g", D), lf.lm("y ~ g", D, contrasts="indicator")
         ("y ~ x", D.assign(x=[[1]] * 10), {}, "lists"),
         ("y ~ x", D.assign(x=D.x * 1j), {}, "complex"),
         ("y ~ x", D.assign(x=D.x * 1e200), {}, "Rescale"),
+        ("y ~ I(1e308 + x)", D, {}, "Rescale"),
         ("y ~ x:z", D.assign(x=D.x * 1e-90, z=D.z * 1e-90), {}, "'x:z' has values near 1e-178"),
         ("y ~ x", {"y": [1, 2], "x": [1, 2, 3]}, {}, "y: 2, x: 3"),
         ("y ~ x", [1, 2], {}, "not list"),

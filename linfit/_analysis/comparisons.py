@@ -1,7 +1,9 @@
 """Contrasts among marginal means, with p-values adjusted within each family."""
 
+import re
 from collections.abc import Mapping
 from fractions import Fraction
+from itertools import chain, repeat
 from math import gcd, lcm
 from typing import Any, Literal, get_args
 
@@ -45,10 +47,11 @@ def compare_means(means: Means, method: Any, adjust: str | None, ref: Any = None
     split = means.index.nlevels - means.by
     for row, key in enumerate(means.index.tolist()):
         parts = key if isinstance(key, tuple) else (key,)
-        families.setdefault(parts[split:], {})[" ".join(map(label, parts[:split]))] = row
+        families.setdefault(parts[split:], {})[_mean_name(means, parts[:split])] = row
     keys, blocks = [], []
+    control = None if ref is None else _mean_name(means, ref if isinstance(ref, tuple) else (ref,))
     for group, members in families.items():
-        weights, labels = _contrasts(kind, method, list(members), ref)
+        weights, labels = _contrasts(kind, method, list(members), control)
         keys += [(name, *group) for name in labels]
         blocks.append(_tested(means, np.array(list(members.values())), weights, adjust))
     if not keys:
@@ -66,7 +69,13 @@ def compare_means(means: Means, method: Any, adjust: str | None, ref: Any = None
     )
 
 
-def _contrasts(kind: str, method: Any, names: list[str], ref: Any) -> tuple[Any, list[str]]:
+def _mean_name(means: Means, levels: tuple[Any, ...]) -> str:
+    """As in emmeans, a level that is a number follows its factor's name: cyl4 - cyl6."""
+    pairs = zip(chain(means.index.names, repeat("")), map(label, levels), strict=False)
+    return " ".join(f"{name}{level}" if re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", level) else level for name, level in pairs)
+
+
+def _contrasts(kind: str, method: Any, names: list[str], control: str | None) -> tuple[Any, list[str]]:
     """A sparse or dense matrix with a column for each mean, and the labels of its rows."""
     count = len(names)
     if kind == "poly":
@@ -84,9 +93,9 @@ def _contrasts(kind: str, method: Any, names: list[str], ref: Any) -> tuple[Any,
             raise LinfitError(f"{count:,} means make more than {MAX_COMPARISONS:,} pairs, which is the limit")
         first, second = np.triu_indices(count, 1)
     else:
-        control = names[0] if ref is None else " ".join(map(label, ref if isinstance(ref, tuple) else [ref]))
+        control = names[0] if control is None else control
         if control not in names:
-            raise LinfitError(f"ref must be one of {listed(names)}, not {ref!r}")
+            raise LinfitError(f"ref must be one of {listed(names)}, not {control!r}")
         first = np.delete(np.arange(count), names.index(control))
         second = np.full(len(first), names.index(control))
     entries = np.tile([1.0, -1.0], len(first)), np.column_stack([first, second]).ravel(), 2 * np.arange(len(first) + 1)

@@ -31,6 +31,8 @@ def read_array(array: Any, name: str) -> Value:
         return read_series(array.__arrow_array__().to_pandas(), name)
     if isinstance(dtype, pd.PeriodDtype):
         return read_series(series.dt.to_timestamp(), name)
+    if dtype.kind in "iu" and not series.hasnans:  # Identifiers may have more digits than a float.
+        return Numbers(series.to_numpy(f"{dtype.kind}8"))
     if dtype.kind in "fiub":
         return Numbers(series.to_numpy(float, na_value=np.nan), "logical" if dtype.kind == "b" else "number")
     if dtype.kind == "m":

@@ -194,7 +194,7 @@ def _shift(low: float, high: float) -> float:
     if high < 0:
         return -_shift(-high, -low)
     # A range that comes near zero is well enough conditioned as it is.
-    if not 4 * low > high:
+    if not high < 4 * low < math.inf:
         return 0.0
     return math.floor(min((low + high) / 2, 2 * low) / math.ulp(high)) * math.ulp(high)
 

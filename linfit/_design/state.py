@@ -42,8 +42,11 @@ class Site:
         learned: _T = self.state[key]
         return learned
 
+    def knows(self, step: str) -> bool:
+        return (self.node.key, step) in self.state
+
     def quantiles(self, values: Callable[[], Array], probabilities: Array, advice: str) -> Array:
-        if not self.whole and (self.node.key, "quantiles") not in self.state:
+        if not self.whole and not self.knows("quantiles"):
             raise LinfitError(f"this needs quantiles of the whole column, which is read in pieces. {advice}")
         return self.learn("quantiles", lambda: _quantiles(values(), probabilities))
 

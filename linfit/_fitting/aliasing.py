@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from linfit._design.design import Design
 from linfit._design.profile import cell_weights
 from linfit._design.rows import Rows
 from linfit._design.sample import Sample, add_each
 from linfit._design.state import Moments
 from linfit._design.values import Numbers
+from linfit._fitting.reduce import further_pass
 from linfit._linalg.arrays import EPS, Array, column_norms
 from linfit._linalg.bordered import bordered_cholesky
 from linfit._linalg.cholesky import Triangle
@@ -24,10 +24,10 @@ _SHARE_OF_NORM = 1e-13
 _LEAST_TOL = 1e-14
 
 
-def solve_bordered(design: Design, gram: Gram, tol: float) -> Solution | None:
+def solve_bordered(sample: Sample, gram: Gram, tol: float) -> Solution | None:
     """The solution by way of the diagonal block, if that shows that no column is aliased in any order."""
-    width = design.layout.width
-    if (found := bordered_cholesky(gram, width)) is None:
+    design, width = sample.design, sample.design.layout.width
+    if (found := bordered_cholesky(gram, width, further_pass(sample))) is None:
         return None
     thresholds = tol * design.unshifted_bound(np.sqrt(gram.squares[:width]))
     # A column's residual on all the others is the reciprocal of its standard error.

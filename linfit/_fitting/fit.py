@@ -42,7 +42,7 @@ def _solved(sample: Sample, gram: Gram | None, tol: float) -> Solution:
         reduced = by_householder(sample)
     else:
         gram = gram or sample.reduce(gram_of)
-        if (solution := solve_bordered(sample.design, gram, tol)) is not None:
+        if (solution := solve_bordered(sample, gram, tol)) is not None:
             return solution
         reduced = by_cross_products(sample, gram)
     solution = solve_aliased(sample, reduced, tol)

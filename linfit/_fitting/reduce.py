@@ -11,7 +11,7 @@ from linfit._design.sample import Sample
 from linfit._errors import DataError
 from linfit._linalg.arrays import Array
 from linfit._linalg.block import Block
-from linfit._linalg.cholesky import Triangle, cholesky_triangle
+from linfit._linalg.cholesky import Products, Triangle, cholesky_triangle
 from linfit._linalg.householder import householder_triangle, merge_triangles
 from linfit._linalg.products import Gram, combination_products, cross_products
 
@@ -54,12 +54,15 @@ def by_cross_products(sample: Sample, gram: Gram | None = None, view: View = _un
     """The fast route, which hands over to the other if its result stays in doubt."""
     gram = sample.reduce(lambda rows: gram_of(view(rows))) if gram is None else gram
     _check_finite(gram.squares.sum())
+    return cholesky_triangle(gram.written_out(), further_pass(sample, view)) or by_householder(sample, view)
 
+
+def further_pass(sample: Sample, view: View = _unchanged) -> Products:
     def products(weights: Array, negligible: Array) -> Array:
         room = weights.shape[1]
         return sample.reduce(lambda rows: combination_products(view(rows).blocks(room=room), weights, negligible))
 
-    return cholesky_triangle(gram.written_out(), products) or by_householder(sample, view)
+    return products
 
 
 def by_householder(sample: Sample, view: View = _unchanged) -> Triangle:

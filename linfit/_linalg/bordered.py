@@ -12,7 +12,7 @@ import numpy as np
 
 from linfit._caching import cached_property
 from linfit._linalg.arrays import Array, cholesky_of, inverse_of, row_squares, solve_triangle
-from linfit._linalg.cholesky import MAGNIFICATION
+from linfit._linalg.cholesky import DOUBTFUL, MAGNIFICATION, Products
 from linfit._linalg.products import Gram
 
 # With fewer disjoint columns, the dense triangle is as quick.
@@ -23,11 +23,13 @@ _FEWEST = 64
 class Bordered:
     """(B'B)⁻¹ = root·root' + diag(own)."""
 
-    gram: Gram
     root: Array
     own: Array
     coef: Array
     residual_products: Array
+    gram: Gram
+    means: Array  # The other columns' coefficients on the disjoint ones.
+    rest: Array  # The triangle of their residuals.
 
     def variances(self, transform: Any = None) -> Array:
         """Of transform · coef, for σ = 1."""
@@ -37,7 +39,11 @@ class Bordered:
 
     @cached_property
     def reduced(self) -> Array:
-        return np.linalg.cholesky(self.gram.written_out()).T
+        gram, count = self.gram, len(self.gram.disjoint)
+        rows, roots = np.zeros((gram.border.shape[1],) * 2), np.sqrt(gram.diagonal)
+        rows[np.arange(count), gram.disjoint] = roots
+        rows[:count, gram.others], rows[count:, gram.others] = (self.means * roots).T, self.rest
+        return np.linalg.qr(rows, "r")
 
     @property
     def echelon(self) -> Array:
@@ -48,22 +54,42 @@ class Bordered:
         return inverse_of(self.reduced[: len(self.own), : len(self.own)])
 
 
-def bordered_cholesky(gram: Gram, width: int) -> Bordered | None:
+def bordered_cholesky(gram: Gram, width: int, products: Products) -> Bordered | None:
     """For the cross-products of `width` columns and then responses. None unless their condition leaves 11 digits."""
     if len(gram.disjoint) < _FEWEST or not gram.diagonal.all():
         return None
-    crossed = gram.border[:, gram.disjoint]
+    crossed, squares = gram.border[:, gram.disjoint], gram.squares[gram.others]
     means = crossed / gram.diagonal
-    triangle = cholesky_of(gram.border[:, gram.others] - means @ crossed.T)
-    if triangle is None:
+    rest = gram.border[:, gram.others] - means @ crossed.T
+    if (rest.diagonal() <= DOUBTFUL * squares).any():
         return None
-    root, own = np.empty(gram.border.shape[::-1]), np.zeros(gram.border.shape[1])
-    root[gram.others] = inverse = inverse_of(triangle)
-    root[gram.disjoint], own[gram.disjoint] = -means.T @ inverse, 1 / gram.diagonal
-    if not ((row_squares(root) + own) * gram.squares - 1).sum() <= MAGNIFICATION:
+    found = _factored(rest, squares)
+    if found is None and len(small := np.flatnonzero(rest.diagonal() < 0.1 * squares)):
+        # The diagonal block nearly explains these columns, as it does the constant when the first level is rare.
+        # So what is left of them is taken from the rows.
+        weights = np.zeros((gram.border.shape[1], len(small)))
+        weights[gram.disjoint], weights[gram.others[small], np.arange(len(small))] = -means[small].T, 1
+        again = products(weights, np.zeros(len(small)))
+        left = again[gram.others] - means @ again[gram.disjoint]
+        left[small] = again[len(weights) :]
+        rest[:, small], rest[small], squares[small] = left, left.T, left[small].diagonal()
+        found = _factored(rest, squares)
+    if found is None:
         return None
+    triangle, inverse = found
     count = width - len(gram.disjoint)
-    coef, residuals = np.empty((width, len(triangle) - count)), triangle[count:, count:]
-    coef[gram.others[:count]] = found = solve_triangle(triangle[:count, :count], triangle[:count, count:])
-    coef[gram.disjoint] = means[count:].T - means[:count].T @ found
-    return Bordered(gram, root[:width, :count], own[:width], coef, residuals.T @ residuals)
+    columns, residuals = gram.others[:count], triangle[count:, count:]
+    root, own, coef = np.empty((width, count)), np.zeros(width), np.empty((width, len(residuals)))
+    root[columns], own[gram.disjoint] = inverse[:count, :count], 1 / gram.diagonal
+    coef[columns] = solve_triangle(triangle[:count, :count], triangle[:count, count:])
+    root[gram.disjoint] = -means[:count].T @ root[columns]
+    coef[gram.disjoint] = means[count:].T - means[:count].T @ coef[columns]
+    return Bordered(root, own, coef, residuals.T @ residuals, gram, means, triangle)
+
+
+def _factored(gram: Array, squares: Array) -> tuple[Array, Array] | None:
+    """The triangle and its inverse, unless they magnify rounding errors of the size of `squares` too much."""
+    if (triangle := cholesky_of(gram)) is None:
+        return None
+    inverse = inverse_of(triangle)
+    return (triangle, inverse) if (row_squares(inverse) * squares - 1).sum() <= MAGNIFICATION / 2 else None

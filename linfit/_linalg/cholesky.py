@@ -15,10 +15,13 @@ from linfit._linalg.arrays import Array, cholesky_of, inverse_of, solve_triangle
 # The magnifications add up to a bound on the condition of the cross-products. This much leaves 11 digits.
 MAGNIFICATION = 2e4
 # A squared pivot under this share of its column's squared length may be all rounding error.
-_DOUBTFUL = 1e-11
+DOUBTFUL = 1e-11
 # A residual under this share of its column's length is rounding error in the rows themselves.
 _NEGLIGIBLE = 1e-14
 _PASSES = 3
+
+# A pass over the rows that gives `combination_products`, from its weights and what is negligible.
+Products = Callable[[Array, Array], Array]
 
 
 class Triangle(NamedTuple):
@@ -28,16 +31,16 @@ class Triangle(NamedTuple):
     inverse: Array | None = None  # If it is at hand.
 
 
-def cholesky_triangle(gram: Array, products: Callable[[Array, Array], Array]) -> Triangle | None:
-    """The triangle of B, from B'B and `combination_products` over its rows. None if it stays in doubt."""
+def cholesky_triangle(gram: Array, products: Products) -> Triangle | None:
+    """The triangle of B, from B'B. None if it stays in doubt."""
     width = len(gram)
     negligible = _NEGLIGIBLE**2 * gram.diagonal()
     replaced, weights, current = np.empty(0, np.intp), np.empty((width, 0)), gram
     for passes in range(_PASSES + 1):
         squares = current.diagonal()
-        triangle, kept = _semidefinite_cholesky(current, np.maximum(_DOUBTFUL * squares, negligible))
+        triangle, kept = _semidefinite_cholesky(current, np.maximum(DOUBTFUL * squares, negligible))
         inverse = inverse_of(triangle if len(kept) == width else triangle[:, kept])
-        troubled = _DOUBTFUL * squares > negligible
+        troubled = DOUBTFUL * squares > negligible
         troubled[kept] = _most_magnified(np.einsum("ij,ij,i->j", inverse, inverse, squares[kept]))
         if not troubled.any():
             if not len(replaced):

@@ -76,10 +76,10 @@ class _Panels:
 
     def cooks(self, axis: Any) -> None:
         distances = np.nan_to_num(self.influence.cooks)
-        numbers = np.arange(1, len(distances) + 1)
+        numbers = np.arange(len(distances))
         starts = np.arange(0, len(distances), len(distances) // 1000 + 1)
         axis.vlines(numbers[starts], 0, np.maximum.reduceat(distances, starts), color=INK, linewidth=1)
-        axis.set(title=_COOK, xlabel="Observation number", ylabel=_COOK, ylim=(0, None))
+        axis.set(title=_COOK, xlabel="Position among the rows used", ylabel=_COOK, ylim=(0, None))
         self.label(axis, numbers, distances, distances)
 
     def leverage(self, axis: Any) -> None:
@@ -99,7 +99,7 @@ class _Panels:
             contour = np.sqrt(distance * self.fit.rank * (1 - along) / along)
             axis.plot(along, contour, style, color=FAINT, linewidth=1, label=f"{_COOK} {distance}")
             axis.plot(along, -contour, style, color=FAINT, linewidth=1)
-        axis.legend(loc="lower left", fontsize=7, frameon=False)
+        axis.legend(loc="lower right", fontsize=7, frameon=False)
         self.label(axis, leverage, values, self.influence.cooks)
 
     def cooks_and_leverage(self, axis: Any) -> None:

@@ -90,3 +90,10 @@ def test_noncentral_f_is_its_series(f, df, ncp):
     expected = weights @ betainc(df[0] / 2 + counts, df[1] / 2, df[0] * f / (df[0] * f + df[1]))
     assert noncentral_f(f, *df, ncp) == pytest.approx(expected, rel=1e-10, abs=1e-25)
     assert noncentral_f(f, *df, ncp, upper=True) == pytest.approx(1 - expected, rel=1e-10)
+
+
+def test_levels_that_are_numbers_are_named_as_in_emmeans():
+    means = lf.lm("y ~ C(w)", D).emmeans("w")
+    assert means.pairs().index[0] == "w1 - w2"
+    assert means.contrast(ref=2).index.tolist() == ["w1 - w2", "w3 - w2", "w4 - w2"]
+    assert_allclose(means.contrast("w1 - w2"), means.pairs("none").head(1))

@@ -98,3 +98,8 @@ def test_a_row_of_full_leverage_spoils_only_what_depends_on_it():
     errors = lf.lm("y ~ x + I(x == 4)", D).robust("HC3").se
     assert_allclose(errors.iloc[:2], lf.lm("y ~ x", D.drop(3)).robust("HC3").se)
     assert np.isnan(errors.iloc[2])
+
+
+def test_the_overall_test_is_robust_too():
+    fit = messy_fit(FRAME, "y ~ x + z + h").robust(cluster="id")
+    assert fit.summary().f_statistic == pytest.approx(fit.linear_hypothesis("x, z, hv").loc[2, "F"])

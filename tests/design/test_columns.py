@@ -133,3 +133,8 @@ def test_shortcuts_past_pandas_give_what_pandas_does():
     assert (series.rename("n").to_frame().loc["é", "n"], series.attrs) == (2, {})
     assert _frames.as_list(index) == index.tolist()
     assert [list(_frames.column_array(D, i)) for i in range(D.shape[1])] == [D[name].tolist() for name in D]
+
+
+@pytest.mark.parametrize("dtype", ["int64", "Int64", "int64[pyarrow]"])
+def test_long_identifiers_stay_apart(dtype):
+    assert lf.lm("y ~ C(id)", D.assign(id=(2**60 + D.u).astype(dtype))).rank == 6

@@ -198,3 +198,11 @@ def fit_or_refusal(text):
 @given(TEXTS)
 def test_any_text_gives_a_fit_or_an_error(text):
     fit_or_refusal(text)
+
+
+@pytest.mark.parametrize("term", ["as.numeric(o)", "I(o > 'b')", "as.numeric(n)"])
+def test_new_data_may_hold_a_factor_in_another_form(term):
+    data = D.assign(o=pd.Categorical(D.g, list("cba"), ordered=True), n=pd.Categorical(10 * D.u))
+    fit = lf.lm(f"y ~ {term}", data)
+    for new in {"o": ["a"], "n": [10]}, {"o": pd.Categorical(["a"], list("abc"), ordered=True), "n": ["10"]}:
+        assert_allclose(fit.predict(new), fit.fitted[0])

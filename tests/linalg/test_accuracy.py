@@ -122,8 +122,9 @@ def test_the_routes_agree_on_factors_of_many_levels(formula, contrasts, rare):
     assert_allclose(fast.hatvalues(), slow.hatvalues(), rtol=1e-9)
 
 
-def test_a_factor_of_many_levels_needs_no_dense_triangle():
-    fit = lf.lm("y ~ x + g + h", with_levels(500))
+@pytest.mark.parametrize("rare", [False, True])
+def test_a_factor_of_many_levels_needs_no_dense_triangle(rare):
+    fit = lf.lm("y ~ x + g + h", with_levels(500, rare=rare), weights="w")
     assert fit.se.notna().all()
     assert isinstance(fit.solved.factors, Bordered)
     assert "reduced" not in vars(fit.solved.factors)

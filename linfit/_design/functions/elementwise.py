@@ -101,9 +101,9 @@ def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
             return Numbers(found.lookup(test(np.array(found.labels, object), other).astype(float)), "logical")
         rows = _text_rows(found)
         return Numbers(np.where(pd.isna(rows) | pd.isna(other), np.nan, test(rows, other)), "logical")
-    if not found.ordered or not isinstance(other, str):
+    if not (found.ordered or site.knows("levels")) or not isinstance(other, str):
         raise LinfitError("only numbers, dates, and an ordered factor and one of its levels, can be put in order")
-    found = site.settled(found) if found.sort else found
+    found = site.settled(found, unused=True)
     if other not in found.labels:
         raise LinfitError(f"{other!r} is not one of the levels {listed(found.labels)}")
     return apply(test, Numbers(found.lookup(np.arange(len(found.labels)))), found.labels.index(other))

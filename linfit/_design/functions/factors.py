@@ -114,11 +114,13 @@ def cut(
 
 def as_numeric(site: Site, x: Any) -> Any:
     """As in R, text is read as numbers, and a factor gives the positions of its levels."""
-    if not isinstance(x, Factor):
-        return elementwise.apply(np.positive, x)
-    if x.text:
-        return Numbers(x.lookup(pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)))
-    found = site.settled(x, unused=True)
+    # New data may hold a factor's levels as plain text or numbers.
+    if not site.knows("levels"):
+        if not isinstance(x, Factor):
+            return elementwise.apply(np.positive, x)
+        if x.text:
+            return Numbers(x.lookup(pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)))
+    found = site.settled(arguments.factor(x), unused=True)
     return Numbers(found.lookup(np.arange(1.0, len(found.labels) + 1)))
 
 

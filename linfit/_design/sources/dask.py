@@ -7,8 +7,18 @@ from typing import Any
 from dask import delayed
 
 from linfit._design.chunk import Chunk, Header, T
+from linfit._errors import DataError, LinfitError
 
 _FAN_IN = 8
+
+
+def _computed(task: Any) -> Any:
+    try:
+        return task.compute()
+    except LinfitError:
+        raise
+    except (OSError, ValueError, KeyError) as error:
+        raise DataError(f"Dask could not read a partition: {error}") from error
 
 
 class DaskSource:
@@ -19,7 +29,7 @@ class DaskSource:
         self.header = Header(frame.columns.tolist())
 
     def first(self, columns: Sequence[str]) -> Chunk:
-        head = self._selected(columns).partitions[0].map_partitions(lambda frame: frame.head(1000)).compute()
+        head = _computed(self._selected(columns).partitions[0].map_partitions(lambda frame: frame.head(1000)))
         return Chunk(head, self.header, head.columns)
 
     def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
@@ -29,7 +39,7 @@ class DaskSource:
         results = [apply(partition) for partition in self._selected(columns).to_delayed()]
         while len(results) > 1:
             results = [combine(*results[i : i + _FAN_IN]) for i in range(0, len(results), _FAN_IN)]
-        result: T = results[0].compute()
+        result: T = _computed(results[0])
         return result
 
     def _selected(self, columns: Sequence[str]) -> Any:
