@@ -7,7 +7,7 @@
 
 from linfit._analysis.anova import AnovaTable
 from linfit._analysis.estimable import EstimateTable
-from linfit._analysis.hypothesis import Power
+from linfit._analysis.power import Power
 from linfit._analysis.side_by_side import side_by_side
 from linfit._analysis.solutions import GeneralizedSolution
 from linfit._analysis.summary import Summary

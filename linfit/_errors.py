@@ -15,7 +15,7 @@ class LinfitError(ValueError):
     Examples
     --------
     >>> try:
-    ...     lf.lm("y ~ x", plants, weights=-plants["x"])
+    ...     lf.lm("y ~ x", df, weights=-df["x"])
     ... except lf.LinfitError as error:
     ...     print(error)
     weights must not be negative, but row 0 has -1
@@ -28,7 +28,7 @@ class FormulaError(LinfitError):
     Examples
     --------
     >>> try:
-    ...     lf.lm("y ~ X", plants)
+    ...     lf.lm("y ~ X", df)
     ... except lf.FormulaError as error:
     ...     print(error)
     no column named 'X'
@@ -44,7 +44,7 @@ class DataError(LinfitError):
     Examples
     --------
     >>> try:
-    ...     lf.lm("y ~ log(x - 1)", plants)
+    ...     lf.lm("y ~ log(x - 1)", df)
     ... except lf.DataError as error:
     ...     print(error)
     'log(x - 1)' is infinite in row 0. Remove that row, or make the value missing.
@@ -57,7 +57,7 @@ class NotEstimableError(LinfitError):
     Examples
     --------
     >>> try:
-    ...     lf.lm("y ~ g", plants, contrasts="indicator").estimate("ga")
+    ...     lf.lm("y ~ g", df, contrasts="indicator").estimate("ga")
     ... except lf.NotEstimableError as error:
     ...     print(error)
     'ga' is not estimable...
@@ -72,7 +72,7 @@ class LinfitWarning(UserWarning):
     >>> import warnings
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", lf.LinfitWarning)
-    ...     lf.lm("y ~ sqrt(x - 2)", plants).nobs
+    ...     lf.lm("y ~ sqrt(x - 2)", df).nobs
     9
     """
 

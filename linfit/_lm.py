@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -21,7 +22,7 @@ from linfit._display.table import Table
 from linfit._errors import FormulaError, LinfitError, check_between, check_choice
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
-from linfit._formula.formula import Formula, read_formula
+from linfit._formula.formula import Formula, check_text, read_formula
 from linfit._formula.tree import quoted
 from linfit._linalg.arrays import quiet
 from linfit._model import LinearModel
@@ -70,13 +71,14 @@ def lm(
 
     Examples
     --------
-    >>> lf.lm("y ~ x + I(2 * x) + h", plants).coef.round(3).to_dict()
+    >>> lf.lm("y ~ x + I(2 * x) + h", df).coef.round(3).to_dict()
     {'(Intercept)': 0.849, 'x': 1.447, 'I(2 * x)': nan, 'hv': 0.818}
     """
+    check_text(formula)
     source = open_source(data)
     check_choice("na_action", na_action, get_args(NaAction))
     check_choice("singular_ok", singular_ok, (True, False))
-    if tol != 0:
+    if not isinstance(tol, Real) or tol != 0:
         check_between("tol", tol)
     recipe = Recipe(
         _formula(formula, source),
@@ -148,11 +150,12 @@ def model_matrix(
 
     Examples
     --------
-    >>> lf.model_matrix("~ g", plants, contrasts="sum").iloc[[0, 9]]
+    >>> lf.model_matrix("~ g", df, contrasts="sum").iloc[[0, 9]]
        (Intercept)   g1   g2
     0          1.0  1.0  0.0
     9          1.0 -1.0 -1.0
     """
+    check_text(formula)
     source = open_source(data)
     given = _formula(formula, source)
     recipe = Recipe(
@@ -169,7 +172,7 @@ def anova(fit: Any, *bigger: Any, type: Literal[1, 2, 3] = 1, test: Test | None 
 
     Examples
     --------
-    >>> lf.anova(lf.lm("y ~ x", plants), lf.lm("y ~ x + z", plants))
+    >>> lf.anova(lf.lm("y ~ x", df), lf.lm("y ~ x + z", df))
     Analysis of Variance Table
     <BLANKLINE>
     Model 1: y ~ x
@@ -192,7 +195,7 @@ def summary(fit: Any) -> Any:
 
     Examples
     --------
-    >>> round(lf.summary(lf.lm("y ~ x", plants)).r_squared, 4)
+    >>> round(lf.summary(lf.lm("y ~ x", df)).r_squared, 4)
     0.9148
     """
     if not isinstance(fit, MultivariateModel):
@@ -206,7 +209,7 @@ def equivalent(a: Any, b: Any) -> bool:
 
     Examples
     --------
-    >>> lf.equivalent(lf.lm("y ~ g", plants), lf.lm("y ~ 0 + g", plants))
+    >>> lf.equivalent(lf.lm("y ~ g", df), lf.lm("y ~ 0 + g", df))
     True
     """
 

@@ -16,7 +16,7 @@ class MeansTable(Table):
 
     Examples
     --------
-    >>> float(lf.lm("y ~ g", plants).emmeans("g").loc["a", "emmean"].round(9))
+    >>> float(lf.lm("y ~ g", df).emmeans("g").loc["a", "emmean"].round(9))
     4.0
     """
 
@@ -30,7 +30,7 @@ class MeansTable(Table):
 
         Examples
         --------
-        >>> lf.lm("y ~ z + g", plants).emmeans("g").pairs()
+        >>> lf.lm("y ~ z + g", df).emmeans("g").pairs()
         contrast estimate   SE df t.ratio p.value
         a - b       -3.44 1.63  6  -2.113  0.1672
         ...
@@ -53,7 +53,7 @@ class MeansTable(Table):
 
         Examples
         --------
-        >>> means = lf.lm("y ~ g", plants).emmeans("g")
+        >>> means = lf.lm("y ~ g", df).emmeans("g")
         >>> means.contrast({"c - rest": [-0.5, -0.5, 1]})["estimate"].round(3).tolist()
         [7.417]
         """
@@ -66,7 +66,7 @@ class MeansTable(Table):
 
         Examples
         --------
-        >>> lf.lm("y ~ g * h", plants).emmeans("g", by="h").plot().axes[0].get_xlabel()
+        >>> lf.lm("y ~ g * h", df).emmeans("g", by="h").plot().axes[0].get_xlabel()
         'g'
         """
         values = self._style.values
@@ -100,7 +100,7 @@ def emmeans(
 
     Examples
     --------
-    >>> lf.lm("y ~ g * h", plants.drop(6)).emmeans("g")
+    >>> lf.lm("y ~ g * h", df.drop(6)).emmeans("g")
     g emmean    SE df lower.CL upper.CL
     a  3.750 0.919  4    1.200    6.300
     b  9.250 0.919  4    6.700   11.800

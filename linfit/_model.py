@@ -3,16 +3,27 @@
 from linfit import _means
 from linfit._analysis import (
     alias as _alias,
+    anova as _anova,
+    building,
+    coefficients,
+    diagnostics as _diagnostics,
+    estimable,
+    geometry,
+    goodness,
+    hypothesis,
+    influence,
+    overall,
+    power as _power,
+    predict as _predict,
+    residuals as _residuals,
+    robust as _robust,
+    simulate as _simulate,
+    solutions,
+    stepwise,
+    summary as _summary,
+    tidy as _tidy,
+    vif as _vif,
 )
-from linfit._analysis import anova as _anova
-from linfit._analysis import building, coefficients, estimable, geometry, goodness, hypothesis, influence, solutions
-from linfit._analysis import diagnostics as _diagnostics
-from linfit._analysis import predict as _predict
-from linfit._analysis import residuals as _residuals
-from linfit._analysis import robust as _robust
-from linfit._analysis import summary as _summary
-from linfit._analysis import tidy as _tidy
-from linfit._analysis import vif as _vif
 from linfit._display.markup import as_html
 from linfit._display.text import plain
 from linfit._fit import Fit
@@ -24,7 +35,7 @@ class LinearModel(Fit):
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants)
+    >>> lf.lm("y ~ x", df)
     <BLANKLINE>
     Call:
     lm(formula = y ~ x)
@@ -48,7 +59,7 @@ class LinearModel(Fit):
     loglik = property(goodness.loglik)
     aic = property(goodness.aic)
     bic = property(goodness.bic)
-    path = property(building.path)
+    path = property(stepwise.path)
 
     summary = _summary.summary
     anova = _anova.anova
@@ -65,11 +76,11 @@ class LinearModel(Fit):
     solution = solutions.solution
 
     projections = geometry.projections
-    overall_anova = geometry.overall_anova
-    r_squared_interval = geometry.r_squared_interval
-    sigma_interval = geometry.sigma_interval
-    simulate = geometry.simulate
-    power = hypothesis.power
+    overall_anova = overall.overall_anova
+    r_squared_interval = overall.r_squared_interval
+    sigma_interval = overall.sigma_interval
+    simulate = _simulate.simulate
+    power = _power.power
 
     hatvalues = influence.hatvalues
     rstandard = influence.rstandard
@@ -89,7 +100,7 @@ class LinearModel(Fit):
     update = building.update
     drop1 = building.drop1
     add1 = building.add1
-    step = building.step
+    step = stepwise.step
     robust = _robust.robust
 
     emmeans = _means.emmeans

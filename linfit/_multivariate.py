@@ -23,7 +23,7 @@ class Summaries(Printable, dict[str, Summary]):
 
     Examples
     --------
-    >>> list(lf.lm("cbind(y, z) ~ x", plants).summary())
+    >>> list(lf.lm("cbind(y, z) ~ x", df).summary())
     ['y', 'z']
     """
 
@@ -37,7 +37,7 @@ class MultivariateModel(Printable):
 
     Examples
     --------
-    >>> fit = lf.lm("cbind(y, z) ~ x", plants)
+    >>> fit = lf.lm("cbind(y, z) ~ x", df)
     >>> fit.coef.shape, fit["z"].formula
     ((2, 2), 'z ~ x')
     """
@@ -80,7 +80,7 @@ class MultivariateModel(Printable):
 
         Examples
         --------
-        >>> lf.lm("cbind(y, z) ~ x", plants).summary()["y"].df_residual
+        >>> lf.lm("cbind(y, z) ~ x", df).summary()["y"].df_residual
         8
         """
         return Summaries({name: self[name].summary() for name in self})
@@ -94,7 +94,7 @@ class MultivariateModel(Printable):
 
         Examples
         --------
-        >>> lf.lm("cbind(y, z) ~ x", plants).anova(test="Wilks").columns.tolist()
+        >>> lf.lm("cbind(y, z) ~ x", df).anova(test="Wilks").columns.tolist()
         ['Df', 'Wilks', 'approx F', 'num Df', 'den Df', 'Pr(>F)']
         """
         if not bigger:
@@ -109,7 +109,7 @@ class MultivariateModel(Printable):
 
         Examples
         --------
-        >>> lf.lm("cbind(y, z) ~ x", plants).predict({"x": [1]}).shape
+        >>> lf.lm("cbind(y, z) ~ x", df).predict({"x": [1]}).shape
         (1, 2)
         """
         return self._joined([self[name].predict(newdata) for name in self])
@@ -119,7 +119,7 @@ class MultivariateModel(Printable):
 
         Examples
         --------
-        >>> lf.lm("cbind(y, z) ~ x", plants).update(". ~ . + g").formula
+        >>> lf.lm("cbind(y, z) ~ x", df).update(". ~ . + g").formula
         'cbind(y, z) ~ x + g'
         """
         return wrapped(refit(LinearModel, self._joint, changed_formula(self._joint, formula), (), warnings=True))
@@ -129,7 +129,7 @@ class MultivariateModel(Printable):
 
         Examples
         --------
-        >>> lf.lm("cbind(y, z) ~ x", plants).tidy()["response"].tolist()
+        >>> lf.lm("cbind(y, z) ~ x", df).tidy()["response"].tolist()
         ['y', 'y', 'z', 'z']
         """
         return _stacked({name: self[name].tidy(level) for name in self})
@@ -139,7 +139,7 @@ class MultivariateModel(Printable):
 
         Examples
         --------
-        >>> len(lf.lm("cbind(y, z) ~ x", plants).glance())
+        >>> len(lf.lm("cbind(y, z) ~ x", df).glance())
         2
         """
         return _stacked({name: self[name].glance() for name in self})

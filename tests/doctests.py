@@ -1,20 +1,17 @@
 """A pytest plugin that gives the examples in docstrings their names."""
 
-from pathlib import Path
-
 import matplotlib
 import matplotlib.pyplot as plt
-import pandas as pd
 import pytest
 
 import linfit
+from tests.support import example
 
 matplotlib.use("Agg")
-_PLANTS = pd.read_csv(Path(__file__).parent / "data" / "ten_rows.csv")
 
 
 @pytest.fixture(autouse=True)
 def _examples(doctest_namespace):
-    doctest_namespace.update(lf=linfit, plants=_PLANTS.copy())
+    doctest_namespace.update(lf=linfit, df=example("ten_rows"))
     yield
     plt.close("all")

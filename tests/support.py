@@ -10,7 +10,7 @@ import linfit as lf
 
 
 def example(name):
-    return pd.read_csv(Path(__file__).parent / "data" / f"{name}.csv")
+    return pd.read_csv(Path(__file__).parents[1] / "docs" / "data" / f"{name}.csv")
 
 
 def digits(*values):

@@ -20,7 +20,7 @@ def alias(fit: Fit) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x + z + I(x - 2 * z)", plants).alias()
+    >>> lf.lm("y ~ x + z + I(x - 2 * z)", df).alias()
                  (Intercept) x  z
     I(x - 2 * z)           0 1 -2
     """

@@ -22,7 +22,7 @@ class AnovaTable(Table):
 
     Examples
     --------
-    >>> lf.lm("y ~ x + z", plants).anova().index.tolist()
+    >>> lf.lm("y ~ x + z", df).anova().index.tolist()
     ['x', 'z', 'Residuals']
     """
 
@@ -32,7 +32,7 @@ class AnovaTable(Table):
 
         Examples
         --------
-        >>> lf.lm("y ~ z + g", plants).anova(type=2).effect_sizes()
+        >>> lf.lm("y ~ z + g", df).anova(type=2).effect_sizes()
           Partial eta^2 Partial omega^2
         z ...
         """
@@ -61,7 +61,7 @@ def anova(fit: Fit, *bigger: Fit, type: Literal[1, 2, 3] = 1) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x + z", plants).anova()
+    >>> lf.lm("y ~ x + z", df).anova()
     Analysis of Variance Table
     <BLANKLINE>
     Response: y

@@ -88,7 +88,7 @@ def confint(fit: Fit, level: float = 0.95) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).confint()
+    >>> lf.lm("y ~ x", df).confint()
                     2.5 %   97.5 %
     (Intercept) -1.244805 3.378138
     x            1.124442 1.869497

@@ -54,6 +54,9 @@ class Covariates:
         return self._values[node.key]
 
     def numbers(self, node: Node) -> Array:
+        if node.key in self.profile.made and not self.at.keys() & set(node.names):
+            # A factor has no mean, so what is made from it is held at its own.
+            return self.profile.made[node.key] / self.fit.survey.complete
         value = self.value(node)
         if not isinstance(value, Numbers) or not np.isfinite(value.values).all():
             raise LinfitError(f"{node.label!r} has no finite value at the covariates' means, or at the values in at=")

@@ -47,7 +47,7 @@ def diagnostics(fit: Fit) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).diagnostics().index.tolist()
+    >>> lf.lm("y ~ x", df).diagnostics().index.tolist()
     ['Breusch-Pagan', 'Durbin-Watson', 'Shapiro-Wilk', 'Bonferroni outlier']
     """
     if not fit.rss or is_perfect(fit):

@@ -21,7 +21,7 @@ class EstimateTable(Table):
 
     Examples
     --------
-    >>> lf.lm("y ~ g", plants).estimate("gc - gb").columns.tolist()
+    >>> lf.lm("y ~ g", df).estimate("gc - gb").columns.tolist()
     ['Estimate', 'Std. Error', 'lwr', 'upr', 't value', 'Pr(>|t|)']
     """
 
@@ -71,7 +71,7 @@ def is_estimable(fit: Fit, L: Any) -> Any:
 
     Examples
     --------
-    >>> fit = lf.lm("y ~ g", plants, contrasts="indicator")
+    >>> fit = lf.lm("y ~ g", df, contrasts="indicator")
     >>> fit.is_estimable("ga"), fit.is_estimable("ga - gb")
     (False, True)
     """
@@ -98,7 +98,7 @@ def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
 
     Examples
     --------
-    >>> lf.lm("y ~ g", plants).estimate("gc - gb")
+    >>> lf.lm("y ~ g", df).estimate("gc - gb")
             Estimate Std. Error    lwr   upr t value Pr(>|t|)
     gc - gb    5.083      1.766 0.9079 9.259   2.879   0.0237 *
     ...
@@ -128,7 +128,7 @@ def estimable_functions(fit: Fit) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ g", plants, contrasts="indicator").estimable_functions()
+    >>> lf.lm("y ~ g", df, contrasts="indicator").estimable_functions()
                      (Intercept) ga gb gc
     (Intercept) + gc           1  0  0  1
     ga - gc                    0  1  0 -1
@@ -144,7 +144,7 @@ def null_space(fit: Fit) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ g", plants, contrasts="indicator").null_space()
+    >>> lf.lm("y ~ g", df, contrasts="indicator").null_space()
                 gc
     (Intercept) -1
     ga           1

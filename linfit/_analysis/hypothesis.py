@@ -1,14 +1,10 @@
-"""The F test of a linear hypothesis, and its power."""
+"""The F test of a linear hypothesis."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import scipy
 
 from linfit._analysis.compare import models_heading
-from linfit._analysis.distributions import noncentral_f
 from linfit._analysis.estimable import estimates_of
 from linfit._analysis.inference import (
     Estimates,
@@ -17,21 +13,20 @@ from linfit._analysis.inference import (
     f_tail,
     hypothesis_of,
     independent_rows,
-    require_classical,
 )
 from linfit._analysis.linear import read_linear, read_rhs
 from linfit._analysis.term_tests import TypeThree
 from linfit._display.numbers import combination
 from linfit._display.styles import Style
 from linfit._display.table import Table
-from linfit._errors import LinfitError, NotEstimableError, check_between, check_count
+from linfit._errors import LinfitError, NotEstimableError
 from linfit._fit import Fit
 from linfit._linalg.arrays import Array, quiet, row_norms
 
 _MOST_LINES = 20
 
 
-class _Stated(NamedTuple):
+class Stated(NamedTuple):
     """A hypothesis as independent functions and their values under it."""
 
     estimates: Estimates
@@ -40,7 +35,7 @@ class _Stated(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _stated(fit: Fit, given: Any, rhs: Any) -> _Stated:
+def state_hypothesis(fit: Fit, given: Any, rhs: Any) -> Stated:
     names = fit.design.names
     if isinstance(given, str) and given not in names and (term := _term(fit, given)) is not None:
         return _of_term(fit, term, rhs)
@@ -58,7 +53,7 @@ def _stated(fit: Fit, given: Any, rhs: Any) -> _Stated:
     if not len(rows):
         raise LinfitError("L is all zero, so there is nothing to test")
     lines += [f"and {len(matrix) - _MOST_LINES:,} more"] * (len(matrix) > _MOST_LINES)
-    return _Stated(
+    return Stated(
         Estimates(fit, found.values[rows], found.whitened[rows], found.estimable[rows]), values[rows], lines, notes
     )
 
@@ -77,7 +72,7 @@ def _term(fit: Fit, label: str) -> int | None:
     return None
 
 
-def _of_term(fit: Fit, term: int, rhs: Any) -> _Stated:
+def _of_term(fit: Fit, term: int, rhs: Any) -> Stated:
     label = fit.terms[term]
     if np.any(read_rhs(rhs, np.size(rhs))):
         raise LinfitError(f"the term {label!r} can only be tested against zero. Give L to test other values.")
@@ -85,7 +80,7 @@ def _of_term(fit: Fit, term: int, rhs: Any) -> _Stated:
     if not len(estimates.values):
         raise NotEstimableError(f"the term {label!r} is not testable: no part of its hypothesis is estimable")
     notes = () if whole else ("Only part of the hypothesis is estimable. That part is tested.",)
-    return _Stated(estimates, np.zeros(len(estimates.values)), [f"no effect of {label} (Type III)"], notes)
+    return Stated(estimates, np.zeros(len(estimates.values)), [f"no effect of {label} (Type III)"], notes)
 
 
 def _check_consistent(matrix: Array, values: Array, rows: Array, labels: list[str]) -> None:
@@ -121,7 +116,7 @@ def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x + g", plants).linear_hypothesis(["gb = gc", "x = 1"])
+    >>> lf.lm("y ~ x + g", df).linear_hypothesis(["gb = gc", "x = 1"])
     Linear hypothesis test:
     gb - gc = 0
     x = 1
@@ -133,7 +128,7 @@ def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
     1      8 23.714
     2      6 17.167  2    6.5476 1.1442 0.3793
     """
-    stated = _stated(fit, L, rhs)
+    stated = state_hypothesis(fit, L, rhs)
     hypothesis = hypothesis_of(stated.estimates, stated.rhs)
     df, squares, f = hypothesis.df, hypothesis.sum_of_squares, f_statistic(fit, hypothesis)
     columns = {
@@ -150,75 +145,3 @@ def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
     heading = "\n".join(["Linear hypothesis test:", *stated.lines, "", models, ""])
     notes = stated.notes + covariance_notes(fit, bool(np.isnan(f)))
     return Table.of(columns, range(1, 3), Style("anova", heading, "", notes, 0, frozenset({(2, "F"), (2, "Pr(>F)")})))
-
-
-@dataclass(frozen=True)
-class Power:
-    """The power of an F test, with its non-centrality `ncp` and its degrees of freedom.
-
-    Examples
-    --------
-    >>> lf.lm("y ~ x", plants).power("x", beta=[0, 0.5], sigma=2).df
-    (1, 8)
-    """
-
-    power: float
-    ncp: float
-    df: tuple[int, int]
-    alpha: float
-    nobs: int
-
-
-@quiet
-def power(
-    fit: Fit, L: Any, *, beta: Any, sigma: float, rhs: Any = 0, alpha: float = 0.05, replicates: int = 1
-) -> Power:
-    """The chance that the F test of Lβ = rhs rejects, in this fit's design. The response plays no part.
-
-    The non-centrality is (Lβ − rhs)'(LGL')⁻(Lβ − rhs) / σ², as in R and scipy. Some textbooks halve it.
-
-    Parameters
-    ----------
-    L, rhs
-        As for `linear_hypothesis`.
-    beta : vector, dict or Series
-        The true coefficients. Those that a dict leaves out, and aliased ones given as NaN, are zero.
-    sigma : float
-        The true standard deviation of the errors.
-    alpha : float
-        The level of the test.
-    replicates : int
-        How many times the whole design is repeated.
-
-    Examples
-    --------
-    >>> fit = lf.lm("y ~ 0 + g", plants)
-    >>> round(fit.power("g", beta=[10, 12, 11], sigma=2, replicates=5).power, 3)
-    0.658
-    """
-    require_classical(fit, "power")
-    check_between("sigma", sigma, 0, np.inf)
-    check_between("alpha", alpha)
-    check_count("replicates", replicates)
-    stated = _stated(fit, L, rhs)
-    found = stated.estimates
-    values = found.whitened @ (fit.parameters.triangle @ _true_coefficients(fit, beta))
-    hypothesis = hypothesis_of(Estimates(fit, values, found.whitened, found.estimable), stated.rhs)
-    ncp, df = replicates * hypothesis.sum_of_squares / sigma**2, (hypothesis.df, replicates * fit.nobs - fit.rank)
-    if not df[1]:
-        raise LinfitError("the design has no residual degrees of freedom, so there is no test. Raise replicates.")
-    share = scipy.special.betaincinv(df[1] / 2, df[0] / 2, alpha)
-    critical = (1 - share) / share * df[1] / df[0]
-    return Power(noncentral_f(critical, *df, ncp, upper=True), ncp, df, alpha, replicates * fit.nobs)
-
-
-def _true_coefficients(fit: Fit, beta: Any) -> Array:
-    names = fit.design.names
-    if isinstance(beta, pd.Series):
-        beta = beta.mask(beta.isna() & beta.index.isin(fit.design.index[fit.parameters.aliased]), 0)
-    elif isinstance(beta, np.ndarray | list | tuple) and np.shape(beta) == (len(names),):
-        beta = np.where(pd.isna(np.array(beta)) & np.isin(np.arange(len(names)), fit.parameters.aliased), 0, beta)
-    matrix = read_linear(beta, names, "beta").matrix
-    if len(matrix) != 1:
-        raise LinfitError("beta must be one vector")
-    return np.asarray(matrix[0])

@@ -40,7 +40,7 @@ class Influence:
         count = fit.rank if changes else 0
 
         def compute(rows: Rows, span: Span, block: Block) -> list[Array]:
-            directions = fit.parameters.whitened @ block.times(whiten).T if changes else []
+            directions = list(fit.parameters.whitened @ block.times(whiten).T) if changes else []
             return [block.times(weights)[:, 0], leverage(block), *directions]
 
         found = each_row(fit, compute, 2 + count, weighted=True, room=count)
@@ -104,7 +104,7 @@ def hatvalues(fit: Fit) -> "pd.Series[float]":
 
     Examples
     --------
-    >>> float(lf.lm("y ~ x", plants).hatvalues().sum().round(9))
+    >>> float(lf.lm("y ~ x", df).hatvalues().sum().round(9))
     2.0
     """
     return _series(fit, "leverage")
@@ -116,7 +116,7 @@ def rstandard(fit: Fit) -> "pd.Series[float]":
 
     Examples
     --------
-    >>> float(lf.lm("y ~ x", plants).rstandard()[0].round(3))
+    >>> float(lf.lm("y ~ x", df).rstandard()[0].round(3))
     0.368
     """
     return _series(fit, "standardized")
@@ -128,7 +128,7 @@ def rstudent(fit: Fit) -> "pd.Series[float]":
 
     Examples
     --------
-    >>> float(lf.lm("y ~ x", plants).rstudent()[0].round(3))
+    >>> float(lf.lm("y ~ x", df).rstudent()[0].round(3))
     0.347
     """
     return _series(fit, "studentized")
@@ -140,7 +140,7 @@ def cooks_distance(fit: Fit) -> "pd.Series[float]":
 
     Examples
     --------
-    >>> int(lf.lm("y ~ x", plants).cooks_distance().idxmax())
+    >>> int(lf.lm("y ~ x", df).cooks_distance().idxmax())
     8
     """
     return _series(fit, "cooks")
@@ -152,7 +152,7 @@ def dffits(fit: Fit) -> "pd.Series[float]":
 
     Examples
     --------
-    >>> float(lf.lm("y ~ x", plants).dffits()[0].round(3))
+    >>> float(lf.lm("y ~ x", df).dffits()[0].round(3))
     0.252
     """
     return _series(fit, "dffits")
@@ -164,7 +164,7 @@ def covratio(fit: Fit) -> "pd.Series[float]":
 
     Examples
     --------
-    >>> float(lf.lm("y ~ x", plants).covratio()[0].round(2))
+    >>> float(lf.lm("y ~ x", df).covratio()[0].round(2))
     1.93
     """
     return _series(fit, "covratio")
@@ -176,7 +176,7 @@ def dfbeta(fit: Fit) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).dfbeta().shape
+    >>> lf.lm("y ~ x", df).dfbeta().shape
     (10, 2)
     """
     influence = Influence(fit, changes=True)
@@ -189,7 +189,7 @@ def dfbetas(fit: Fit) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).dfbetas().columns.tolist()
+    >>> lf.lm("y ~ x", df).dfbetas().columns.tolist()
     ['(Intercept)', 'x']
     """
     influence = Influence(fit, changes=True)
@@ -202,7 +202,7 @@ def influence_measures(fit: Fit) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).influence_measures().columns.tolist()
+    >>> lf.lm("y ~ x", df).influence_measures().columns.tolist()
     ['dfb.1_', 'dfb.x', 'dffit', 'cov.r', 'cook.d', 'hat', 'inf']
     """
     influence, k, df = Influence(fit, changes=True), fit.rank, np.float64(fit.df_residual)

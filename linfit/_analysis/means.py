@@ -62,27 +62,40 @@ def marginal_means(
     parents = grid.with_parents(tuple(axis for axis in groups + primary if isinstance(axis, int)))
     primary += [v for v in parents if v not in primary + groups]
     axes = primary + groups
-    targets = tuple(axis for axis in axes if isinstance(axis, int))
+    settings = _settings(grid, at or {}, axes)
+    totals = _totals(grid, axes, settings)
 
+    keys = sorted(totals, key=lambda key: key[::-1])  # The first axis varies fastest.
+    sums = np.array([totals[key] for key in keys])
+    labels = [fit.design.variables[axis].levels if isinstance(axis, int) else settings[axis] for axis in axes]
+    levels, names = [[own[key[i]] for key in keys] for i, own in enumerate(labels)], [_name(fit, axis) for axis in axes]
+    index = pd.MultiIndex.from_arrays(levels, names=names) if len(axes) > 1 else pd.Index(levels[0], name=names[0])
+    notes = _notes(grid, axes, settings)
+    return Means(fit, sums[:, :-2] / sums[:, -1:], sums[:, -2] / sums[:, -1], index, axes, len(groups), notes)
+
+
+def _settings(grid: Grid, at: Mapping[str, Any], axes: list[Axis]) -> dict[str, list[Any]]:
+    """The values of each covariate that `at` or the axes name. Levels in `at` narrow the grid instead."""
     settings: dict[str, list[Any]] = {}
-    for name, given in (at or {}).items():
+    for name, given in at.items():
         (axis,), values = _axes(grid, [name]), list(given) if pd.api.types.is_list_like(given) else [given]
         if not values:
             raise LinfitError(f"at gives no value for {name!r}")
         if isinstance(axis, int):
-            grid.allowed[axis] = _level_mask(fit, axis, values)
+            grid.allowed[axis] = _level_mask(grid.fit, axis, values)
         else:
-            settings[axis] = [
-                float(v) if isinstance(v, int) and not isinstance(v, bool) else v for v in dict.fromkeys(values)
-            ]
-    settings |= {
-        axis: [grid.covariates.column(axis)] for axis in axes if isinstance(axis, str) and axis not in settings
-    }
+            settings[axis] = [float(value) if type(value) is int else value for value in dict.fromkeys(values)]
+    unset = [axis for axis in axes if isinstance(axis, str) and axis not in settings]
+    return settings | {axis: [grid.covariates.column(axis)] for axis in unset}
+
+
+def _totals(grid: Grid, axes: list[Axis], settings: dict[str, list[Any]]) -> dict[tuple[int, ...], Array]:
+    """By position on the axes: the function, the offset and a count, summed over the settings that are averaged."""
+    fit, targets = grid.fit, tuple(axis for axis in axes if isinstance(axis, int))
     derived = [v for v in grid.sizes if v not in targets and grid.allowed[v].all() and _is_derived(grid, v)]
     _check_separate(grid, derived)
-
     cells = list(product(*(range(grid.sizes[v]) for v in reversed(targets))))
-    totals: dict[tuple[int, ...], Any] = {}
+    totals: dict[tuple[int, ...], Array] = {}
     for choice in product(*(range(len(values)) for values in settings.values())):
         chosen = dict(zip(settings, choice, strict=True))
         grid.covariates = grid.covariates.moved({name: settings[name][i] for name, i in chosen.items()})
@@ -92,23 +105,18 @@ def marginal_means(
         rows = np.column_stack([grid.functions(targets), np.full((len(cells), 2), [grid.covariates.offset, 1])])
         for cell in np.flatnonzero(grid.cells(targets)):
             place = chosen | dict(zip(reversed(targets), cells[cell], strict=True))
-            key = tuple(place[axis] for axis in reversed(axes))
+            key = tuple(place[axis] for axis in axes)
             totals[key] = totals.get(key, 0) + rows[cell]
+    return totals
 
-    keys = sorted(totals)
-    sums = np.array([totals[key] for key in keys])
-    labels = [fit.design.variables[axis].levels if isinstance(axis, int) else settings[axis] for axis in axes]
-    levels = [[own[key[-1 - i]] for key in keys] for i, own in enumerate(labels)]
-    names = [_name(fit, axis) for axis in axes]
-    index = pd.MultiIndex.from_arrays(levels, names=names) if len(axes) > 1 else pd.Index(levels[0], name=names[0])
-    averaged = [v for v in grid.sizes if v not in targets and grid.allowed[v].sum() > 1]
-    averaged_names = [_name(fit, v) for v in averaged] + [
-        n for n, values in settings.items() if n not in axes and len(values) > 1
-    ]
-    notes = [f"Results are averaged over the levels of: {', '.join(averaged_names)}"] if averaged_names else []
-    if not isinstance(parse_expression(fit.response_text), Name):
-        notes.append(f"Results are given on the scale of {fit.response_text}.")
-    return Means(fit, sums[:, :-2] / sums[:, -1:], sums[:, -2] / sums[:, -1], index, axes, len(groups), tuple(notes))
+
+def _notes(grid: Grid, axes: list[Axis], settings: dict[str, list[Any]]) -> tuple[str, ...]:
+    averaged = [_name(grid.fit, v) for v in grid.sizes if v not in axes and grid.allowed[v].sum() > 1]
+    averaged += [name for name, values in settings.items() if name not in axes and len(values) > 1]
+    notes = [f"Results are averaged over the levels of: {', '.join(averaged)}"] if averaged else []
+    if not isinstance(parse_expression(grid.fit.response_text), Name):
+        notes.append(f"Results are given on the scale of {grid.fit.response_text}.")
+    return tuple(notes)
 
 
 def _is_conversion(fit: Fit, v: int) -> bool:
@@ -119,7 +127,7 @@ def _is_conversion(fit: Fit, v: int) -> bool:
 
 def _own_column(fit: Fit, v: int) -> str | None:
     node = fit.design.variables[v].node
-    columns = [name for name in node.names if name in fit.sample.source.header]
+    columns = fit.sample.source.header.used_by(node)
     return columns[0] if len(columns) == 1 and _is_conversion(fit, v) else None
 
 
@@ -130,16 +138,14 @@ def _name(fit: Fit, axis: Axis) -> str:
 def _is_derived(grid: Grid, v: int) -> bool:
     """Whether the factor is a function of covariates, and so takes its level from their values."""
     header = grid.fit.sample.source.header
-    columns = [name for name in grid.fit.design.variables[v].node.names if name in header]
+    columns = header.used_by(grid.fit.design.variables[v].node)
     return not _is_conversion(grid.fit, v) and all(name in grid.covariates.profile.sums for name in columns)
 
 
 def _check_separate(grid: Grid, derived: list[int]) -> None:
     """A column cannot both range over a factor's levels and be held at one value, or range twice."""
     variables = grid.fit.design.variables
-    columns = [
-        {name for name in variable.node.names if name in grid.fit.sample.source.header} for variable in variables
-    ]
+    columns = [set(grid.fit.sample.source.header.used_by(variable.node)) for variable in variables]
     for v in set(grid.sizes) - set(derived):
         if others := [variables[u].node.label for u, own in enumerate(columns) if u != v and own & columns[v]]:
             raise LinfitError(
@@ -152,7 +158,7 @@ def _axes(grid: Grid, given: Names) -> list[Axis]:
     fit, variables = grid.fit, grid.fit.design.variables
     factors = {_name(fit, v): v for v in grid.sizes} | {variables[v].node.label: v for v in grid.sizes}
     nodes = [*fit.design.formula.variables, *fit.design.formula.offsets]
-    columns = [name for node in nodes for name in node.names if name in fit.sample.source.header]
+    columns = fit.sample.source.header.used_by(*nodes)
     if isinstance(given, str):
         given = (
             [given]

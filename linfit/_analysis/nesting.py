@@ -49,7 +49,8 @@ def _check_same_rows(first: Frame, second: Frame) -> None:
     counts = first.count(first.keep), second.count(second.keep)
     same = counts[0] == counts[1]
     if same and first.size == second.size and (first.keep is not None or second.keep is not None):
-        same = bool(np.array_equal(*(np.ones(f.size, bool) if f.keep is None else f.keep for f in (first, second))))
+        masks = [np.ones(frame.size, bool) if frame.keep is None else frame.keep for frame in (first, second)]
+        same = np.array_equal(masks[0], masks[1])
     if not same:
         raise LinfitError(
             f"the fits use different rows ({counts[0]:,} and {counts[1]:,}). "

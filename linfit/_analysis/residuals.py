@@ -78,7 +78,7 @@ def model_matrix(fit: Fit) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lf.lm("y ~ x + h", plants).model_matrix().head(2)
+    >>> lf.lm("y ~ x + h", df).model_matrix().head(2)
        (Intercept)    x   hv
     0          1.0  1.0  0.0
     1          1.0  2.0  1.0

@@ -35,7 +35,7 @@ def robust(fit: F, kind: Kind | None = None, *, cluster: Any = None) -> F:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).robust("HC0").se.round(4).tolist()
+    >>> lf.lm("y ~ x", df).robust("HC0").se.round(4).tolist()
     [0.6928, 0.127]
     """
     kind = ("HC3" if cluster is None else "HC1") if kind is None else kind
@@ -132,7 +132,7 @@ def _clustered(fit: Fit, kind: str, cluster: ByRow) -> Sandwich:
             block.scaled(block.times(weights)[:, 0]).add_rows_to(sums, position.take(span.of(found.codes)))
         return _Scores(pd.Index(found.levels[seen[:-1]]), sums[:-1, : seen.sum()])
 
-    also = [name for name in cluster.names if name in header] if isinstance(cluster, Node) else []
+    also = header.used_by(cluster) if isinstance(cluster, Node) else []
     found = fit.sample.reduce(scores, also=also)
     count, whitened = len(found.clusters), whitening(fit).T @ found.sums
     if count < 2:

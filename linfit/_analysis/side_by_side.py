@@ -31,7 +31,7 @@ def side_by_side(*fits: Fit, names: Sequence[str] | None = None, digits: int = 4
 
     Examples
     --------
-    >>> lf.side_by_side(lf.lm("y ~ x", plants), lf.lm("y ~ x + z", plants), digits=3).loc["x"].tolist()
+    >>> lf.side_by_side(lf.lm("y ~ x", df), lf.lm("y ~ x + z", df), digits=3).loc["x"].tolist()
     ['1.5 (0.162)***', '1.42 (0.0915)***']
     """
     check_count("digits", digits)

@@ -38,7 +38,7 @@ class GeneralizedSolution(Printable):
 
     Examples
     --------
-    >>> lf.lm("y ~ g", plants, contrasts="indicator").solution().expectation.loc["ga"].tolist()
+    >>> lf.lm("y ~ g", df, contrasts="indicator").solution().expectation.loc["ga"].tolist()
     [0.0, 1.0, 0.0, -1.0]
     """
 
@@ -72,7 +72,7 @@ def solution(fit: Fit, ginv: Any = "pivot", *, constraints: Any = None) -> Gener
 
     Examples
     --------
-    >>> lf.lm("y ~ g", plants, contrasts="indicator").solution(constraints="sum").coef.round(3).tolist()
+    >>> lf.lm("y ~ g", df, contrasts="indicator").solution(constraints="sum").coef.round(3).tolist()
     [8.806, -4.806, -0.139, 4.944]
     """
     parameters, names = fit.parameters, fit.design.names

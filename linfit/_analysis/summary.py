@@ -51,7 +51,7 @@ class Summary(Printable):
 
     Examples
     --------
-    >>> summary = lf.lm("y ~ x", plants).summary()
+    >>> summary = lf.lm("y ~ x", df).summary()
     >>> summary.coefficients.columns.tolist(), round(summary.f_statistic, 2)
     (['Estimate', 'Std. Error', 't value', 'Pr(>|t|)'], 85.87)
     """
@@ -108,7 +108,7 @@ def summary(fit: Fit) -> Summary:
 
     Examples
     --------
-    >>> lf.lm("y ~ x + I(2 * x)", plants).summary()
+    >>> lf.lm("y ~ x + I(2 * x)", df).summary()
     <BLANKLINE>
     Call:...
     Coefficients: (1 not defined because of singularities)

@@ -22,7 +22,7 @@ def tidy(fit: Fit, level: float = 0.95) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).tidy().columns.tolist()
+    >>> lf.lm("y ~ x", df).tidy().columns.tolist()
     ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
     """
     values, errors = coef_values(fit), se_values(fit)
@@ -37,7 +37,7 @@ def glance(fit: Fit) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).glance().columns.tolist()
+    >>> lf.lm("y ~ x", df).glance().columns.tolist()
     ['r_squared', 'adj_r_squared', 'sigma', 'statistic', 'p_value', 'df', 'log_lik', 'aic', 'bic', 'deviance',
      'df_residual', 'nobs']
     """
@@ -67,7 +67,7 @@ def augment(fit: Fit) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lf.lm("y ~ x", plants).augment().columns.tolist()
+    >>> lf.lm("y ~ x", df).augment().columns.tolist()
     ['y', 'x', 'fitted', 'resid', 'hat', 'sigma', 'cooksd', 'std_resid']
     """
     names, exclude = fit.design.recipe.columns(fit.sample.source.header), fit.design.recipe.na_action == "exclude"

@@ -21,7 +21,7 @@ def vif(fit: Fit) -> Table:
 
     Examples
     --------
-    >>> lf.lm("y ~ x + z + g", plants).vif()
+    >>> lf.lm("y ~ x + z + g", df).vif()
            GVIF Df GVIF^(1/(2*Df))
     x ...
     """

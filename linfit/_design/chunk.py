@@ -9,6 +9,7 @@ import pandas as pd
 from linfit._design.columns import read_array
 from linfit._design.values import Value
 from linfit._errors import DataError
+from linfit._formula.tree import Node
 from linfit._frames import column_array
 
 T = TypeVar("T")
@@ -24,6 +25,10 @@ class Header:
 
     def __contains__(self, name: str) -> bool:
         return unicodedata.normalize("NFC", name) in self._positions
+
+    def used_by(self, *nodes: Node) -> list[str]:
+        """The columns that these expressions name."""
+        return [name for name in dict.fromkeys([name for node in nodes for name in node.names]) if name in self]
 
     def key(self, name: str) -> Any:
         position = self._positions[unicodedata.normalize("NFC", name)]

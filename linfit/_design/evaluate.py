@@ -11,7 +11,7 @@ import pandas as pd
 
 from linfit._design.chunk import Chunk
 from linfit._design.columns import read_series
-from linfit._design.functions import CONSTANTS, FUNCTIONS, elementwise, vectors
+from linfit._design.functions import CONSTANTS, FUNCTIONS, arguments, elementwise, vectors
 from linfit._design.state import Site, State
 from linfit._design.untidy import unknown_column_hint
 from linfit._design.values import Factor, Numbers, Value, as_factor
@@ -154,7 +154,7 @@ class Evaluator:
             return self._site(node).learn("constant", lambda: result)
         if len(shape) == 1:
             return read_series(pd.Series(result), node.label)
-        matrix = np.array(result, float).T
+        matrix = arguments.constant(result, "a result of several columns").T
         return Numbers(matrix, names=tuple(str(j + 1) for j in range(len(matrix))))
 
 

@@ -6,10 +6,11 @@ from math import prod
 import numpy as np
 
 from linfit._design.design import Design
+from linfit._design.functions.factors import CONVERSIONS
 from linfit._design.rows import Rows
 from linfit._design.values import Numbers
 from linfit._formula.formula import Term
-from linfit._formula.tree import Name
+from linfit._formula.tree import Name, Node
 from linfit._linalg.arrays import Array
 
 _MOST_CELLS = 1 << 16
@@ -35,13 +36,14 @@ class Profile:
 
     sums: dict[str, Array]  # Of each numeric column that the right side uses: the sum, and the count.
     kinds: dict[str, str]
+    made: dict[str, Array]  # By key, the column sums of each numeric variable that is made from a factor.
     cells: Array | None  # The weights in the cells of all factors, unless there are too many.
 
     @classmethod
     def of(cls, rows: Rows) -> "Profile":
         frame, design = rows.frame, rows.design
         nodes = [*design.formula.variables, *design.formula.offsets]
-        names = {name for node in nodes for name in node.names if name in frame.evaluator.chunk.header}
+        names = set(frame.evaluator.chunk.header.used_by(*nodes))
         values = {name: frame.value(Name.of(name)) for name in names}
         if design.recipe.offset is not None:
             values[OFFSET] = frame.value(design.recipe.offset)
@@ -53,11 +55,23 @@ class Profile:
                     kept = kept[~np.isnan(kept)]
                     total = kept.sum(dtype=float)
                 sums[name], kinds[name] = np.array([total, kept.size]), value.kind
+        made = {
+            node.key: frame.kept(value.columns).sum(axis=1, dtype=float)
+            for node, value in zip(design.formula.variables, rows.values, strict=True)
+            if rows.size and isinstance(value, Numbers) and _uses_levels(node, names - sums.keys())
+        }
         factors = factors_of(design)
         few = prod(len(design.variables[v].levels) for v in factors) <= _MOST_CELLS
-        return cls(sums, kinds, cell_weights(rows, factors) if few and factors else None)
+        return cls(sums, kinds, made, cell_weights(rows, factors) if few and factors else None)
 
     def __add__(self, other: "Profile") -> "Profile":
-        sums = {name: total + other.sums.get(name, 0) for name, total in self.sums.items()}
         cells = None if self.cells is None or other.cells is None else self.cells + other.cells
-        return Profile(other.sums | sums, self.kinds | other.kinds, cells)
+        return Profile(_added(self.sums, other.sums), self.kinds | other.kinds, _added(self.made, other.made), cells)
+
+
+def _added(first: dict[str, Array], second: dict[str, Array]) -> dict[str, Array]:
+    return second | {name: total + second.get(name, 0) for name, total in first.items()}
+
+
+def _uses_levels(node: Node, factors: set[str]) -> bool:
+    return bool(factors & set(node.names)) or any(getattr(part, "function", "") in CONVERSIONS for part in node.walk())

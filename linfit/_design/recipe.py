@@ -42,7 +42,7 @@ class Recipe:
         return [node for node in (*parts, self.weights, self.offset, self.subset) if isinstance(node, Node)]
 
     def columns(self, header: Header) -> list[str]:
-        return [name for name in dict.fromkeys([name for node in self.nodes for name in node.names]) if name in header]
+        return header.used_by(*self.nodes)
 
 
 def by_row(given: Any, what: str, source: Source) -> ByRow:
@@ -54,7 +54,7 @@ def by_row(given: Any, what: str, source: Source) -> ByRow:
     index = source.first([]).index
     if isinstance(given, pd.Series):
         return read_series(aligned(given, index, what).copy(), what)
-    if not pd.api.types.is_list_like(given) or isinstance(given, Mapping | set) or np.ndim(given) != 1:
+    if not hasattr(given, "__len__") or isinstance(given, Mapping | set) or getattr(given, "ndim", 1) != 1:
         raise DataError(f"{what} must be a column's name, or have one value for each row")
     if len(given) != len(index):
         raise DataError(f"{what} has {len(given):,} values, but the data has {len(index):,} rows")
@@ -76,7 +76,7 @@ def aligned(series: Any, index: "pd.Index[Any]", what: str) -> Any:
 
 def subset_of(given: Any, source: Source) -> ByRow | Array:
     """Like `by_row`, but whole numbers that are not in a Series are positions, counted from 0."""
-    if isinstance(given, str | pd.Series) or not source.whole or np.asarray(given).dtype.kind not in "iu":
+    if isinstance(given, str | pd.Series) or not source.whole or not _holds_positions(given):
         return by_row(given, "subset", source)
     positions, count = np.array(given, np.intp).ravel(), source.first([]).size
     if isinstance(given, pd.Index):
@@ -86,6 +86,10 @@ def subset_of(given: Any, source: Source) -> ByRow | Array:
     if len(positions) == count > 2 and positions.max() <= 1:
         raise DataError("subset is all 0 and 1, which could be flags or positions. Use .astype(bool) for flags.")
     return positions
+
+
+def _holds_positions(given: Any) -> bool:
+    return pd.api.types.is_list_like(given) and pd.api.types.infer_dtype(given) in ("integer", "empty")
 
 
 def is_logical(value: Value) -> bool:

@@ -21,11 +21,18 @@ _UNNAMED = re.compile(r"Unnamed: \d+")
 _FEW_LEVELS = 10
 
 
+def _folded(level: str) -> str:
+    """Without case, extra spaces, invisible characters or a last full stop."""
+    text = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+    text = text if text.isprintable() else "".join(filter(str.isprintable, text))
+    return text.removesuffix(".") or text
+
+
 def text_problem(levels: Sequence[str]) -> str:
     """What makes plain text look like slips, numbers or dates, and how to mend it. Empty if nothing does."""
     spellings = defaultdict(list)
     for level in levels:
-        spellings[unicodedata.normalize("NFKC", level).strip().casefold()].append(level)
+        spellings[_folded(level)].append(level)
     if len(levels) > _FEW_LEVELS:
         if 2 * sum(bool(_DATE.fullmatch(text)) for text in spellings) > len(spellings):
             return f"text that looks like dates: {listed(levels, 3)}. Convert it with pd.to_datetime."
@@ -40,7 +47,7 @@ def text_problem(levels: Sequence[str]) -> str:
         return f"text with blank values: {listed(spellings[''])}. Make them missing."
     if clashes := [level for group in spellings.values() if len(group) > 1 for level in group]:
         return (
-            f"text with levels that differ only in case or outer spaces: {listed(clashes)}."
+            f"text with levels that differ only in case, spaces or stray marks: {listed(clashes)}."
             " Tidy them, as with .str.strip().str.lower()."
         )
     return ""

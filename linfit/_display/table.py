@@ -21,7 +21,7 @@ class Table(Printable, pd.DataFrame):  # type: ignore[misc]
 
     Examples
     --------
-    >>> table = lf.lm("y ~ x", plants).anova()
+    >>> table = lf.lm("y ~ x", df).anova()
     >>> float(table.loc["x", "F value"].round(2))
     85.87
     >>> print(table.to_markdown())

@@ -103,6 +103,6 @@ def _learned(recipe: Recipe, source: Source, first: Chunk) -> State:
         return a | b | {key: a[key] + b[key] for key in a.keys() & b.keys()}
 
     while pending := [node for node in recipe.nodes if shares(first, [node])]:
-        columns = list(dict.fromkeys(name for node in pending for name in node.names if name in source.header))
+        columns = source.header.used_by(*pending)
         state |= source.reduce(columns, lambda chunk: shares(chunk, pending), merge)
     return state

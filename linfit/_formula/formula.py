@@ -43,10 +43,13 @@ class Formula:
         return " + ".join(parts) + ("" if self.intercept else " - 1") if parts else str(int(self.intercept))
 
 
+def check_text(formula: object) -> None:
+    if not isinstance(formula, str):
+        raise FormulaError(f"the formula must be text such as 'y ~ x', not {type(formula).__name__}")
+
+
 def read_formula(text: str, columns: Callable[[], Sequence[str]] = tuple) -> Formula:
     """Read a formula. `columns` gives the names that `.` stands for, and is called only if there is one."""
-    if not isinstance(text, str):
-        raise FormulaError(f"the formula must be text such as 'y ~ x', not {type(text).__name__}")
     return _read(text, tuple(columns()) if _has_dot(text) else ())
 
 
@@ -102,8 +105,7 @@ def _positions(bits: int) -> Term:
 
 def updated(old: Formula, response: str, change: str) -> str:
     """The text of `change`, simplified, with `.` standing for `response` on the left and for `old` on the right."""
-    if not isinstance(change, str):
-        raise FormulaError(f"the formula must be text such as '. ~ . - x', not {type(change).__name__}")
+    check_text(change)
     left, right = parse_formula(change)
     if left is not None and not isinstance(left, Dot):
         simple = isinstance(parse_expression(response), Name | Call | Group)

@@ -43,7 +43,7 @@ class Bordered:
         rows, roots = np.zeros((gram.border.shape[1],) * 2), np.sqrt(gram.diagonal)
         rows[np.arange(count), gram.disjoint] = roots
         rows[:count, gram.others], rows[count:, gram.others] = (self.means * roots).T, self.rest
-        return np.linalg.qr(rows, "r")
+        return np.asarray(np.linalg.qr(rows, "r"))
 
     @property
     def echelon(self) -> Array:

@@ -22,7 +22,7 @@ class RowSquares:
         return np.asarray(row_squares(block.times(near)) + (rest if widest.values is None else rest * widest.values**2))
 
     def _split_at(self, cells: Cells) -> tuple[Array, Array]:
-        others = self.matrix.any(axis=1)
+        others = row_squares(self.matrix) > 0
         others[cells.columns[cells.columns >= 0]] = False
         basis = np.linalg.qr(self.matrix[others].T)[0]
         near = self.matrix @ basis

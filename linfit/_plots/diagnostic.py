@@ -148,7 +148,7 @@ def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: Any = None,
 
     Examples
     --------
-    >>> len(lf.lm("y ~ x", plants).plot().axes)
+    >>> len(lf.lm("y ~ x", df).plot().axes)
     4
     """
     chosen = np.ravel(which).tolist()

@@ -29,7 +29,7 @@ def plot_coef(fit: Fit, *, level: float = 0.95, intercept: bool = False, ax: Any
 
     Examples
     --------
-    >>> [tick.get_text() for tick in lf.lm("y ~ x + z", plants).plot_coef().axes[0].get_yticklabels()]
+    >>> [tick.get_text() for tick in lf.lm("y ~ x + z", df).plot_coef().axes[0].get_yticklabels()]
     ['x', 'z']
     """
     shown = slice(int(fit.design.formula.intercept and bool(fit.terms) and not intercept), None)

@@ -37,16 +37,11 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
 
     Examples
     --------
-    >>> lf.lm("y ~ x + I(x^2)", plants).plot_fit("x").axes[0].get_xlabel()
+    >>> lf.lm("y ~ x + I(x^2)", df).plot_fit("x").axes[0].get_xlabel()
     'x'
     """
     formula = fit.design.formula
-    names = [
-        name
-        for node in (*formula.variables, *formula.offsets)
-        for name in node.names
-        if name in fit.sample.source.header
-    ]
+    names = fit.sample.source.header.used_by(*formula.variables, *formula.offsets)
     if x not in names:
         raise LinfitError(f"{x!r} is not a predictor in the model. {nearest(x, names)}")
     groups = marginal_means(fit, by, None, None, "equal").axes[0] if by else None

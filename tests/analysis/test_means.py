@@ -96,4 +96,12 @@ def test_levels_that_are_numbers_are_named_as_in_emmeans():
     means = lf.lm("y ~ C(w)", D).emmeans("w")
     assert means.pairs().index[0] == "w1 - w2"
     assert means.contrast(ref=2).index.tolist() == ["w1 - w2", "w3 - w2", "w4 - w2"]
-    assert_allclose(means.contrast("w1 - w2"), means.pairs("none").head(1))
+    assert_allclose(means.contrast(["w1 - w2"]), means.pairs("none").head(1))
+
+
+@pytest.mark.parametrize("score", ["as.numeric(factor(g))", "as.numeric(factor(u))", "as.numeric(g == 'b')"])
+def test_a_number_made_from_a_factor_is_held_at_its_own_mean(score):
+    fit = lf.lm(f"y ~ {score} * h", D)
+    plain = lf.lm("y ~ s * h", D.assign(s=fit.model_matrix()[score]))
+    assert_allclose(fit.anova(type=3), plain.anova(type=3))
+    assert_allclose(fit.emmeans("h"), plain.emmeans("h"))

@@ -71,7 +71,9 @@ def test_gives_the_clean_fit(read):
         (lambda: from_csv(changed("dose", 3, "-")), "such as '-'"),
         (lambda: from_csv(changed("dose", 3, " ")), "such as ' '"),
         (lambda: from_csv(changed("group", 3, "Ctl")), "'ctl', 'Ctl'"),
-        (lambda: from_csv(changed("group", 3, "ctl\u00a0")), "outer spaces"),
+        (lambda: from_csv(changed("group", 3, "ctl\u00a0")), "spaces"),
+        (lambda: from_csv(changed("group", 3, "ctl.")), "stray marks"),
+        (lambda: from_csv(changed("group", 3, "ctl\u200b")), "stray marks"),
         (lambda: from_excel(CLEAN, startrow=2), "header"),
         (lambda: from_excel(changed("dose", 3, "<900")), "'<900'"),
         *[

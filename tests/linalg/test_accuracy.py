@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linfit as lf
-from linfit._fitting import fit as fitting
-from linfit._fitting import reduce
+from linfit._fitting import fit as fitting, reduce
 from linfit._linalg.bordered import Bordered
 
 

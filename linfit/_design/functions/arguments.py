@@ -13,10 +13,10 @@ def constant(given: Any, what: str) -> Array:
     """A number, or a vector of them, that does not vary by row."""
     if isinstance(given, Numbers | Factor):
         raise LinfitError(f"{what} must be a constant, not a column")
-    values = np.asarray(given)
-    if values.dtype.kind not in "fiub":
-        raise LinfitError(f"{what} must be numeric, not {given!r}")
-    return values.astype(float)
+    try:
+        return np.asarray(given).astype(float, casting="same_kind")
+    except (TypeError, ValueError):
+        raise LinfitError(f"{what} must be numeric, not {given!r}") from None
 
 
 def whole(given: Any, what: str, least: int = 1, most: int = 1000) -> int:

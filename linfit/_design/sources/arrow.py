@@ -29,12 +29,19 @@ class ArrowChunk(Chunk):
     def index(self) -> "pd.Index[Any]":
         return pd.RangeIndex(self.start, self.start + self.size)
 
+    def _column(self, name: str) -> Any:
+        column = self.frame[self.header.key(name)]
+        kind = column.type
+        if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):  # Missing will be -1.
+            return column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+        return column
+
     def series(self, name: str) -> "pd.Series[Any]":
-        series: pd.Series[Any] = self.frame[self.header.key(name)].to_pandas(date_as_object=False)
+        series: pd.Series[Any] = self._column(name).to_pandas(date_as_object=False)
         return series
 
     def read(self, name: str) -> Value:
-        column = self.frame[self.header.key(name)]
+        column = self._column(name)
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             return Numbers(column.to_numpy(zero_copy_only=False))
         if is_text(column.type):
@@ -47,7 +54,7 @@ class ArrowChunk(Chunk):
 def _factor(column: Any, text: bool) -> Factor:
     if isinstance(column, pa.ChunkedArray):
         column = column.unify_dictionaries().combine_chunks()
-    codes = column.indices if pa.types.is_signed_integer(column.indices.type) else column.indices.cast(pa.int32())
+    codes = column.indices
     codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
     levels = column.dictionary.to_numpy(zero_copy_only=False)
     return Factor(codes, levels, sort=text, ordered=column.type.ordered, text=text)
