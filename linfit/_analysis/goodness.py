@@ -6,23 +6,32 @@ import numpy as np
 
 from linfit._analysis.inference import Hypothesis, f_statistic
 from linfit._fit import Fit
-from linfit._linalg.arrays import divide
+from linfit._linalg.arrays import Array, divide
 
 
-def model_effects(fit: Fit) -> np.ndarray:
-    """The effects beyond the intercept. Without one, R measures the model from zero."""
-    return fit.working_effects[int(fit.design.formula.intercept) :]
+def model_df(fit: Fit) -> int:
+    return fit.rank - fit.design.formula.intercept
+
+
+def _first_and_fitted(fit: Fit) -> Array:
+    """The first working column and the fitted values less the shift, in an orthonormal basis."""
+    return fit.solved.factors.projected([0, fit.solved.width + fit.response]).T
 
 
 def model_squares(fit: Fit) -> float:
-    effects = model_effects(fit)
-    return float(effects @ effects)
+    """About the mean or, as in R, about zero if there is no intercept."""
+    if not model_df(fit):
+        return 0.0
+    first, fitted = _first_and_fitted(fit)
+    explained = fitted + first * (-(first @ fitted) / (first @ first) if fit.design.formula.intercept else fit.shift)
+    return float(explained @ explained)
 
 
 def overall_f(fit: Fit) -> float:
-    effects = model_effects(fit)
-    directions = np.eye(fit.rank, len(effects), len(effects) - fit.rank) if fit.sandwich else np.empty((0, 0))
-    return f_statistic(fit, Hypothesis(directions, effects))
+    df, skipped = model_df(fit), fit.design.formula.intercept
+    if fit.sandwich is None:
+        return float(divide(model_squares(fit), df * fit.sigma**2))
+    return f_statistic(fit, Hypothesis(np.eye(fit.rank)[:, skipped:], fit.working_effects[skipped:]))
 
 
 def r_squared(fit: Fit) -> float:
@@ -59,5 +68,5 @@ def bic(fit: Fit) -> float:
 
 def is_perfect(fit: Fit) -> bool:
     """Whether the residuals are no more than rounding error."""
-    effects = fit.solved.effects[:, 0]
-    return bool(fit.df_residual) and fit.rss <= 1e-28 * float(effects @ effects)
+    fitted = _first_and_fitted(fit)[1]
+    return bool(fit.df_residual) and fit.rss <= 1e-28 * float(fitted @ fitted)

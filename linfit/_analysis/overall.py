@@ -29,13 +29,13 @@ def overall_anova(fit: Fit) -> Table:
     <BLANKLINE>
     Response: y
               Df  Sum Sq Mean Sq F value    Pr(>F) Variance
-    Model      2 197.426  98.713  147.82 1.882e-06  21.7878 ***
+    Model      2 197.426  98.713  147.82 1.882e-06 ***  21.7878
     Residuals  7   4.674   0.668                     0.6678
     Total      9 202.100  22.456                    22.4556
     ...
     """
     require_classical(fit, "the overall analysis of variance", "summary() has the robust F test.")
-    model_df, model = len(goodness.model_effects(fit)), goodness.model_squares(fit)
+    model_df, model = goodness.model_df(fit), goodness.model_squares(fit)
     df, squares = (
         np.array([model_df, fit.df_residual, model_df + fit.df_residual]),
         np.array([model, fit.rss, model + fit.rss]),
@@ -63,7 +63,7 @@ def r_squared_interval(fit: Fit, level: float = 0.95) -> tuple[float, float]:
     """
     require_classical(fit, "the interval for R-squared")
     check_between("level", level)
-    f, df = goodness.overall_f(fit), (len(goodness.model_effects(fit)), fit.df_residual)
+    f, df = goodness.overall_f(fit), (goodness.model_df(fit), fit.df_residual)
     if not df[0]:
         return 0.0, 0.0
     if not f < 1e30:

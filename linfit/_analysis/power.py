@@ -22,7 +22,7 @@ from linfit._linalg.arrays import Array, quiet
 
 @dataclass(frozen=True)
 class Power:
-    """The power of an F test, with its non-centrality `ncp` and its degrees of freedom.
+    """The power of an F test: `power`, the non-centrality `ncp`, the degrees of freedom `df`, `alpha` and `nobs`.
 
     Examples
     --------

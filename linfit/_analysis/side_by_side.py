@@ -57,4 +57,6 @@ def side_by_side(*fits: Fit, names: Sequence[str] | None = None, digits: int = 4
     rows = list(dict.fromkeys(name for own in coefficients for name in own))
     data = [*([own.get(row, "") for own in coefficients] for row in rows), *map(list, zip(*measures, strict=True))]
     index = [*rows, "Response", "Observations", "R-squared", "Adj. R-squared", "Residual SE", "AIC"]
+    if len({(fit.response_text, fit.nobs) for fit in fits}) > 1:  # AIC compares only fits to the same values.
+        del data[-1], index[-1]
     return Table.of(data, index, Style(notes=tuple(notes)), labels)

@@ -28,7 +28,7 @@ class GeneralizedSolution(Printable):
 
     Attributes
     ----------
-    coef, se : Series
+    coef : Series
     vcov : DataFrame
         s²·G X'X G'.
     ginv : DataFrame
@@ -50,6 +50,7 @@ class GeneralizedSolution(Printable):
 
     @property
     def se(self) -> "pd.Series[float]":
+        """The standard errors of `coef`."""
         return pd.Series(np.sqrt(self.vcov.to_numpy().diagonal()), index=self.coef.index)
 
     def _sections(self, brief: bool = False) -> Sequence[Section]:

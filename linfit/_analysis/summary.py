@@ -49,6 +49,15 @@ def fit_sections(fit: Fit) -> list[Section]:
 class Summary(Printable):
     """What R's `summary` of a fit holds. It prints as R's does, followed by linfit's `notes`.
 
+    Attributes
+    ----------
+    coefficients : Table
+        With a row of NaN for each aliased column.
+    sigma, r_squared, adj_r_squared, f_statistic, f_p_value : float
+    nobs, missing, df_residual : int
+    f_df : tuple of int
+    notes : tuple of str
+
     Examples
     --------
     >>> summary = lf.lm("y ~ x", df).summary()
@@ -120,7 +129,7 @@ def summary(fit: Fit) -> Summary:
       I(2 * x) = 2*x
     """
     table, f = coefficient_table(fit), goodness.overall_f(fit)
-    f_df = len(goodness.model_effects(fit)), fit.test_df
+    f_df = goodness.model_df(fit), fit.test_df
     residuals, weighted = _residuals(fit) if fit.sample.held is not None else (None, False)
     values = table.to_numpy()
     unknown = bool((np.isnan(values[:, 1]) > np.isnan(values[:, 0])).any() or (f_df[0] and math.isnan(f)))

@@ -41,7 +41,7 @@ def glance(fit: Fit) -> pd.DataFrame:
     ['r_squared', 'adj_r_squared', 'sigma', 'statistic', 'p_value', 'df', 'log_lik', 'aic', 'bic', 'deviance',
      'df_residual', 'nobs']
     """
-    f, df = goodness.overall_f(fit), len(goodness.model_effects(fit))
+    f, df = goodness.overall_f(fit), goodness.model_df(fit)
     row = {
         "r_squared": goodness.r_squared(fit),
         "adj_r_squared": goodness.adj_r_squared(fit),

@@ -104,7 +104,7 @@ class _Screen:
         if isinstance(value, Factor):
             if np.minimum.reduce(value.codes, initial=0) >= 0:
                 return value
-        elif value.values.dtype.kind != "f" or _is_finite(value.values):
+        elif value.values.dtype.kind != "f" or _is_finite(value.values, frame.evaluator.whole):
             return value
         name = given.label if isinstance(given, Node) else name
         if finite and isinstance(value, Numbers):
@@ -133,11 +133,11 @@ class _Screen:
                 raise DataError(f"{name!r} is infinite in {row}. Remove that row, or make the value missing.")
 
 
-def _is_finite(values: Array) -> bool:
+def _is_finite(values: Array, whole: bool) -> bool:
     """The quickest test. It may also fail for values that are only huge."""
     flat = values.ravel("K") if values.ndim > 1 else values
-    # On a long vector, dot would wake BLAS threads that then compete with those reading the next chunk.
-    return math.isfinite(flat.dot(flat) if len(flat) < 8192 else np.einsum("i->", flat))
+    # dot wakes BLAS threads, which would compete with those that read the next chunk.
+    return math.isfinite(flat.dot(flat) if whole else np.einsum("i->", flat))
 
 
 def _among(rows: Array, mask: Array | None) -> Array:

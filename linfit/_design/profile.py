@@ -22,7 +22,7 @@ def cell_weights(rows: Rows, factors: Term) -> Array:
     totals = np.zeros(prod(len(rows.design.variables[v].levels) for v in factors))
     weights = rows.frame.weights
     for span in rows.spans():
-        np.add.at(totals, rows.codes(factors, span), 1.0 if weights is None else span.of(weights))
+        np.add.at(totals, rows.codes(factors, span), 1.0 if weights is None else span.of(weights).view(np.float64))
     return totals
 
 

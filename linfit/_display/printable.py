@@ -25,15 +25,33 @@ class Printable:
         return as_html(self._sections(brief=True))
 
     def to_html(self, buf: Destination = None) -> str:
-        """The result as HTML. It is also written to `buf`, a path or an open file, if one is given."""
+        """The result as HTML. It is also written to `buf`, a path or an open file, if one is given.
+
+        Examples
+        --------
+        >>> "<table>" in lf.lm("y ~ x", df).anova().to_html()
+        True
+        """
         return _written(as_html(self._sections()), buf)
 
     def to_markdown(self, buf: Destination = None) -> str:
-        """The result as Markdown. It is also written to `buf`, a path or an open file, if one is given."""
+        """The result as Markdown. It is also written to `buf`, a path or an open file, if one is given.
+
+        Examples
+        --------
+        >>> "| Residuals |" in lf.lm("y ~ x", df).anova().to_markdown()
+        True
+        """
         return _written(as_markdown(self._sections()), buf)
 
     def to_latex(self, buf: Destination = None) -> str:
-        """The result as LaTeX that needs no package. It is also written to `buf`, if one is given."""
+        """The result as LaTeX that needs no package. It is also written to `buf`, if one is given.
+
+        Examples
+        --------
+        >>> "tabular" in lf.lm("y ~ x", df).anova().to_latex()
+        True
+        """
         return _written(as_latex(self._sections()), buf)
 
 

@@ -39,11 +39,9 @@ def formatted(frame: pd.DataFrame, style: Style) -> tuple[list[Column], bool]:
         for i in [i for i, cell in enumerate(cells) if math.isnan(cell)]:
             shown[i] = _absent(frame, style, i, name)
         columns.append(Column(name, shown))
-    tests = [cells for name, cells in numeric.items() if name.startswith("Pr(")]
-    starred = bool(tests) and any(p < 0.1 for p in tests[0])
-    if starred:
-        columns.append(Column("", [numbers.stars(p) for p in tests[0]], left=True))
-    return columns, starred
+        if name.startswith("Pr(") and any(p < 0.1 for p in cells):
+            columns.append(Column("", list(map(numbers.stars, cells)), left=True))
+    return columns, len(columns) > len(values)
 
 
 def _absent(frame: pd.DataFrame, style: Style, row: int, column: str) -> str:

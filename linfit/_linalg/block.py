@@ -48,6 +48,8 @@ class Block:
 
     def scaled(self, factors: Array) -> "Block":
         """With each row times its factor. This block's own arrays are overwritten."""
+        # An unpickled array has its own copy of the dtype, for which np.add.at is ten times slower.
+        factors = factors.view(np.float64)
         cells = [part._replace(values=factors if part.values is None else part.values * factors) for part in self.cells]
         np.multiply(self.dense, factors, out=self.dense)
         return Block(self.width, self.padded, self.dense_columns, cells)

@@ -37,13 +37,25 @@ class Bordered:
             return np.asarray(row_squares(self.root) + self.own)
         return np.asarray(row_squares(transform @ self.root) + (transform * transform) @ self.own)
 
+    def _columns(self, columns: Array) -> Array:
+        """Of the triangle in the order of elimination."""
+        gram, roots = self.gram, np.sqrt(self.gram.diagonal)
+        found, position = (
+            np.zeros((gram.border.shape[1], len(columns))),
+            np.argsort([*gram.disjoint, *gram.others])[columns],
+        )
+        own = position < len(roots)
+        found[position[own], own.nonzero()[0]] = roots[position[own]]
+        others = position[~own] - len(roots)
+        found[:, ~own] = np.concatenate([(self.means[others] * roots).T, self.rest[:, others]])
+        return found
+
+    def projected(self, columns: list[int]) -> Array:
+        return self._columns(np.array(columns))[: len(self.own)]
+
     @cached_property
     def reduced(self) -> Array:
-        gram, count = self.gram, len(self.gram.disjoint)
-        rows, roots = np.zeros((gram.border.shape[1],) * 2), np.sqrt(gram.diagonal)
-        rows[np.arange(count), gram.disjoint] = roots
-        rows[:count, gram.others], rows[count:, gram.others] = (self.means * roots).T, self.rest
-        return np.asarray(np.linalg.qr(rows, "r"))
+        return np.asarray(np.linalg.qr(self._columns(np.arange(self.gram.border.shape[1])), "r"))
 
     @property
     def echelon(self) -> Array:

@@ -29,12 +29,18 @@ class Factors(Protocol):
     def inverse(self) -> Array:
         """Of the kept columns of those rows."""
 
+    def projected(self, columns: list[int]) -> Array:
+        """Some columns of [B Y], projected on the span of B, in any orthonormal basis of it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pivoted:
     reduced: Array
     echelon: Array
     inverse: Array
+
+    def projected(self, columns: list[int]) -> Array:
+        return self.echelon[: len(self.inverse), columns]
 
 
 @dataclass(frozen=True, eq=False)

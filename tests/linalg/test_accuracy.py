@@ -118,13 +118,14 @@ def test_the_routes_agree_on_factors_of_many_levels(formula, contrasts, rare):
     assert ((fast.coef - slow.coef).abs().dropna() <= 1e-10 * np.fmax(slow.coef.abs(), slow.se).dropna()).all()
     assert_allclose(fast.se, slow.se, rtol=1e-11)
     assert_allclose(fast.anova()["Sum Sq"], slow.anova()["Sum Sq"], rtol=1e-10)
+    assert_allclose(fast.glance(), slow.glance(), rtol=1e-9)
     assert_allclose(fast.hatvalues(), slow.hatvalues(), rtol=1e-9)
 
 
 @pytest.mark.parametrize("rare", [False, True])
 def test_a_factor_of_many_levels_needs_no_dense_triangle(rare):
     fit = lf.lm("y ~ x + g + h", with_levels(500, rare=rare), weights="w")
-    assert fit.se.notna().all()
+    assert fit.summary().coefficients.notna().all(axis=None)
     assert isinstance(fit.solved.factors, Bordered)
     assert "reduced" not in vars(fit.solved.factors)
 
