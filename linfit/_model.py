@@ -118,4 +118,4 @@ class LinearModel(Fit):
         return plain(_summary.fit_sections(self))
 
     def _repr_html_(self) -> str:
-        return as_html(_summary.fit_sections(self))
+        return as_html(_summary.fit_sections(self, upright=True))

@@ -36,6 +36,13 @@ def test_random_model_is_rs_or_a_listed_departure(seed):
     assert found in ("same", "both refuse") or found.startswith("departure")
 
 
+@pytest.mark.parametrize("seed", RANDOM["requests"])
+def test_random_model_is_rs_on_the_fast_route_too(seed, monkeypatch):
+    monkeypatch.setattr("linfit._fitting.fit.suits_householder", lambda sample: False)
+    monkeypatch.setattr("linfit._fitting.reduce.SMALL", 0)
+    test_random_model_is_rs_or_a_listed_departure(seed)
+
+
 @pytest.mark.parametrize("text", EXPRESSIONS["requests"])
 def test_expression_has_rs_columns(text):
     theirs, ours = grid(EXPRESSIONS["answers"][text]["X"]), lf.model_matrix(f"~ {text}", decode_frame("mtcars"))

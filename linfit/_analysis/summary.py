@@ -38,11 +38,13 @@ def _vector(names: Sequence[object], texts: Sequence[str], gap: int = 1) -> Grid
     return Grid([], [Column(str(name), [text]) for name, text in zip(names, texts, strict=True)], gap, vector=True)
 
 
-def fit_sections(fit: Fit) -> list[Section]:
+def fit_sections(fit: Fit, upright: bool = False) -> list[Section]:
+    """`upright` lists the coefficients downwards, for a page that would scroll and not wrap."""
     if not fit.design.names:
         return [call_text(fit), "No coefficients\n"]
     texts = [text.replace("NaN", "NA") for text in numbers.common(coef_values(fit), 4)]
-    return [call_text(fit), "Coefficients:", _vector(fit.design.names, texts, gap=2), ""]
+    listing = Grid([Column("", fit.design.names, left=True)], [Column("Estimate", texts)])
+    return [call_text(fit), "Coefficients:", listing if upright else _vector(fit.design.names, texts, gap=2), ""]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -72,7 +72,9 @@ def inverse_of(triangle: Array) -> Array:
     first, second = slice(len(triangle) // 2), slice(len(triangle) // 2, None)
     inverse = np.zeros(triangle.shape)
     inverse[first, first], inverse[second, second] = map(inverse_of, (triangle[first, first], triangle[second, second]))
-    inverse[first, second] = -solve_triangle(triangle[first, first], triangle[first, second] @ inverse[second, second])
+    # Solving row by row keeps a small row accurate beside large ones, and standard errors are the rows' lengths.
+    known = inverse[first, first] @ triangle[first, second]
+    inverse[first, second] = -solve_triangle(triangle[second, second], known.T, transposed=True).T
     return inverse
 
 

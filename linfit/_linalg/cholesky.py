@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._linalg.arrays import Array, cholesky_of, inverse_of, solve_triangle
+from linfit._linalg.arrays import EPS, Array, cholesky_of, inverse_of, solve_triangle
 
 # The magnifications add up to a bound on the condition of the cross-products. This much leaves 11 digits.
 MAGNIFICATION = 2e4
@@ -18,6 +18,8 @@ MAGNIFICATION = 2e4
 DOUBTFUL = 1e-11
 # A residual under this share of its column's length is rounding error in the rows themselves.
 _NEGLIGIBLE = 1e-14
+# How much longer than a column the terms of its residual may be.
+_GROWTH = 1e4
 _PASSES = 3
 
 # A pass over the rows that gives `combination_products`, from its weights and what is negligible.
@@ -48,6 +50,11 @@ def cholesky_triangle(gram: Array, products: Products) -> Triangle | None:
             return Triangle(_in_original_columns(triangle, replaced, weights))
         if passes < _PASSES:
             replaced, weights = _residual_weights(triangle, kept, inverse, troubled, replaced, weights)
+            # A residual is rounded in proportion to its terms, and that error returns to the column that it replaces.
+            terms = gram.diagonal() @ weights**2
+            if not (terms <= _GROWTH**2 * gram.diagonal()[replaced]).all():
+                return None
+            negligible[replaced] = np.maximum(negligible[replaced], (8 * EPS) ** 2 * terms)
             crossed = products(weights, negligible[replaced] / 1024)
             crossed[replaced] = crossed[width:]
             current = gram.copy()

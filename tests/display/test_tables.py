@@ -80,3 +80,9 @@ def test_printed_text_is_ascii_and_many_aliases_are_brief():
 )
 def test_common_format_is_rs(values, digits, expected):
     assert numbers.common(values, digits) == expected
+
+
+def test_a_fit_shows_in_a_notebook_with_a_row_for_each_coefficient():
+    page = FIT._repr_html_()
+    assert page.count("<tr>") == 1 + len(FIT.coef)
+    assert "<b>" not in page

@@ -148,3 +148,14 @@ def test_a_nearly_perfect_fit_keeps_its_sigma():
     frame["y"] = frame.x0 - frame.x1 + 1e-9 * frame.y
     for fit, tolerance in (lf.lm("y ~ .", frame), 1e-13), (by_route("fast", "y ~ .", frame), 1e-7):
         assert fit.sigma == pytest.approx(exact(fit, frame.y)[2], rel=tolerance)
+
+
+@pytest.mark.parametrize("route", ["fast", "householder"])
+def test_a_standard_error_is_not_spoilt_by_ill_conditioned_columns_elsewhere(route):
+    frame = with_levels(70, n=400)
+    frame["t"] = 1.7e9 + 100 * np.random.default_rng(0).normal(size=400)
+    first, last = (
+        by_route(route, formula, frame) for formula in ("y ~ x + parent + g:t", "y ~ parent + g:t + x:I(1 + 0*x)")
+    )
+    # The last column's standard error is one division, and needs no inverse.
+    assert first.se["x"] == pytest.approx(last.se.iloc[-1], rel=1e-7)

@@ -176,5 +176,7 @@ REQUESTS = {
     "fits": fits,
     "analyses": analyses,
     "expressions": expressions,
-    "random": lambda: {str(seed): random_request(seed) for seed in range(200)},
+    "random": lambda: {
+        str(seed): random_request(seed) for seed in [*range(199), 1351]
+    },  # The last has aliased, ill-conditioned splines.
 }
