@@ -21,10 +21,12 @@ class Plan(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def plan_blocks(layout: Layout, responses: int, expand: bool) -> Plan:
+def plan_blocks(layout: Layout, responses: int, expand: bool, only: frozenset[int] | None) -> Plan:
+    """`only` names the working columns that are needed, if not all are."""
     dense: list[Piece] = []
     hosts: dict[Any, list[tuple[Piece, list[Array]]]] = {}
-    for piece in sorted(layout.pieces, key=lambda piece: -len(piece.factors)):
+    pieces = [piece for piece in layout.pieces if only is None or not only.isdisjoint(piece.columns.tolist())]
+    for piece in sorted(pieces, key=lambda piece: -len(piece.factors)):
         # The cells of a:b also say which columns of a and of b a row has.
         peers = hosts.setdefault(piece.numbers, [])
         host = next((host for host in peers if set(piece.factors) <= set(host[0].factors)), None)

@@ -100,20 +100,22 @@ class Rows:
                 out[:] = column
         return out
 
-    def blocks(self, *, expand: bool = False, weighted: bool = True, room: int = 0) -> Iterator[Block]:
+    def blocks(
+        self, *, expand: bool = False, weighted: bool = True, room: int = 0, only: frozenset[int] | None = None
+    ) -> Iterator[Block]:
         """Blocks of [B Y], with Y less offsets and shifts, and each row times the root of its weight.
 
         `expand` writes out every column. `room` is the number of values a row that the caller will need.
-        A block's arrays are reused for the next.
+        Working columns that are not in `only` may be left out. A block's arrays are reused for the next.
         """
-        return (block for _, block in self.spans_and_blocks(expand=expand, weighted=weighted, room=room))
+        return (block for _, block in self.spans_and_blocks(expand=expand, weighted=weighted, room=room, only=only))
 
     def spans_and_blocks(
-        self, *, expand: bool = False, weighted: bool = True, room: int = 0
+        self, *, expand: bool = False, weighted: bool = True, room: int = 0, only: frozenset[int] | None = None
     ) -> Iterator[tuple[Span, Block]]:
         frame, design = self.frame, self.design
         responses = () if frame.response is None else frame.response.columns
-        plan = plan_blocks(design.layout, len(responses), expand)
+        plan = plan_blocks(design.layout, len(responses), expand, only)
         count = len(plan.dense_columns)
         most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
         # Rows that are a power of two apart would share their places in the cache.

@@ -13,7 +13,7 @@ from linfit._linalg.arrays import Array
 from linfit._linalg.block import Block
 from linfit._linalg.cholesky import Products, Triangle, cholesky_triangle
 from linfit._linalg.householder import householder_triangle, merge_triangles
-from linfit._linalg.products import Gram, combination_products, cross_products
+from linfit._linalg.products import Gram, all_negligible, combination_products, cross_products
 
 # Up to this many rows × columns², Householder QR costs little more than setting up any reducer does.
 SMALL = 1 << 17
@@ -59,7 +59,16 @@ def by_cross_products(sample: Sample, gram: Gram | None = None, view: View = _un
 
 def further_pass(sample: Sample, view: View = _unchanged) -> Products:
     def products(weights: Array, negligible: Array) -> Array:
-        room = weights.shape[1]
+        width, room = weights.shape
+        # An exact dependency usually involves few columns, and only those need be read to confirm it.
+        only = frozenset(weights.nonzero()[0].tolist())
+        if (
+            view is _unchanged
+            and sample.held is not None
+            and 2 * len(only) <= width
+            and all_negligible(sample.held.blocks(room=room, only=only), weights, negligible)
+        ):
+            return np.zeros((width + room, room))
         return sample.reduce(lambda rows: combination_products(view(rows).blocks(room=room), weights, negligible))
 
     return products

@@ -55,6 +55,8 @@ def cholesky_triangle(gram: Array, products: Products) -> Triangle | None:
             if not (terms <= _GROWTH**2 * gram.diagonal()[replaced]).all():
                 return None
             negligible[replaced] = np.maximum(negligible[replaced], (8 * EPS) ** 2 * terms)
+            weights[gram.diagonal()[:, None] * weights**2 < (_NEGLIGIBLE**2 * terms)] = 0
+            weights[replaced, np.arange(len(replaced))] = 1
             crossed = products(weights, negligible[replaced] / 1024)
             crossed[replaced] = crossed[width:]
             current = gram.copy()

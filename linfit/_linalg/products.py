@@ -99,6 +99,11 @@ def _assembled(block: Block, dense: Array, sums: dict[int, Array], tables: dict[
     return Gram(disjoint, sums[widest][-1][present], others, border[:-1, :-1])
 
 
+def all_negligible(blocks: Iterable[Block], weights: Array, negligible: Array) -> bool:
+    """Whether `combination_products` would be zero. It stops at the first block that says otherwise."""
+    return all((row_squares(block.times(weights).T) <= negligible).all() for block in blocks)
+
+
 def combination_products(blocks: Iterable[Block], weights: Array, negligible: Array) -> Array:
     """B'Z stacked on Z'Z, for Z = B · weights. In a block, a column of Z with squares up to `negligible` is zero."""
     width, count = weights.shape
