@@ -45,7 +45,7 @@ class Covariates:
     def value(self, node: Node) -> Value:
         if node.key not in self._values:
             design = self.fit.design
-            row = {name: self.column(name) for name in node.names if name in self.fit.sample.source.header}
+            row = {name: self.column(name) for name in self.fit.sample.source.header.used_by(node)}
             if isinstance(node, Name) and isinstance(row[node.name], float):
                 self._values[node.key] = Numbers(np.array([row[node.name]]))
             else:

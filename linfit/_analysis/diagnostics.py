@@ -16,7 +16,7 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._fitting.reduce import triangle_of
+from linfit._fitting.reduce import by_best_route
 from linfit._linalg.arrays import column_norms, quiet
 from linfit._linalg.solution import solve
 
@@ -32,7 +32,7 @@ def _breusch_pagan(fit: Fit) -> tuple[float, float, float]:
         used = None if frame.weights is None else (frame.weights > 0).astype(float)
         return Rows(design, replace(frame, response=Numbers(responses, names=("", "")), offset=None, weights=used))
 
-    reduced = triangle_of(fit.sample, view)
+    reduced = by_best_route(fit.sample, view)
     thresholds = 1e-10 * column_norms(reduced.matrix[:, :-1])
     thresholds[fit.solved.aliased] = np.inf
     solution = solve(reduced, thresholds)

@@ -15,7 +15,7 @@ from linfit._design.values import Factor, Numbers
 from linfit._errors import DataError, LinfitError, check_choice
 from linfit._fit import Fit, Sandwich
 from linfit._fitting.fit import F
-from linfit._fitting.reduce import triangle_of
+from linfit._fitting.reduce import by_best_route
 from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.block import Block
@@ -90,7 +90,7 @@ def _heteroskedastic(fit: Fit, kind: str) -> Sandwich:
         full = ((block, np.flatnonzero(leverage(block) == 1)) for block in rows.blocks())
         return [block.written_out(exact) @ whiten for block, exact in full if len(exact)]
 
-    root = fit.sigma * triangle_of(fit.sample, lambda rows: _Scaled(rows, residuals)).matrix @ whiten
+    root = fit.sigma * by_best_route(fit.sample, lambda rows: _Scaled(rows, residuals)).matrix @ whiten
     exact = np.concatenate([root[:0], *(fit.sample.reduce(exact_rows) if power else [])])
     factor = fit.nobs / fit.df_residual if kind == "HC1" else 1
     return Sandwich(kind, factor * (root.T @ root), exact.T @ exact if len(exact) else None)

@@ -30,6 +30,13 @@ def factors_of(design: Design) -> Term:
     return tuple(v for v, variable in enumerate(design.variables) if variable.levels)
 
 
+def margin(cells: Array, design: Design, factors: Term) -> Array:
+    """From the weights in the cells of all factors, those in the cells of some, with an axis for each in turn."""
+    every = factors_of(design)
+    table = cells.reshape([len(design.variables[v].levels) for v in every], order="F")
+    return np.asarray(np.einsum(table, range(len(every)), [every.index(v) for v in factors]))
+
+
 @dataclass(frozen=True)
 class Profile:
     """Profiles of chunks add up."""

@@ -37,8 +37,7 @@ def fit_model(kind: type[F], recipe: Recipe, source: Source, tol: float, singula
 
 
 def _solved(sample: Sample, gram: Gram | None, tol: float) -> Solution:
-    small = is_small(sample)
-    if small or suits_householder(sample):
+    if suits_householder(sample):
         reduced = by_householder(sample)
     else:
         gram = gram or sample.reduce(gram_of)
@@ -46,6 +45,7 @@ def _solved(sample: Sample, gram: Gram | None, tol: float) -> Solution:
             return solution
         reduced = by_cross_products(sample, gram)
     solution = solve_aliased(sample, reduced, tol)
+    small = is_small(sample)
     accuracy = _SMALL_ACCURACY if small else _LARGE_ACCURACY
     if not needs_refinement(solution, *accuracy):
         return solution

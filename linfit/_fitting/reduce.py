@@ -42,7 +42,7 @@ def suits_householder(sample: Sample) -> bool:
     return is_small(sample) or (sample.held is not None and sample.held.size < sample.held.width)
 
 
-def triangle_of(sample: Sample, view: View) -> Triangle:
+def by_best_route(sample: Sample, view: View) -> Triangle:
     return by_householder(sample, view) if suits_householder(sample) else by_cross_products(sample, view=view)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit._design.design import Design
 from linfit._design.layout import lay_out
-from linfit._design.profile import factors_of
+from linfit._design.profile import factors_of, margin
 from linfit._design.recipe import Recipe
 from linfit._fit import Fit
 from linfit._fitting.fit import F
@@ -39,9 +39,7 @@ def restricted(kind: type[F], fit: Fit, recipe: Recipe) -> F:
 
     profile = sample.profile
     if profile is not None and profile.cells is not None:
-        sizes = {v: len(old.variables[v].levels) for v in factors_of(old)}
-        axes = [list(sizes).index(origins[v]) for v in factors_of(design)]
-        cells = np.einsum(profile.cells.reshape(list(sizes.values()), order="F"), range(len(sizes)), axes)
+        cells = margin(profile.cells, old, tuple(origins[v] for v in factors_of(design)))
         profile = replace(profile, cells=np.ravel(cells, order="F"))
     checksums = Counter({key: sample.checksums[key] for key in ("", *(variable.node.key for variable in variables))})
     return kind(
