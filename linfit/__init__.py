@@ -5,12 +5,12 @@
 [-0.667, 2.5]
 """
 
-from linfit._analysis.anova import AnovaTable
-from linfit._analysis.estimable import EstimateTable
-from linfit._analysis.power import Power
-from linfit._analysis.side_by_side import side_by_side
-from linfit._analysis.solutions import GeneralizedSolution
-from linfit._analysis.summary import Summary
+from linfit._analysis.anova.by_term import AnovaTable
+from linfit._analysis.estimability.estimable import EstimateTable
+from linfit._analysis.estimability.power import Power
+from linfit._analysis.estimability.solutions import GeneralizedSolution
+from linfit._analysis.report.side_by_side import side_by_side
+from linfit._analysis.report.summary import Summary
 from linfit._display.table import Table
 from linfit._errors import DataError, FormulaError, LinfitError, LinfitWarning, NotEstimableError
 from linfit._lm import anova, equivalent, lm, lm_fit, model_matrix, summary

@@ -6,13 +6,14 @@ import numpy as np
 
 from linfit._caching import cached_property
 from linfit._design.design import Design
-from linfit._design.parameters import Parameters
-from linfit._design.recipe import ByRow
-from linfit._design.sample import Sample
+from linfit._design.fit_rows import FitRows
 from linfit._design.survey import Survey
+from linfit._design.translation import Translation
 from linfit._display.table import Table
+from linfit._errors import LinfitError
 from linfit._linalg.arrays import Array
 from linfit._linalg.solution import Solution
+from linfit._variables.spec import RowArgument
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,32 +23,32 @@ class Sandwich:
     kind: str
     covariance: Array
     undefined: Array | None = None  # The projection on directions in which it has no value.
-    cluster: ByRow | None = None
+    cluster: RowArgument | None = None
     clusters: int | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    sample: Sample
+    rows: FitRows
     survey: Survey
     tol: float
     singular_ok: bool
-    solved: Solution
+    solution: Solution
     sandwich: Sandwich | None = None
     steps: Table | None = None  # How `step` chose it.
 
     @property
     def design(self) -> Design:
-        return self.sample.design
+        return self.rows.design
 
     @cached_property
-    def parameters(self) -> Parameters:
-        return Parameters(self.design, self.solved)
+    def translation(self) -> Translation:
+        return Translation(self.design, self.solution)
 
     @property
     def response(self) -> int:
         """Which of the sample's responses this is the fit of."""
-        return self.solved.first
+        return self.solution.first
 
     @property
     def shift(self) -> float:
@@ -56,15 +57,15 @@ class Fit:
 
     @property
     def working_coef(self) -> Array:
-        coef = self.solved.coef[:, 0].copy()
+        coef = self.solution.coef[:, 0].copy()
         if self.shift:
             coef[0] += self.shift
         return coef
 
     @property
     def working_effects(self) -> Array:
-        effects = self.solved.effects[:, 0].copy()
-        effects[:1] += self.shift * self.solved.triangle[:1, :1].ravel()
+        effects = self.solution.effects[:, 0].copy()
+        effects[:1] += self.shift * self.solution.triangle[:1, :1].ravel()
         return effects
 
     @property
@@ -72,14 +73,14 @@ class Fit:
         """The left side of the formula; for one of several responses, its own part of that."""
         node = self.design.formula.response
         assert node is not None
-        one_of_many = len(self.design.responses) > self.solved.coef.shape[1]
+        one_of_many = len(self.design.responses) > self.solution.coef.shape[1]
         return node.children[self.response].label if one_of_many else node.label
 
     @property
     def formula(self) -> str:
         """The formula, as text."""
         formula = self.design.formula
-        if len(self.design.responses) == self.solved.coef.shape[1]:
+        if len(self.design.responses) == self.solution.coef.shape[1]:
             return formula.text
         return f"{self.response_text} ~ {formula.right_side(formula.labels)}"
 
@@ -96,7 +97,7 @@ class Fit:
     @property
     def rank(self) -> int:
         """The number of coefficients that are not aliased."""
-        return self.solved.rank
+        return self.solution.rank
 
     @property
     def df_residual(self) -> int:
@@ -106,7 +107,7 @@ class Fit:
     @property
     def rss(self) -> float:
         """The residual sum of squares, weighted if the fit is."""
-        return float(self.solved.residual_products[0, 0]) if self.df_residual else 0.0
+        return float(self.solution.residual_products[0, 0]) if self.df_residual else 0.0
 
     @property
     def sigma(self) -> float:
@@ -117,3 +118,17 @@ class Fit:
     def test_df(self) -> int:
         """The degrees of freedom of t and F tests: one less than the number of clusters, or the residual ones."""
         return self.sandwich.clusters - 1 if self.sandwich and self.sandwich.clusters else self.df_residual
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What users hold of a fit. The record is kept out of sight, so that editors offer only the documented names."""
+
+    _fit: Fit
+
+
+def record_of(model: object) -> Fit:
+    """The record behind a fit of one response that the user has passed."""
+    if not isinstance(model, Model) or model._fit.solution.coef.shape[1] != 1:
+        raise LinfitError(f"expected a fit of one response, as lf.lm returns, but got {type(model).__name__}")
+    return model._fit

@@ -9,24 +9,25 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from linfit._analysis.manova import Test
-from linfit._analysis.nesting import check_fit, spans_same
-from linfit._analysis.residuals import matrix_of
-from linfit._design.chunk import Source
-from linfit._design.contrasts import Contrast, Contrasts
-from linfit._design.recipe import NaAction, Recipe, by_row, subset_of
-from linfit._design.sources import open_source
-from linfit._design.sources.matrix import matrix_frame
-from linfit._design.untidy import check_named
+from linfit._analysis.anova.multivariate import Test
+from linfit._data.chunk import Source
+from linfit._data.contrasts import Contrast, Contrasts
+from linfit._data.sources import open_source
+from linfit._data.sources.matrix import matrix_frame
+from linfit._data.untidy import check_named
 from linfit._display.table import Table
 from linfit._errors import FormulaError, LinfitError, check_between, check_choice
+from linfit._fit import record_of
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
 from linfit._formula.formula import Formula, check_text, read_formula
 from linfit._formula.tree import quoted
+from linfit._inference.nesting import spans_same
+from linfit._inference.residuals import matrix_of
 from linfit._linalg.arrays import quiet
 from linfit._model import LinearModel
 from linfit._multivariate import MultivariateModel, wrapped
+from linfit._variables.spec import NaAction, Spec, row_argument, subset_of
 
 
 def lm(
@@ -80,18 +81,18 @@ def lm(
     check_choice("singular_ok", singular_ok, (True, False))
     if not isinstance(tol, Real) or tol != 0:
         check_between("tol", tol)
-    recipe = Recipe(
+    spec = Spec(
         _formula(formula, source),
         _environment(env),
         _contrasts(contrasts),
-        None if weights is None else by_row(weights, "weights", source),
-        None if offset is None else by_row(offset, "offset", source),
+        None if weights is None else row_argument(weights, "weights", source),
+        None if offset is None else row_argument(offset, "offset", source),
         None if subset is None else subset_of(subset, source),
         na_action,
     )
-    if recipe.formula.response is None:
-        raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {recipe.formula.text[:60]}'")
-    return wrapped(fit_model(LinearModel, recipe, source, tol, singular_ok))
+    if spec.formula.response is None:
+        raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {spec.formula.text[:60]}'")
+    return wrapped(fit_model(spec, source, tol, singular_ok))
 
 
 def _formula(text: str, source: Source) -> Formula:
@@ -136,10 +137,10 @@ def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
     left = quoted(names[0]) if len(names) == 1 else f"cbind({', '.join(map(quoted, names))})"
     source = open_source(data)
     formula = read_formula(f"{left} ~ {' + '.join(['0', *map(quoted, columns)])}")
-    recipe = Recipe(
-        formula, {}, weights=None if weights is None else by_row(weights, "weights", source), from_matrix=True
+    spec = Spec(
+        formula, {}, weights=None if weights is None else row_argument(weights, "weights", source), from_matrix=True
     )
-    return wrapped(fit_model(LinearModel, recipe, source, tol=1e-7, singular_ok=True))
+    return wrapped(fit_model(spec, source, tol=1e-7, singular_ok=True))
 
 
 @quiet
@@ -158,13 +159,13 @@ def model_matrix(
     check_text(formula)
     source = open_source(data)
     given = _formula(formula, source)
-    recipe = Recipe(
+    spec = Spec(
         replace(given, response=None),
         _environment(env),
         _contrasts(contrasts),
         required=(given.response,) if given.response else (),
     )
-    return matrix_of(prepare(recipe, source).sample)
+    return matrix_of(prepare(spec, source).rows)
 
 
 def anova(fit: Any, *bigger: Any, type: Literal[1, 2, 3] = 1, test: Test | None = None) -> Table:
@@ -185,7 +186,7 @@ def anova(fit: Any, *bigger: Any, type: Literal[1, 2, 3] = 1, test: Test | None 
     if isinstance(fit, MultivariateModel):
         check_choice("type, for several responses,", type, (1,))
         return fit.anova(*bigger, test=test or "Pillai")
-    check_fit(fit)
+    record_of(fit)
     check_choice("test, for one response,", test, (None,))
     return LinearModel.anova(fit, *bigger, type=type)
 
@@ -199,7 +200,7 @@ def summary(fit: Any) -> Any:
     0.9148
     """
     if not isinstance(fit, MultivariateModel):
-        check_fit(fit)
+        record_of(fit)
     return fit.summary()
 
 
@@ -215,9 +216,8 @@ def equivalent(a: Any, b: Any) -> bool:
 
     def fit_of(given: Any) -> Any:
         if isinstance(given, np.ndarray | pd.DataFrame):
-            return lm_fit(given, np.zeros(len(given)))
+            return record_of(lm_fit(given, np.zeros(len(given))))
         given = given[given.responses[0]] if isinstance(given, MultivariateModel) else given
-        check_fit(given)
-        return given
+        return record_of(given)
 
     return spans_same(fit_of(a), fit_of(b))

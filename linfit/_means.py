@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from linfit._analysis.comparisons import Adjust, compare_means
-from linfit._analysis.means import Names, marginal_means
+from linfit._analysis.means.comparisons import Adjust, compare_means
+from linfit._analysis.means.marginal import Means, Names, marginal_means
 from linfit._display.table import Table
 from linfit._fit import Fit
 from linfit._linalg.arrays import quiet
@@ -19,6 +19,10 @@ class MeansTable(Table):
     >>> float(lf.lm("y ~ g", df).emmeans("g").loc["a", "emmean"].round(9))
     4.0
     """
+
+    _metadata = ["_style", "_means", "_level"]  # noqa: RUF012
+    _means: Means
+    _level: float
 
     @quiet
     def pairs(self, adjust: Adjust = "tukey") -> Table:
@@ -35,7 +39,7 @@ class MeansTable(Table):
         a - b       -3.44 1.63  6  -2.113  0.1672
         ...
         """
-        return compare_means(self._style.values["means"], "pairwise", adjust)
+        return compare_means(self._means, "pairwise", adjust)
 
     @quiet
     def contrast(self, method: Any = "trt.vs.ctrl", *, ref: Any = None, adjust: Adjust | None = None) -> Table:
@@ -57,7 +61,7 @@ class MeansTable(Table):
         >>> means.contrast({"c - rest": [-0.5, -0.5, 1]})["estimate"].round(3).tolist()
         [7.417]
         """
-        return compare_means(self._style.values["means"], method, adjust, ref)
+        return compare_means(self._means, method, adjust, ref)
 
     def plot(self, *, ax: Any = None) -> Any:  # type: ignore[override]
         """Draw the means with their intervals, and return the matplotlib figure.
@@ -69,8 +73,7 @@ class MeansTable(Table):
         >>> lf.lm("y ~ g * h", df).emmeans("g", by="h").plot().axes[0].get_xlabel()
         'g'
         """
-        values = self._style.values
-        return plot_means(self, values["means"].fit.response_text, values["level"], ax)
+        return plot_means(self, self._means.fit.response_text, self._level, ax)
 
 
 @quiet
@@ -111,4 +114,4 @@ def emmeans(
     """
     means = marginal_means(fit, factors, by, at, weights)
     columns, style = means.table(level)
-    return MeansTable.of(columns, means.index.view(), style)
+    return MeansTable.of(columns, means.index.view(), style).carrying(_means=means, _level=level)

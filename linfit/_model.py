@@ -1,36 +1,37 @@
-"""The fit that users get: the record, with the analyses bound as methods."""
+"""The fit that users get: the analyses of a record, bound as methods."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec
 
 from linfit import _means
-from linfit._analysis import (
-    alias as _alias,
-    anova as _anova,
-    building,
-    coefficients,
-    diagnostics as _diagnostics,
-    estimable,
-    geometry,
-    goodness,
-    hypothesis,
-    influence,
-    overall,
-    power as _power,
-    predict as _predict,
-    residuals as _residuals,
-    robust as _robust,
-    simulate as _simulate,
-    solutions,
-    stepwise,
-    summary as _summary,
-    tidy as _tidy,
-    vif as _vif,
-)
+from linfit._analysis.anova import by_term, overall
+from linfit._analysis.diagnostics import assumptions, influence, vif as inflation
+from linfit._analysis.estimability import alias as aliases, estimable, geometry, hypothesis, power as powers, solutions
+from linfit._analysis.prediction import predict as predictions, simulate as simulation
+from linfit._analysis.report import summary as summaries, tidy as frames
+from linfit._analysis.selection import single_terms, stepwise
+from linfit._binding import method, value
 from linfit._display.markup import as_html
 from linfit._display.text import plain
-from linfit._fit import Fit
+from linfit._fit import Fit, Model
+from linfit._inference import coefficients, goodness, residuals as own_rows, robust as sandwiches
 from linfit._plots import diagnostic, estimates, line
 
+_P = ParamSpec("_P")
 
-class LinearModel(Fit):
+
+def _refitting(function: Callable[Concatenate[Fit, _P], Fit]) -> Callable[Concatenate[Model, _P], "LinearModel"]:
+    """A method whose result is another fit."""
+
+    @wraps(function)
+    def bound(self: Model, /, *args: _P.args, **kwargs: _P.kwargs) -> "LinearModel":
+        return LinearModel(function(self._fit, *args, **kwargs))
+
+    return bound
+
+
+class LinearModel(Model):
     """A fitted linear model, as `lm` returns it. It never changes: `update`, `step` and `robust` return new ones.
 
     Examples
@@ -46,76 +47,79 @@ class LinearModel(Fit):
     <BLANKLINE>
     """
 
-    coef = property(coefficients.coef)
-    se = property(coefficients.se)
-    aliased = property(coefficients.aliased)
-    vcov = property(coefficients.vcov)
-    effects = property(coefficients.effects)
-    fitted = property(_residuals.fitted)
-    residuals = property(_residuals.residuals)
-    sigma_mle = property(goodness.sigma_mle)
-    r_squared = property(goodness.r_squared)
-    adj_r_squared = property(goodness.adj_r_squared)
-    loglik = property(goodness.loglik)
-    aic = property(goodness.aic)
-    bic = property(goodness.bic)
-    path = property(stepwise.path)
+    formula = value(lambda fit: fit.formula, Fit.formula.__doc__)
+    terms = value(lambda fit: fit.terms, Fit.terms.__doc__)
+    nobs = value(lambda fit: fit.nobs, Fit.nobs.__doc__)
+    rank = value(lambda fit: fit.rank, Fit.rank.__doc__)
+    df_residual = value(lambda fit: fit.df_residual, Fit.df_residual.__doc__)
+    rss = value(lambda fit: fit.rss, Fit.rss.__doc__)
+    sigma = value(lambda fit: fit.sigma, Fit.sigma.__doc__)
 
-    summary = _summary.summary
-    anova = _anova.anova
-    confint = coefficients.confint
-    predict = _predict.predict
-    model_matrix = _residuals.model_matrix
-    alias = _alias.alias
+    coef = value(coefficients.coef)
+    se = value(coefficients.se)
+    aliased = value(coefficients.aliased)
+    vcov = value(coefficients.vcov)
+    effects = value(coefficients.effects)
+    fitted = value(own_rows.fitted)
+    residuals = value(own_rows.residuals)
+    sigma_mle = value(goodness.sigma_mle)
+    r_squared = value(goodness.r_squared)
+    adj_r_squared = value(goodness.adj_r_squared)
+    loglik = value(goodness.loglik)
+    aic = value(goodness.aic)
+    bic = value(goodness.bic)
+    path = value(stepwise.path)
 
-    is_estimable = estimable.is_estimable
-    estimate = estimable.estimate
-    estimable_functions = estimable.estimable_functions
-    null_space = estimable.null_space
-    linear_hypothesis = hypothesis.linear_hypothesis
-    solution = solutions.solution
+    summary = method(summaries.summary)
+    anova = method(by_term.anova)
+    confint = method(coefficients.confint)
+    predict = method(predictions.predict)
+    model_matrix = method(own_rows.model_matrix)
+    alias = method(aliases.alias)
 
-    projections = geometry.projections
-    overall_anova = overall.overall_anova
-    r_squared_interval = overall.r_squared_interval
-    sigma_interval = overall.sigma_interval
-    simulate = _simulate.simulate
-    power = _power.power
+    is_estimable = method(estimable.is_estimable)
+    estimate = method(estimable.estimate)
+    estimable_functions = method(estimable.estimable_functions)
+    null_space = method(estimable.null_space)
+    linear_hypothesis = method(hypothesis.linear_hypothesis)
+    solution = method(solutions.solution)
 
-    hatvalues = influence.hatvalues
-    rstandard = influence.rstandard
-    rstudent = influence.rstudent
-    cooks_distance = influence.cooks_distance
-    dffits = influence.dffits
-    dfbeta = influence.dfbeta
-    dfbetas = influence.dfbetas
-    covratio = influence.covratio
-    influence_measures = influence.influence_measures
-    vif = _vif.vif
-    diagnostics = _diagnostics.diagnostics
-    plot = diagnostic.plot
-    plot_coef = estimates.plot_coef
-    plot_fit = line.plot_fit
+    projections = method(geometry.projections)
+    overall_anova = method(overall.overall_anova)
+    r_squared_interval = method(overall.r_squared_interval)
+    sigma_interval = method(overall.sigma_interval)
+    simulate = method(simulation.simulate)
+    power = method(powers.power)
 
-    update = building.update
-    drop1 = building.drop1
-    add1 = building.add1
-    step = stepwise.step
-    robust = _robust.robust
+    hatvalues = method(influence.hatvalues)
+    rstandard = method(influence.rstandard)
+    rstudent = method(influence.rstudent)
+    cooks_distance = method(influence.cooks_distance)
+    dffits = method(influence.dffits)
+    dfbeta = method(influence.dfbeta)
+    dfbetas = method(influence.dfbetas)
+    covratio = method(influence.covratio)
+    influence_measures = method(influence.influence_measures)
+    vif = method(inflation.vif)
+    diagnostics = method(assumptions.diagnostics)
+    plot = method(diagnostic.plot)
+    plot_coef = method(estimates.plot_coef)
+    plot_fit = method(line.plot_fit)
 
-    emmeans = _means.emmeans
+    update = _refitting(single_terms.update)
+    drop1 = method(single_terms.drop1)
+    add1 = method(single_terms.add1)
+    step = _refitting(stepwise.step)
+    robust = _refitting(sandwiches.robust)
 
-    tidy = _tidy.tidy
-    glance = _tidy.glance
-    augment = _tidy.augment
+    emmeans = method(_means.emmeans)
 
-    def __dir__(self) -> list[str]:
-        """What a notebook offers to complete: the documented names, and not the record's own fields."""
-        basics = ["formula", "terms", "nobs", "rank", "df_residual", "rss", "sigma"]
-        return [*basics, *(name for name in vars(LinearModel) if not name.startswith("_"))]
+    tidy = method(frames.tidy)
+    glance = method(frames.glance)
+    augment = method(frames.augment)
 
     def __repr__(self) -> str:
-        return plain(_summary.fit_sections(self))
+        return plain(summaries.fit_sections(self._fit))
 
     def _repr_html_(self) -> str:
-        return as_html(_summary.fit_sections(self, upright=True))
+        return as_html(summaries.fit_sections(self._fit, upright=True))

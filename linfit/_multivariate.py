@@ -1,19 +1,21 @@
 """A fit of several responses, from one decomposition."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linfit._analysis.manova import Test, compare_multivariate, manova
-from linfit._analysis.summary import Summary, call_text
+from linfit._analysis.anova.multivariate import Test, compare_multivariate, manova
+from linfit._analysis.report.summary import Summary, call_text
+from linfit._binding import value
 from linfit._display import numbers
 from linfit._display.printable import Printable
 from linfit._display.table import Table
 from linfit._display.text import Column, Grid, Section
 from linfit._errors import LinfitError, nearest
+from linfit._fit import Fit, Model
 from linfit._fitting.refit import changed_formula, refit
 from linfit._model import LinearModel
 
@@ -31,8 +33,7 @@ class Summaries(Printable, dict[str, Summary]):
         return [part for name, summary in self.items() for part in (f"Response {name} :", *summary._sections(), "")]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class MultivariateModel(Printable):
+class MultivariateModel(Printable, Model):
     """The fit of `cbind(y1, y2, ...) ~ ...`. `fit["y1"]` is the LinearModel of one response, on the same rows.
 
     Examples
@@ -42,12 +43,10 @@ class MultivariateModel(Printable):
     ((2, 2), 'z ~ x')
     """
 
-    _joint: LinearModel
-
     @property
     def responses(self) -> list[str]:
         """The names of the responses."""
-        return list(self._joint.design.responses)
+        return list(self._fit.design.responses)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.responses)
@@ -56,7 +55,7 @@ class MultivariateModel(Printable):
         if name not in self.responses:
             raise LinfitError(f"there is no response {name!r}. {nearest(name, self.responses)}")
         position = self.responses.index(name)
-        return replace(self._joint, solved=self._joint.solved.for_response(position))
+        return LinearModel(replace(self._fit, solution=self._fit.solution.for_response(position)))
 
     def _each(self, name: str) -> pd.DataFrame:
         return self._joined([getattr(self[response], name) for response in self])
@@ -68,12 +67,12 @@ class MultivariateModel(Printable):
     se = property(lambda self: self._each("se"), doc="Their standard errors.")
     fitted = property(lambda self: self._each("fitted"), doc="The fitted values.")
     residuals = property(lambda self: self._each("residuals"), doc="The residuals.")
-    aliased = property(lambda self: self._joint.aliased, doc=LinearModel.aliased.__doc__)
-    formula = property(lambda self: self._joint.formula, doc=LinearModel.formula.__doc__)
-    terms = property(lambda self: self._joint.terms, doc=LinearModel.terms.__doc__)
-    nobs = property(lambda self: self._joint.nobs, doc=LinearModel.nobs.__doc__)
-    rank = property(lambda self: self._joint.rank, doc=LinearModel.rank.__doc__)
-    df_residual = property(lambda self: self._joint.df_residual, doc=LinearModel.df_residual.__doc__)
+    aliased = value(LinearModel.aliased.function, LinearModel.aliased.__doc__)
+    formula = value(LinearModel.formula.function, LinearModel.formula.__doc__)
+    terms = value(LinearModel.terms.function, LinearModel.terms.__doc__)
+    nobs = value(LinearModel.nobs.function, LinearModel.nobs.__doc__)
+    rank = value(LinearModel.rank.function, LinearModel.rank.__doc__)
+    df_residual = value(LinearModel.df_residual.function, LinearModel.df_residual.__doc__)
 
     def summary(self) -> Summaries:
         """A summary for each response.
@@ -98,11 +97,11 @@ class MultivariateModel(Printable):
         ['Df', 'Wilks', 'approx F', 'num Df', 'den Df', 'Pr(>F)']
         """
         if not bigger:
-            return manova(self._joint, test)
+            return manova(self._fit, test)
         models = [self, *bigger]
         if not all(isinstance(model, MultivariateModel) for model in models):
             raise LinfitError("the fits have different responses")
-        return compare_multivariate([m._joint for m in models], [[m[name] for name in m] for m in models], test)
+        return compare_multivariate([m._fit for m in models], [[m[name]._fit for name in m] for m in models], test)
 
     def predict(self, newdata: Any = None) -> pd.DataFrame:
         """The predicted means, with a column for each response. Each response's own fit has the intervals.
@@ -122,7 +121,7 @@ class MultivariateModel(Printable):
         >>> lf.lm("cbind(y, z) ~ x", df).update(". ~ . + g").formula
         'cbind(y, z) ~ x + g'
         """
-        return wrapped(refit(LinearModel, self._joint, changed_formula(self._joint, formula), (), warnings=True))
+        return wrapped(refit(self._fit, changed_formula(self._fit, formula), (), warnings=True))
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each response and coefficient.
@@ -152,12 +151,12 @@ class MultivariateModel(Printable):
             Column(name, [text.replace("NaN", "NA").rjust(width) for text in cells], left=True)
             for name, cells in zip(self, texts.T, strict=True)
         ]
-        return [call_text(self._joint), "Coefficients:", Grid([Column("", list(coef.index), True)], columns, 2), ""]
+        return [call_text(self._fit), "Coefficients:", Grid([Column("", list(coef.index), True)], columns, 2), ""]
 
 
 def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(frames, names=["response"]).reset_index(level=0).reset_index(drop=True)
 
 
-def wrapped(fit: LinearModel) -> LinearModel | Any:
-    return MultivariateModel(fit) if len(fit.design.responses) > 1 else fit
+def wrapped(fit: Fit) -> LinearModel | Any:
+    return MultivariateModel(fit) if len(fit.design.responses) > 1 else LinearModel(fit)

@@ -49,7 +49,7 @@ class Dense:
     def __init__(self, fit, frame, y="y"):
         X = fit.model_matrix()
         rows = frame.loc[X.index]
-        weights = rows["w"] if fit.design.recipe.weights is not None else pd.Series(1.0, rows.index)
+        weights = rows["w"] if fit._fit.design.spec.weights is not None else pd.Series(1.0, rows.index)
         self.rows, root = rows[weights > 0], np.sqrt(weights[weights > 0].to_numpy())
         self.X = X[weights > 0].to_numpy() * root[:, None]
         self.y = root * (self.rows[y] - (self.rows["o"] if "offset" in fit.formula else 0)).to_numpy()

@@ -55,12 +55,12 @@ def _public():
         owner = getattr(lf, name)
         yield f"lf.{name}", owner
         if owner is lf.LinearModel:
-            yield from ((f"fit.{member}", getattr(owner, member)) for member in sorted(owner.__dir__(None)))
+            yield from ((f"fit.{member}", getattr(owner, member)) for member in dir(owner) if member[0] != "_")
         elif inspect.isclass(owner):
             members = ["to_html", "to_latex", "to_markdown"] if owner is lf.Table else sorted(vars(owner))
             for member in members:
                 value = getattr(owner, member, None)
-                if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
+                if member[0] != "_" and (inspect.isfunction(value) or hasattr(value, "__get__")):
                     yield f"{name}.{member}", value
 
 

@@ -1,1 +1,1 @@
-"""From a formula and data to the columns of a design."""
+"""From variables to the columns of a design, and the rows coded by it."""

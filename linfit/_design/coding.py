@@ -4,9 +4,9 @@ from functools import reduce
 
 import numpy as np
 
+from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.layout import Atom, subsets, without
-from linfit._design.rows import Rows
 from linfit._linalg.arrays import Array
 
 
@@ -41,7 +41,7 @@ def coding_matrix(design: Design) -> Array:
     return matrix
 
 
-def coded_columns(rows: Rows) -> Array:
+def coded_columns(rows: CodedRows) -> Array:
     """The model matrix, transposed."""
     design, layout = rows.design, rows.design.layout
     matrix = np.empty((layout.coded_edges[-1], rows.size))

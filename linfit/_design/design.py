@@ -11,17 +11,17 @@ import pandas as pd
 import scipy
 
 from linfit._caching import cached_property
-from linfit._design.contrasts import Contrast
+from linfit._data.contrasts import Contrast
+from linfit._data.untidy import text_problem
 from linfit._design.layout import Layout, Shape, lay_out
-from linfit._design.recipe import Recipe
-from linfit._design.state import State
 from linfit._design.survey import FactorSeen, NumbersSeen, Survey
-from linfit._design.untidy import text_problem
 from linfit._errors import DataError, LinfitError, listed, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
 from linfit._frames import text_index
 from linfit._linalg.arrays import Array
+from linfit._variables.learned import Learned
+from linfit._variables.spec import Spec
 
 _TREATMENT, _POLY = Contrast("treatment"), Contrast("poly")
 # Products of columns are squared, and so are their reciprocals.
@@ -52,8 +52,8 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    recipe: Recipe
-    state: State
+    spec: Spec
+    learned: Learned
     variables: tuple[Variable, ...]
     layout: Layout
     responses: tuple[str, ...]
@@ -61,7 +61,7 @@ class Design:
 
     @property
     def formula(self) -> Formula:
-        return self.recipe.formula
+        return self.spec.formula
 
     @cached_property
     def names(self) -> list[str]:
@@ -71,7 +71,7 @@ class Design:
             parts = []
             for v in reversed(term):
                 variable, node = self.variables[v], self.variables[v].node
-                label = node.name if self.recipe.from_matrix and isinstance(node, Name) else node.label
+                label = node.name if self.spec.from_matrix and isinstance(node, Name) else node.label
                 ends = variable.names if v in contrasted else variable.levels or variable.names
                 parts.append([label + end for end in ends])
             names += [":".join(choice[::-1]) or "(Intercept)" for choice in product(*parts)]
@@ -115,12 +115,12 @@ class Design:
         return inverse
 
 
-def make_design(recipe: Recipe, state: State, survey: Survey) -> Design:
-    formula = recipe.formula
+def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
+    formula = spec.formula
     if not survey.positive:
         raise DataError(f"no rows are left to fit: {_why_no_rows(survey)}")
     factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
-    contrasts = _contrasts_by_label(recipe.contrasts, factors)
+    contrasts = _contrasts_by_label(spec.contrasts, factors)
     variables = tuple(
         _factor(node, seen, contrasts.get(node.label)) if isinstance(seen, FactorSeen) else _numbers(node, seen)
         for node, seen in zip(formula.variables, survey.variables.values(), strict=True)
@@ -134,10 +134,10 @@ def make_design(recipe: Recipe, state: State, survey: Survey) -> Design:
             )
     _check_magnitudes(formula, survey)
     if formula.response is None or survey.response is None:
-        return Design(recipe, state, variables, layout, (), ())
+        return Design(spec, learned, variables, layout, (), ())
     names = survey.response.names if len(survey.response.names) > 1 else (formula.response.label,)
     shifts = _shifts(survey.response) if layout.starts_with_constant else (0.0,) * len(names)
-    return Design(recipe, state, variables, layout, names, shifts)
+    return Design(spec, learned, variables, layout, names, shifts)
 
 
 def _why_no_rows(survey: Survey) -> str:

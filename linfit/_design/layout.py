@@ -19,8 +19,8 @@ from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._formula.formula import Formula, Term
 from linfit._linalg.arrays import Array
+from linfit._variables.levels import MAX_COLUMNS
 
-MAX_COLUMNS = 20_000
 # Each shifted variable doubles the number of atoms that a product is tied to.
 _MOST_SHIFTS = 4
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._design.contrasts import Contrast
-from linfit._design.frame import Frame
-from linfit._design.levels import Levels
-from linfit._design.values import Factor, Numbers
+from linfit._data.contrasts import Contrast
+from linfit._data.values import Factor, Numbers
 from linfit._errors import DataError
 from linfit._formula.formula import Formula
 from linfit._linalg.arrays import Array
+from linfit._variables.levels import Levels
+from linfit._variables.model_frame import ModelFrame
 
 # Shifts need only be near the centre, so they come from about this many rows.
 _SAMPLE = 512
@@ -47,7 +47,7 @@ class Survey:
     response: NumbersSeen | None
 
     @classmethod
-    def of(cls, frame: Frame, formula: Formula) -> "Survey":
+    def of(cls, frame: ModelFrame, formula: Formula) -> "Survey":
         used, log_weights = frame.used, 0.0
         if frame.weights is not None and used is not None:
             for start in range(0, frame.size, 1 << 16):

@@ -1,8 +1,8 @@
 """How each kind of table turns its numbers into text."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import pandas as pd
@@ -22,7 +22,6 @@ class Style:
     by: int = 0  # How many of the index's last levels split the table into parts.
     # The (row, column) of NaNs that are printed as such. In an analysis of variance the others are left blank.
     undefined: frozenset[tuple[Any, str]] = frozenset()
-    values: Mapping[str, Any] = field(default_factory=dict)  # What the table's own methods need.
 
 
 def formatted(frame: pd.DataFrame, style: Style) -> tuple[list[Column], bool]:

@@ -43,6 +43,12 @@ class Table(Printable, pd.DataFrame):  # type: ignore[misc]
         object.__setattr__(table, "_style", style)
         return table
 
+    def carrying(self, **attributes: Any) -> Self:
+        """Set the attributes that a subclass declares in `_metadata`, which its own methods need."""
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
+        return self
+
     def _sections(self, brief: bool = False) -> Sequence[Section]:
         style = self._style
         cut = brief and style.kind == "rows" and len(self) > _LONG

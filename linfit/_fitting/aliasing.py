@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from linfit._design.profile import cell_weights
-from linfit._design.rows import Rows
-from linfit._design.sample import Sample, add_each
-from linfit._design.state import Moments
-from linfit._design.values import Numbers
+from linfit._data.values import Numbers
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import FitRows, add_each
+from linfit._design.grid_totals import cell_weights
 from linfit._fitting.reduce import further_pass
 from linfit._linalg.arrays import EPS, Array, column_norms
 from linfit._linalg.bordered import bordered_cholesky
 from linfit._linalg.cholesky import Triangle
 from linfit._linalg.products import Gram
 from linfit._linalg.solution import Solution, solve
+from linfit._variables.learned import Moments
 
 _SHARE_OF_SPREAD = 1e-3
 _SHARE_OF_NORM = 1e-13
@@ -24,10 +24,10 @@ _SHARE_OF_NORM = 1e-13
 _LEAST_TOL = 1e-14
 
 
-def solve_bordered(sample: Sample, gram: Gram, tol: float) -> Solution | None:
+def solve_bordered(fit_rows: FitRows, gram: Gram, tol: float) -> Solution | None:
     """The solution by way of the diagonal block, if that shows that no column is aliased in any order."""
-    design, width = sample.design, sample.design.layout.width
-    if (found := bordered_cholesky(gram, width, further_pass(sample))) is None:
+    design, width = fit_rows.design, fit_rows.design.layout.width
+    if (found := bordered_cholesky(gram, width, further_pass(fit_rows))) is None:
         return None
     thresholds = tol * design.unshifted_bound(np.sqrt(gram.squares[:width]))
     # A column's residual on all the others is the reciprocal of its standard error.
@@ -36,15 +36,17 @@ def solve_bordered(sample: Sample, gram: Gram, tol: float) -> Solution | None:
     return Solution(found, thresholds, np.arange(width), np.zeros(width), found.coef, found.residual_products)
 
 
-def solve_aliased(sample: Sample, reduced: Triangle, tol: float) -> Solution:
-    design = sample.design
+def solve_aliased(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
+    design = fit_rows.design
     norms = column_norms(design.unshifted(reduced.matrix[:, : design.layout.width]))
     thresholds = max(tol, _LEAST_TOL) * norms
     solution = solve(reduced, thresholds)
     if solution.rank == solution.width or not (solution.lost > _SHARE_OF_NORM * norms).any():
         return solution
 
-    lenient = np.minimum(thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(sample), _SHARE_OF_NORM * norms))
+    lenient = np.minimum(
+        thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(fit_rows), _SHARE_OF_NORM * norms)
+    )
     if not (solution.lost > lenient).any():
         return replace(solution, thresholds=lenient)
     while True:
@@ -60,19 +62,19 @@ def solve_aliased(sample: Sample, reduced: Triangle, tol: float) -> Solution:
         lenient[solution.kept[noise[0]]] = np.inf
 
 
-def _spreads(sample: Sample) -> Array:
+def _spreads(fit_rows: FitRows) -> Array:
     """√(weight in its cell) × the product of its variables' standard deviations, for each working column."""
-    pieces = sample.design.layout.pieces
+    pieces = fit_rows.design.layout.pieces
     numbers = list({number[:2] for piece in pieces for number in piece.numbers})
     cells = list({piece.factors for piece in pieces})
 
-    def summarize(rows: Rows) -> list[Any]:
+    def summarize(rows: CodedRows) -> list[Any]:
         return [*(_Spread.of(rows, *number) for number in numbers), *(cell_weights(rows, part) for part in cells)]
 
-    found = sample.reduce(summarize, add_each)
+    found = fit_rows.reduce(summarize, add_each)
     deviations = {number: spread.deviation for number, spread in zip(numbers, found, strict=False)}
     weights = dict(zip(cells, found[len(numbers) :], strict=True))
-    spreads = np.empty(sample.design.layout.width)
+    spreads = np.empty(fit_rows.design.layout.width)
     for piece in pieces:
         deviation = prod(deviations[number[:2]] for number in piece.numbers)
         spreads[piece.columns[piece.cells]] = np.sqrt(weights[piece.factors][piece.cells]) * deviation
@@ -86,7 +88,7 @@ class _Spread:
         self.moments, self.power = moments, power
 
     @classmethod
-    def of(cls, rows: Rows, v: int, j: int) -> "_Spread":
+    def of(cls, rows: CodedRows, v: int, j: int) -> "_Spread":
         value, moments, weights = rows.values[v], Moments(), rows.frame.weights
         base = value.base if isinstance(value, Numbers) else None
         for span in rows.spans():

@@ -1,12 +1,9 @@
 """Reduce the rows to a triangle, and solve it."""
 
-from typing import TypeVar
-
 import numpy as np
 
-from linfit._design.chunk import Source
-from linfit._design.recipe import Recipe
-from linfit._design.sample import Sample
+from linfit._data.chunk import Source
+from linfit._design.fit_rows import FitRows
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
 from linfit._fitting.aliasing import solve_aliased, solve_bordered
@@ -16,8 +13,7 @@ from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.products import Gram
 from linfit._linalg.refine import Misfit, misfit, needs_refinement, refine, refine_inverse
 from linfit._linalg.solution import Solution
-
-F = TypeVar("F", bound=Fit)
+from linfit._variables.spec import Spec
 
 # The relative errors, of coefficients and of σ, above which a solution is refined.
 _SMALL_ACCURACY = 5e-14, 4e-15
@@ -25,33 +21,33 @@ _LARGE_ACCURACY = 1e-10, np.inf
 
 
 @quiet
-def fit_model(kind: type[F], recipe: Recipe, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> F:
-    sample, survey, gram = prepare(recipe, source, warnings)
-    fit = kind(sample, survey, tol, singular_ok, _solved(sample, gram, tol))
-    if not singular_ok and len(fit.parameters.aliased):
-        names = [sample.design.names[j] for j in fit.parameters.aliased]
+def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> Fit:
+    fit_rows, survey, gram = prepare(spec, source, warnings)
+    fit = Fit(fit_rows, survey, tol, singular_ok, _solved(fit_rows, gram, tol))
+    if not singular_ok and len(fit.translation.aliased):
+        names = [fit_rows.design.names[j] for j in fit.translation.aliased]
         raise LinfitError(
             f"the fit is singular and singular_ok is False. Aliased with earlier columns: {listed(names)}"
         )
     return fit
 
 
-def _solved(sample: Sample, gram: Gram | None, tol: float) -> Solution:
-    if suits_householder(sample):
-        reduced = by_householder(sample)
+def _solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:
+    if suits_householder(fit_rows):
+        reduced = by_householder(fit_rows)
     else:
-        gram = gram or sample.reduce(gram_of)
-        if (solution := solve_bordered(sample, gram, tol)) is not None:
+        gram = gram or fit_rows.reduce(gram_of)
+        if (solution := solve_bordered(fit_rows, gram, tol)) is not None:
             return solution
-        reduced = by_cross_products(sample, gram)
-    solution = solve_aliased(sample, reduced, tol)
-    small = is_small(sample)
+        reduced = by_cross_products(fit_rows, gram)
+    solution = solve_aliased(fit_rows, reduced, tol)
+    small = is_small(fit_rows)
     accuracy = _SMALL_ACCURACY if small else _LARGE_ACCURACY
     if not needs_refinement(solution, *accuracy):
         return solution
 
     def misfit_of(combinations: Array) -> Misfit:
-        return sample.reduce(lambda rows: misfit(rows.blocks(room=64), combinations))
+        return fit_rows.reduce(lambda rows: misfit(rows.blocks(room=64), combinations))
 
     # The inverse costs as much as a coefficient vector for each column.
     return refine(refine_inverse(solution, misfit_of) if small else solution, misfit_of)

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from linfit._design.rows import Rows
-from linfit._design.sample import Sample
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import FitRows
 from linfit._errors import DataError
 from linfit._linalg.arrays import Array
 from linfit._linalg.block import Block
@@ -27,59 +27,59 @@ class Blocked(Protocol):
 
 
 # Other responses or weights, in place of the sample's own.
-View = Callable[[Rows], Blocked]
+View = Callable[[CodedRows], Blocked]
 
 
-def _unchanged(rows: Rows) -> Rows:
+def _unchanged(rows: CodedRows) -> CodedRows:
     return rows
 
 
-def is_small(sample: Sample) -> bool:
-    return sample.held is not None and sample.held.size * sample.held.width**2 <= SMALL
+def is_small(fit_rows: FitRows) -> bool:
+    return fit_rows.held is not None and fit_rows.held.size * fit_rows.held.width**2 <= SMALL
 
 
-def suits_householder(sample: Sample) -> bool:
-    return is_small(sample) or (sample.held is not None and sample.held.size < sample.held.width)
+def suits_householder(fit_rows: FitRows) -> bool:
+    return is_small(fit_rows) or (fit_rows.held is not None and fit_rows.held.size < fit_rows.held.width)
 
 
-def by_best_route(sample: Sample, view: View) -> Triangle:
-    return by_householder(sample, view) if suits_householder(sample) else by_cross_products(sample, view=view)
+def by_best_route(fit_rows: FitRows, view: View) -> Triangle:
+    return by_householder(fit_rows, view) if suits_householder(fit_rows) else by_cross_products(fit_rows, view=view)
 
 
 def gram_of(rows: Blocked) -> Gram:
     return cross_products(rows.blocks(), rows.width)
 
 
-def by_cross_products(sample: Sample, gram: Gram | None = None, view: View = _unchanged) -> Triangle:
+def by_cross_products(fit_rows: FitRows, gram: Gram | None = None, view: View = _unchanged) -> Triangle:
     """The fast route, which hands over to the other if its result stays in doubt."""
-    gram = sample.reduce(lambda rows: gram_of(view(rows))) if gram is None else gram
+    gram = fit_rows.reduce(lambda rows: gram_of(view(rows))) if gram is None else gram
     _check_finite(gram.squares.sum())
-    return cholesky_triangle(gram.written_out(), further_pass(sample, view)) or by_householder(sample, view)
+    return cholesky_triangle(gram.written_out(), further_pass(fit_rows, view)) or by_householder(fit_rows, view)
 
 
-def further_pass(sample: Sample, view: View = _unchanged) -> Products:
+def further_pass(fit_rows: FitRows, view: View = _unchanged) -> Products:
     def products(weights: Array, negligible: Array) -> Array:
         width, room = weights.shape
         # An exact dependency usually involves few columns, and only those need be read to confirm it.
         only = frozenset(weights.nonzero()[0].tolist())
         if (
             view is _unchanged
-            and sample.held is not None
+            and fit_rows.held is not None
             and 2 * len(only) <= width
-            and all_negligible(sample.held.blocks(room=room, only=only), weights, negligible)
+            and all_negligible(fit_rows.held.blocks(room=room, only=only), weights, negligible)
         ):
             return np.zeros((width + room, room))
-        return sample.reduce(lambda rows: combination_products(view(rows).blocks(room=room), weights, negligible))
+        return fit_rows.reduce(lambda rows: combination_products(view(rows).blocks(room=room), weights, negligible))
 
     return products
 
 
-def by_householder(sample: Sample, view: View = _unchanged) -> Triangle:
-    def reduced(rows: Rows) -> Array:
+def by_householder(fit_rows: FitRows, view: View = _unchanged) -> Triangle:
+    def reduced(rows: CodedRows) -> Array:
         seen = view(rows)
         return householder_triangle(seen.blocks(expand=True), seen.width)
 
-    triangle = sample.reduce(reduced, merge_triangles)
+    triangle = fit_rows.reduce(reduced, merge_triangles)
     _check_finite(np.vdot(triangle, triangle))
     return Triangle(triangle)
 

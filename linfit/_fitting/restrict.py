@@ -6,44 +6,43 @@ from dataclasses import replace
 import numpy as np
 
 from linfit._design.design import Design
+from linfit._design.grid_totals import factors_of, margin
 from linfit._design.layout import lay_out
-from linfit._design.profile import factors_of, margin
-from linfit._design.recipe import Recipe
 from linfit._fit import Fit
-from linfit._fitting.fit import F
 from linfit._linalg.arrays import Array, triangle_of
 from linfit._linalg.cholesky import Triangle
 from linfit._linalg.solution import solve
+from linfit._variables.spec import Spec
 
 
-def restricted(kind: type[F], fit: Fit, recipe: Recipe) -> F:
-    """The recipe's terms must be among the fit's, its rows the same, and all contrasts complete."""
-    old, sample = fit.design, fit.sample
+def restricted(fit: Fit, spec: Spec) -> Fit:
+    """The spec's terms must be among the fit's, its rows the same, and all contrasts complete."""
+    old, fit_rows = fit.design, fit.rows
     position = {node.key: v for v, node in enumerate(old.formula.variables)}
-    origins = [position[node.key] for node in recipe.formula.variables]
+    origins = [position[node.key] for node in spec.formula.variables]
     variables = tuple(
-        replace(old.variables[v], node=node) for v, node in zip(origins, recipe.formula.variables, strict=True)
+        replace(old.variables[v], node=node) for v, node in zip(origins, spec.formula.variables, strict=True)
     )
-    layout = lay_out(recipe.formula, tuple(variable.shape for variable in variables))
+    layout = lay_out(spec.formula, tuple(variable.shape for variable in variables))
     shift = fit.shift if layout.starts_with_constant else 0.0
-    design = Design(recipe, old.state, variables, layout, old.responses, (shift,))
+    design = Design(spec, old.learned, variables, layout, old.responses, (shift,))
 
-    triangle = fit.solved.factors.reduced
+    triangle = fit.solution.factors.reduced
     sources, same = _sources(old, design, origins)
     unshifted = old.unshifted(triangle[:, : old.layout.width])[:, sources]
     columns = np.where(
         same, triangle[:, sources], unshifted if design.centring is None else unshifted @ design.centring
     )
     response = triangle[:, -1] + (fit.shift - shift) * triangle[:, 0]
-    solution = solve(Triangle(triangle_of(np.column_stack([columns, response]))), fit.solved.thresholds[sources])
+    solution = solve(Triangle(triangle_of(np.column_stack([columns, response]))), fit.solution.thresholds[sources])
 
-    profile = sample.profile
-    if profile is not None and profile.cells is not None:
-        cells = margin(profile.cells, old, tuple(origins[v] for v in factors_of(design)))
-        profile = replace(profile, cells=np.ravel(cells, order="F"))
-    checksums = Counter({key: sample.checksums[key] for key in ("", *(variable.node.key for variable in variables))})
-    return kind(
-        replace(sample, design=design, checksums=checksums, profile=profile),
+    grid_totals = fit_rows.grid_totals
+    if grid_totals is not None and grid_totals.cells is not None:
+        cells = margin(grid_totals.cells, old, tuple(origins[v] for v in factors_of(design)))
+        grid_totals = replace(grid_totals, cells=np.ravel(cells, order="F"))
+    checksums = Counter({key: fit_rows.checksums[key] for key in ("", *(variable.node.key for variable in variables))})
+    return Fit(
+        replace(fit_rows, design=design, checksums=checksums, grid_totals=grid_totals),
         fit.survey,
         fit.tol,
         fit.singular_ok,

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy
 
-from linfit._analysis.by_row import places
-from linfit._analysis.influence import Influence
-from linfit._analysis.residuals import fitted_values
+from linfit._analysis.diagnostics.influence import Influence
 from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit
+from linfit._inference.residuals import fitted_values
+from linfit._inference.row_values import places
 from linfit._linalg.arrays import Array, quiet
 from linfit._plots.canvas import ACCENT, FAINT, INK, MOST_POINTS, axes_for, label_points, literal, points
 from linfit._plots.smoother import lowess

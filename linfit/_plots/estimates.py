@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linfit._analysis.coefficients import coef_values, se_values
-from linfit._analysis.inference import margins
-from linfit._design.values import label
+from linfit._data.values import label
 from linfit._errors import LinfitError
 from linfit._fit import Fit
+from linfit._inference.coefficients import coef_values, se_values
+from linfit._inference.estimates import margins
 from linfit._linalg.arrays import quiet
 from linfit._plots.canvas import FAINT, INK, axes_for, literal
 
@@ -33,7 +33,7 @@ def plot_coef(fit: Fit, *, level: float = 0.95, intercept: bool = False, ax: Any
     ['x', 'z']
     """
     shown = slice(int(fit.design.formula.intercept and bool(fit.terms) and not intercept), None)
-    values, margin = coef_values(fit)[shown], margins(fit, se_values(fit), level)[shown]
+    values, margin = coef_values(fit)[shown], margins(se_values(fit), fit.test_df, level)[shown]
     if not len(values):
         raise LinfitError("the model has no coefficients to plot")
     names = [

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linfit._analysis.by_row import joined
-from linfit._analysis.inference import margins
-from linfit._analysis.means import marginal_means
-from linfit._design.rows import Rows
-from linfit._design.values import Numbers
+from linfit._analysis.means.marginal import marginal_means
+from linfit._data.values import Numbers
+from linfit._design.coded_rows import CodedRows
 from linfit._errors import LinfitError, nearest
 from linfit._fit import Fit
 from linfit._formula.tree import Name
+from linfit._inference.estimates import is_classical, margins
+from linfit._inference.row_values import joined
 from linfit._linalg.arrays import Array, quiet
 from linfit._plots.canvas import ACCENT, MOST_POINTS, axes_for, literal, points
 
@@ -41,12 +41,12 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
     'x'
     """
     formula = fit.design.formula
-    names = fit.sample.source.header.used_by(*formula.variables, *formula.offsets)
+    names = fit.rows.source.header.used_by(*formula.variables, *formula.offsets)
     if x not in names:
         raise LinfitError(f"{x!r} is not a predictor in the model. {nearest(x, names)}")
     groups = marginal_means(fit, by, None, None, "equal").axes[0] if by else None
 
-    def observed(rows: Rows) -> tuple[Array, str]:
+    def observed(rows: CodedRows) -> tuple[Array, str]:
         frame, value = rows.frame, rows.frame.value(Name.of(x))
         if not isinstance(value, Numbers) or value.kind == "logical":
             raise LinfitError(f"{x!r} is not numeric. For a factor, use emmeans({x!r}).plot().")
@@ -60,7 +60,7 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
             [frame.kept(value.floats), frame.kept(frame.response.columns[fit.response]), np.concatenate(codes)]
         ), value.kind
 
-    parts = fit.sample.gather(observed)
+    parts = fit.rows.gather(observed)
     (across, response, codes), kind = joined([part for part, _ in parts]), parts[0][1]
     nodes = np.unique(np.linspace(np.nanmin(across), np.nanmax(across), _NODES))
     values = (
@@ -90,8 +90,8 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
         axis.legend(lines, list(map(literal, labels)), title=literal(by), frameon=False)
     else:
         bands = {f"{100 * level:g}% confidence": band}
-        if fit.sandwich is None and fit.design.recipe.weights is None:
-            margin = margins(fit, np.hypot(columns["SE"][0], fit.sigma), level)
+        if is_classical(fit) and fit.design.spec.weights is None:
+            margin = margins(np.hypot(columns["SE"][0], fit.sigma), fit.test_df, level)
             bands[f"{100 * level:g}% prediction"] = axis.fill_between(
                 nodes, centre - margin, centre + margin, alpha=0.08, **shade
             )

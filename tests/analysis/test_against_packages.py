@@ -47,7 +47,7 @@ def test_confint_effects_and_terms(case):
 
 @cases()
 def test_nested_table(case):
-    small = lf.lm(f"{case.fit.response_text} ~ 1", **_rows_of(case))
+    small = lf.lm(f"{case.fit.formula.partition(' ~')[0]} ~ 1", **_rows_of(case))
     assert_same_table(lf.anova(small, case.fit), case["nested"])
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import linfit as lf
-from linfit._analysis.distributions import dunnett_tail, noncentral_f, tukey_tail
+from linfit._inference.distributions import dunnett_tail, noncentral_f, tukey_tail
 from tests.support import example, messy, messy_fit
 
 D = example("ten_rows")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import linfit as lf
-from linfit._analysis.shapiro_wilk import shapiro_wilk
+from linfit._analysis.diagnostics.shapiro_wilk import shapiro_wilk
 from tests.support import Dense, example, messy, messy_fit
 
 FRAME = messy()

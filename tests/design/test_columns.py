@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import linfit as lf
 from linfit import _frames
-from linfit._design.contrasts import orthogonal_polynomials
+from linfit._data.contrasts import orthogonal_polynomials
 from tests.support import example
 
 D = example("ten_rows")

@@ -212,7 +212,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 
 @pytest.mark.parametrize("place", ["pipe", "terminal", "notebook"])
 def test_progress_shows_only_to_a_person(place, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("linfit._design.sources.progress.DELAY", 0)
+    monkeypatch.setattr("linfit._data.sources.progress.DELAY", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: place == "terminal")
     if place == "notebook":
         monkeypatch.setitem(sys.modules, "ipykernel", None)

@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 
 import linfit as lf
-from linfit._design.functions import CONSTANTS, FUNCTIONS
+from linfit._variables.functions import CONSTANTS, FUNCTIONS
 from tests.support import example
 
 D = example("ten_rows")

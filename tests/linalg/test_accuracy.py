@@ -126,8 +126,8 @@ def test_the_routes_agree_on_factors_of_many_levels(formula, contrasts, rare):
 def test_a_factor_of_many_levels_needs_no_dense_triangle(rare):
     fit = lf.lm("y ~ x + g + h", with_levels(500, rare=rare), weights="w")
     assert fit.summary().coefficients.notna().all(axis=None)
-    assert isinstance(fit.solved.factors, Bordered)
-    assert "reduced" not in vars(fit.solved.factors)
+    assert isinstance(fit._fit.solution.factors, Bordered)
+    assert "reduced" not in vars(fit._fit.solution.factors)
 
 
 @pytest.mark.parametrize("order", ["sorted", "shuffled"])

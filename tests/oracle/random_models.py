@@ -142,7 +142,7 @@ def verdict(request, answer):
 
 
 def _mixes_numeric_variables(fit):
-    numeric = {variable.node.label for variable in fit.design.variables if not variable.levels}
+    numeric = {variable.node.label for variable in fit._fit.design.variables if not variable.levels}
     return any(":" in label and any(name in label for name in numeric) for label in fit.terms)
 
 

@@ -1,0 +1,96 @@
+"""The model as a whole: its analysis of variance, and intervals for R² and σ."""
+
+import math
+
+import numpy as np
+import scipy
+
+from linfit._display import numbers
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import check_between
+from linfit._fit import Fit
+from linfit._inference import goodness
+from linfit._inference.distributions import noncentral_f
+from linfit._inference.estimates import f_tail, require_classical
+from linfit._linalg.arrays import quiet
+
+
+@quiet
+def overall_anova(fit: Fit) -> Table:
+    """The analysis of variance of the whole model, against the intercept alone or, with none, against zero.
+
+    `Variance` splits the total mean square into MST − MSE and MSE, and adjusted R² is the first share of it.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + z", df).overall_anova()
+    Overall Analysis of Variance
+    <BLANKLINE>
+    Response: y
+              Df  Sum Sq Mean Sq F value    Pr(>F) Variance
+    Model      2 197.426  98.713  147.82 1.882e-06 ***  21.7878
+    Residuals  7   4.674   0.668                     0.6678
+    Total      9 202.100  22.456                    22.4556
+    ...
+    """
+    require_classical(fit, "the overall analysis of variance", "summary() has the robust F test.")
+    model_df, model = goodness.model_df(fit), goodness.model_squares(fit)
+    df, squares = (
+        np.array([model_df, fit.df_residual, model_df + fit.df_residual]),
+        np.array([model, fit.rss, model + fit.rss]),
+    )
+    means, f = squares / df, np.array([goodness.overall_f(fit), np.nan, np.nan])
+    columns = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": f, "Pr(>F)": f_tail(f, df[0], df[1])}
+    columns["Variance"] = np.array([means[2] - means[1], means[1], means[2]])
+    adjusted = goodness.adj_r_squared(fit)
+    notes = () if fit.design.formula.intercept else ("With no intercept, the sums of squares are about zero.",)
+    heading = f"Overall Analysis of Variance\n\nResponse: {fit.response_text}"
+    style = Style("anova", heading, f"Adjusted R-squared: {numbers.significant(adjusted)}", notes)
+    table = Table.of(columns, ["Model", "Residuals", "Total"], style)
+    table.attrs["adj_r_squared"] = adjusted
+    return table
+
+
+@quiet
+def r_squared_interval(fit: Fit, level: float = 0.95) -> tuple[float, float]:
+    """A confidence interval for ρ² = λ / (λ + n), where λ is the non-centrality of the overall F test.
+
+    Examples
+    --------
+    >>> [round(end, 3) for end in lf.lm("y ~ x", df).r_squared_interval()]
+    [0.656, 0.952]
+    """
+    require_classical(fit, "the interval for R-squared")
+    check_between("level", level)
+    f, df = goodness.overall_f(fit), (goodness.model_df(fit), fit.df_residual)
+    if not df[0]:
+        return 0.0, 0.0
+    if not f < 1e30:
+        return (math.nan, math.nan) if math.isnan(f) else (1.0, 1.0)
+
+    def end(chance: float) -> float:
+        if noncentral_f(f, *df, 0) <= chance:
+            return 0.0
+        high = df[0] * f + 10
+        while noncentral_f(f, *df, high) > chance:
+            high *= 2
+        ncp = scipy.optimize.brentq(lambda ncp: noncentral_f(f, *df, ncp) - chance, 0, high, rtol=1e-14)
+        return float(ncp / (ncp + fit.nobs))
+
+    return end((1 + level) / 2), end((1 - level) / 2)
+
+
+@quiet
+def sigma_interval(fit: Fit, level: float = 0.95) -> tuple[float, float]:
+    """A confidence interval for σ, from RSS / σ² ~ χ²(n − k).
+
+    Examples
+    --------
+    >>> [round(end, 3) for end in lf.lm("y ~ x", df).sigma_interval()]
+    [0.991, 2.811]
+    """
+    require_classical(fit, "the interval for sigma")
+    check_between("level", level)
+    lower, upper = np.sqrt(fit.rss / scipy.special.chdtri(fit.df_residual, [(1 - level) / 2, (1 + level) / 2]))
+    return (float(lower), float(upper)) if fit.df_residual else (math.nan, math.nan)

@@ -1,0 +1,1 @@
+"""Checks of a model: influence, collinearity and its assumptions."""

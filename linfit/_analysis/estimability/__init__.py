@@ -1,0 +1,1 @@
+"""What a rank-deficient model can estimate and test."""

@@ -1,0 +1,85 @@
+"""Why coefficients are aliased."""
+
+import math
+from bisect import bisect_right
+
+import numpy as np
+
+from linfit._display.numbers import combination
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._fit import Fit
+from linfit._inference.cells import cell_table
+from linfit._linalg.arrays import column_norms, divide
+
+_MOST_LINES, _MOST_PARTS, _MOST_CELLS = 5, 8, 3
+
+
+def alias(fit: Fit) -> Table:
+    """Each aliased column (a row here) as a combination of the kept ones.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + z + I(x - 2 * z)", df).alias()
+                 (Intercept) x  z
+    I(x - 2 * z)           0 1 -2
+    """
+    translation, index = fit.translation, fit.design.index
+    style = Style(notes=() if len(translation.aliased) else ("No column is aliased.",))
+    return Table.of(translation.alias.T.copy(), index[translation.aliased], style, index[translation.kept])
+
+
+def alias_notes(fit: Fit) -> list[str]:
+    aliased = fit.translation.aliased
+    if not len(aliased):
+        return []
+    notes = ["Aliased (NA); the other coefficients describe the model without these columns:"]
+    notes += [f"  {_reason(fit, i)}" for i in range(min(len(aliased), _MOST_LINES))]
+    if len(aliased) > _MOST_LINES:
+        notes.append(f"  and {len(aliased) - _MOST_LINES:,} more: see alias().")
+    if fit.nobs == fit.rank:
+        notes.append(f"There are only {fit.nobs:,} rows, for {len(fit.design.names):,} columns.")
+    shares = divide(fit.solution.lost, column_norms(fit.design.unshifted(fit.solution.triangle)))
+    if (near := shares[(shares > 1e-12) & np.isfinite(fit.solution.thresholds)]).size:
+        tol = 10.0 ** math.floor(math.log10(near.min() / 2))
+        notes.append(
+            f"A dependency is only near: it holds to {near.max():.0e} of the column's length. "
+            f"If that is not rounding in the data, tol={tol:g} keeps the column."
+        )
+    return notes
+
+
+def _reason(fit: Fit, i: int) -> str:
+    translation, names, layout = fit.translation, fit.design.names, fit.design.layout
+    column, coefficients = int(translation.aliased[i]), translation.alias[:, i]
+    term = bisect_right(layout.coded_edges, column) - 1
+    factors = tuple(v for v in layout.terms[term] if layout.shapes[v].levels)
+    empty = np.argwhere(cell_table(fit, factors) == 0) if factors else np.empty((0, 0), np.intp)
+    variables = [fit.design.variables[v] for v in factors]
+    equation = f"{names[column]} = {combination(coefficients, [names[j] for j in translation.kept], _MOST_PARTS)}"
+
+    def cell(levels: list[str]) -> str:
+        return ", ".join(f"{v.node.label} = {level}" for v, level in zip(variables, levels, strict=True))
+
+    if not len(empty):
+        return equation
+    if not coefficients.any() and (own := _own_levels(fit, term, column)):
+        return f"{names[column]}: empty cell ({cell(own)})"
+    cells = [cell([v.levels[j] for v, j in zip(variables, row, strict=True)]) for row in empty[:_MOST_CELLS]]
+    more = f"; and {len(empty) - _MOST_CELLS:,} more" if len(empty) > _MOST_CELLS else ""
+    return f"{equation}, with the empty cell{'s' * (len(empty) > 1)} ({'; '.join(cells)}{more})"
+
+
+def _own_levels(fit: Fit, term: int, column: int) -> list[str]:
+    """The levels of the cell that a column picks out, if it does and that cell is empty."""
+    layout, position, levels = fit.design.layout, column - fit.design.layout.coded_edges[term], {}
+    for v in layout.terms[term]:
+        variable = fit.design.variables[v]
+        ends = variable.names if v in layout.contrasted[term] else variable.levels or variable.names
+        position, own = divmod(position, len(ends))
+        if variable.levels:
+            if v in layout.contrasted[term] and variable.contrast.scheme not in ("treatment", "sas", "indicator"):
+                return []
+            levels[v] = ends[own]
+    cell = tuple(fit.design.variables[v].levels.index(level) for v, level in levels.items())
+    return [] if cell_table(fit, tuple(levels))[cell] else list(levels.values())

@@ -1,0 +1,158 @@
+"""Estimable functions of the coefficients."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linfit._display.numbers import combination
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import NotEstimableError
+from linfit._fit import Fit
+from linfit._inference.coefficients import T_COLUMNS
+from linfit._inference.estimates import Estimates, covariance_notes, infer, margins, t_test
+from linfit._inference.linear import Linear, read_linear
+from linfit._linalg.arrays import Array, quiet
+
+
+class EstimateTable(Table):
+    """Estimates of linear functions, with their tests and intervals.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ g", df).estimate("gc - gb").columns.tolist()
+    ['Estimate', 'Std. Error', 'lwr', 'upr', 't value', 'Pr(>|t|)']
+    """
+
+    _metadata = ["_style", "_vcov"]  # noqa: RUF012
+    _vcov: pd.DataFrame
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The joint covariance of the estimates."""
+        return self._vcov.copy()
+
+
+def _translated(fit: Fit, matrix: Array) -> tuple[Estimates, Array]:
+    functions, rounding, possible = fit.translation.working(matrix)
+    estimates = infer(fit, functions, rounding)
+    return estimates, estimates.estimable & possible
+
+
+def estimates_of(fit: Fit, linear: Linear, word: str = "estimable") -> Estimates:
+    """The estimates of matrix·β, or an error for the first row that has none."""
+    estimates, estimable = _translated(fit, linear.matrix)
+    if not estimable.all():
+        row, null = int(estimable.argmin()), fit.translation.null_basis
+        given = linear.matrix[row]
+        projection = given - null @ np.linalg.lstsq(null, given, rcond=0)[0]
+        projection[np.abs(projection) < 1e-12 * np.abs(given).max()] = 0
+        vector = f"({', '.join(f'{value:.6g}' for value in projection)}), or " if len(projection) <= 12 else ""
+        raise NotEstimableError(
+            f"{linear.labels[row]!r} is not {word}: it is not in the row space of the model matrix, so its value "
+            f"depends on which solution is chosen. Its projection on the row space is {vector}"
+            f"{combination(projection, fit.design.names, 12)}. See estimable_functions()."
+        )
+    return estimates
+
+
+@quiet
+def is_estimable(fit: Fit, L: Any) -> Any:
+    """Whether a linear function of the coefficients lies in the row space of the model matrix.
+
+    Parameters
+    ----------
+    L : vector, matrix, dict, DataFrame or text
+        One function or several, as for `estimate`.
+
+    Returns
+    -------
+    bool or ndarray
+        One answer for one function, and otherwise one for each.
+
+    Examples
+    --------
+    >>> fit = lf.lm("y ~ g", df, contrasts="indicator")
+    >>> fit.is_estimable("ga"), fit.is_estimable("ga - gb")
+    (False, True)
+    """
+    estimable = _translated(fit, read_linear(L, fit.design.names).matrix)[1]
+    return bool(estimable[0]) if len(estimable) == 1 else estimable
+
+
+@quiet
+def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
+    """Estimate linear functions Lβ, with standard errors, intervals and t tests. `.vcov` is their covariance.
+
+    Parameters
+    ----------
+    L : vector, matrix, dict, DataFrame or text
+        A vector or matrix has an entry for every coefficient, aliased ones too. A dict or DataFrame goes by name.
+        Text is a linear expression in the names, or several; "a = b" stands for a - b.
+    level : float
+        The level of the intervals.
+
+    Raises
+    ------
+    NotEstimableError
+        If a row is not estimable.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ g", df).estimate("gc - gb")
+            Estimate Std. Error    lwr   upr t value Pr(>|t|)
+    gc - gb    5.083      1.766 0.9079 9.259   2.879   0.0237 *
+    ...
+    """
+    linear = read_linear(L, fit.design.names)
+    estimates = estimates_of(fit, linear)
+    values, errors = estimates.values - linear.constants, estimates.errors
+    margin = margins(errors, fit.test_df, level)
+    data = np.column_stack([values, errors, values - margin, values + margin, *t_test(values, errors, fit.test_df)])
+    notes = covariance_notes(fit, bool(np.isnan(errors).any()))
+    style = Style("coefficients", notes=notes)
+    table = EstimateTable.of(data, linear.labels, style, [*T_COLUMNS[:2], "lwr", "upr", *T_COLUMNS[2:]])
+    return table.carrying(_vcov=pd.DataFrame(estimates.covariance, table.index, table.index, copy=False))
+
+
+def echelon_form(fit: Fit) -> Array:
+    translation = fit.translation
+    rows = np.zeros((fit.rank, len(fit.design.names)))
+    rows[np.arange(fit.rank), translation.kept] = 1
+    rows[:, translation.aliased] = translation.alias
+    return rows
+
+
+def estimable_functions(fit: Fit) -> Table:
+    """`rank` independent estimable functions, in reduced echelon form. Every other is a combination of them.
+
+    Row i is also what the i-th coefficient that is not NA really estimates.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ g", df, contrasts="indicator").estimable_functions()
+                     (Intercept) ga gb gc
+    (Intercept) + gc           1  0  0  1
+    ga - gc                    0  1  0 -1
+    gb - gc                    0  0  1 -1
+    """
+    rows, names = echelon_form(fit), np.array(fit.design.names, object)
+    labels = [combination(row[row != 0], names[row != 0]) for row in rows]
+    return Table.of(rows, labels, Style(), fit.design.names)
+
+
+def null_space(fit: Fit) -> Table:
+    """The directions in which β can move without changing the fit: a column for each aliased coefficient.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ g", df, contrasts="indicator").null_space()
+                gc
+    (Intercept) -1
+    ga           1
+    gb           1
+    gc           1
+    """
+    index = fit.design.index
+    return Table.of(fit.translation.null_basis.copy(), index.view(), Style(), index[fit.translation.aliased])

@@ -1,0 +1,1 @@
+"""The reference grid, marginal means and their comparisons."""

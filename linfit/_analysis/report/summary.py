@@ -1,0 +1,176 @@
+"""R's `print` and `summary` of a fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from linfit._analysis.estimability.alias import alias_notes
+from linfit._display import numbers
+from linfit._display.printable import Printable
+from linfit._display.table import Table
+from linfit._display.text import Column, Grid, Note, Section
+from linfit._fit import Fit
+from linfit._formula.tree import Node
+from linfit._inference import goodness
+from linfit._inference.coefficients import coef_values, coefficient_table
+from linfit._inference.estimates import covariance_notes, f_tail
+from linfit._inference.residuals import residual_values
+from linfit._inference.row_values import places
+from linfit._linalg.arrays import quiet
+
+_FEW_DF, _FEW_ROWS = 5, 200
+
+
+def call_text(fit: Fit) -> str:
+    spec = fit.design.spec
+    options = {"subset": spec.subset, "weights": spec.weights, "offset": spec.offset}
+    given = [
+        f"{name} = {v.label if isinstance(v, Node) else '<values>'}" for name, v in options.items() if v is not None
+    ]
+    return f"\nCall:\nlm({', '.join([f'formula = {fit.formula}', *given])})\n"
+
+
+def _vector(names: Sequence[object], texts: Sequence[str], gap: int = 1) -> Grid:
+    return Grid([], [Column(str(name), [text]) for name, text in zip(names, texts, strict=True)], gap, vector=True)
+
+
+def fit_sections(fit: Fit, upright: bool = False) -> list[Section]:
+    """`upright` lists the coefficients downwards, for a page that would scroll and not wrap."""
+    if not fit.design.names:
+        return [call_text(fit), "No coefficients\n"]
+    texts = [text.replace("NaN", "NA") for text in numbers.common(coef_values(fit), 4)]
+    listing = Grid([Column("", fit.design.names, left=True)], [Column("Estimate", texts)])
+    return [call_text(fit), "Coefficients:", listing if upright else _vector(fit.design.names, texts, gap=2), ""]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Printable):
+    """What R's `summary` of a fit holds. It prints as R's does, followed by linfit's `notes`.
+
+    Attributes
+    ----------
+    coefficients : Table
+        With a row of NaN for each aliased column.
+    sigma, r_squared, adj_r_squared, f_statistic, f_p_value : float
+    nobs, missing, df_residual : int
+    f_df : tuple of int
+    notes : tuple of str
+
+    Examples
+    --------
+    >>> summary = lf.lm("y ~ x", df).summary()
+    >>> summary.coefficients.columns.tolist(), round(summary.f_statistic, 2)
+    (['Estimate', 'Std. Error', 't value', 'Pr(>|t|)'], 85.87)
+    """
+
+    call: str
+    residuals: "pd.Series[float] | None"  # Weighted: their quartiles, or all of them if there are few.
+    weighted: bool
+    coefficients: Table
+    nobs: int
+    missing: int
+    sigma: float
+    df_residual: int
+    r_squared: float
+    adj_r_squared: float
+    f_statistic: float
+    f_df: tuple[int, int]
+    f_p_value: float
+    notes: tuple[str, ...]
+
+    def _sections(self, brief: bool = False) -> list[Section]:
+        sections: list[Section] = [self.call, *self._residual_sections()]
+        if len(self.coefficients):
+            aliased = int(np.isnan(self.coefficients.to_numpy()[:, 0]).sum())
+            singular = f" ({aliased} not defined because of singularities)" if aliased else ""
+            sections += [f"Coefficients:{singular}", *self.coefficients._sections()]
+        else:
+            sections.append("No Coefficients")
+        sigma = numbers.common([float(f"{self.sigma:.4g}")], 4)[0]
+        sections.append(f"\nResidual standard error: {sigma} on {self.df_residual} degrees of freedom")
+        if self.missing:
+            sections.append(f"  ({self.missing} observation{'s' * (self.missing > 1)} deleted due to missingness)")
+        if self.f_df[0]:
+            r2, adjusted, f = (
+                numbers.significant(value).rjust(5) for value in (self.r_squared, self.adj_r_squared, self.f_statistic)
+            )
+            p = "NA" if math.isnan(self.f_p_value) else numbers.p_values([self.f_p_value], 4)[0]
+            sections.append(f"Multiple R-squared:  {r2},\tAdjusted R-squared:  {adjusted} ")
+            sections.append(f"F-statistic: {f} on {self.f_df[0]} and {self.f_df[1]} DF,  p-value: {p}")
+        return [*sections, "", *map(Note, self.notes)]
+
+    def _residual_sections(self) -> list[Section]:
+        title = "Weighted Residuals:" if self.weighted else "Residuals:"
+        if not self.df_residual:
+            return [title, f"ALL {self.nobs} residuals are 0: no residual degrees of freedom!\n"]
+        if self.residuals is None:
+            return []
+        values = numbers.zapped(self.residuals.tolist(), 5 if self.residuals.name == "quartiles" else 11)
+        return [title, _vector(self.residuals.index.tolist(), numbers.common(values, 4)), ""]
+
+
+@quiet
+def summary(fit: Fit) -> Summary:
+    """R's summary of the fit, followed by notes: why a coefficient is NA, and which covariance is used.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + I(2 * x)", df).summary()
+    <BLANKLINE>
+    Call:...
+    Coefficients: (1 not defined because of singularities)
+                Estimate Std. Error t value Pr(>|t|)
+    (Intercept)   1.0667     1.0024   1.064    0.318
+    x             1.4970     0.1615   9.266 1.49e-05 ***
+    I(2 * x)          NA         NA      NA       NA
+    ...
+      I(2 * x) = 2*x
+    """
+    table, f = coefficient_table(fit), goodness.overall_f(fit)
+    f_df = goodness.model_df(fit), fit.test_df
+    residuals, weighted = _residuals(fit) if fit.rows.held is not None else (None, False)
+    values = table.to_numpy()
+    unknown = bool((np.isnan(values[:, 1]) > np.isnan(values[:, 0])).any() or (f_df[0] and math.isnan(f)))
+    notes = [*alias_notes(fit), *covariance_notes(fit, unknown)]
+    if f_df[0] and not fit.design.formula.intercept:
+        notes.append("With no intercept, R-squared and the F test measure the fit about zero, not about the mean.")
+    if f_df[0] and math.isnan(goodness.r_squared(fit)):
+        notes.append("The response is constant, so there is no variation to explain.")
+    elif goodness.is_perfect(fit):
+        notes.append(goodness.PERFECT)
+    if fit.steps is not None:
+        notes.append("The terms were chosen by step() on these rows, so the tests are too optimistic.")
+    if residuals is None:
+        notes.append("The residual quartiles are left out, since they would need all rows at once.")
+    return Summary(
+        call=call_text(fit),
+        residuals=residuals,
+        weighted=weighted,
+        coefficients=table,
+        nobs=fit.nobs,
+        missing=fit.survey.chosen - fit.survey.complete,
+        sigma=fit.sigma,
+        df_residual=fit.df_residual,
+        r_squared=goodness.r_squared(fit),
+        adj_r_squared=goodness.adj_r_squared(fit),
+        f_statistic=f,
+        f_df=f_df,
+        f_p_value=float(f_tail(f, *f_df)),
+        notes=tuple(notes),
+    )
+
+
+def _residuals(fit: Fit) -> "tuple[pd.Series[float], bool]":
+    assert fit.rows.held is not None
+    frame, values = fit.rows.held.frame, residual_values(fit, weighted=True)
+    weighted = frame.weights is not None and bool(np.ptp(frame.kept(frame.weights)))
+    if fit.df_residual <= _FEW_DF and len(values) <= _FEW_ROWS:
+        return places(fit, pad=False).series(values), weighted
+    values.sort()
+    positions = np.linspace(0, len(values) - 1, 5)
+    low, high = values[np.floor(positions).astype(int)], values[np.ceil(positions).astype(int)]
+    quartiles = low + (high - low) * (positions % 1)
+    return pd.Series(quartiles, index=["Min", "1Q", "Median", "3Q", "Max"], name="quartiles"), weighted

@@ -1,0 +1,92 @@
+"""A fit as plain DataFrames with snake_case columns, after R's broom."""
+
+import numpy as np
+import pandas as pd
+
+from linfit._analysis.diagnostics.influence import Influence
+from linfit._design.coded_rows import CodedRows
+from linfit._fit import Fit
+from linfit._inference import goodness
+from linfit._inference.coefficients import coef_values, se_values
+from linfit._inference.estimates import f_tail, margins, t_test
+from linfit._inference.residuals import fitted_values, residual_values
+from linfit._inference.row_values import places
+from linfit._linalg.arrays import quiet
+
+_ADDED = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
+
+
+@quiet
+def tidy(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+    """A row for each coefficient, aliased ones too, with a confidence interval at `level`.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x", df).tidy().columns.tolist()
+    ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
+    """
+    values, errors = coef_values(fit), se_values(fit)
+    (t, p), margin = t_test(values, errors, fit.test_df), margins(errors, fit.test_df, level)
+    columns = {"term": fit.design.names, "estimate": values, "std_error": errors, "statistic": t, "p_value": p}
+    return pd.DataFrame(columns | {"conf_low": values - margin, "conf_high": values + margin})
+
+
+@quiet
+def glance(fit: Fit) -> pd.DataFrame:
+    """One row for the whole fit. `statistic`, `p_value` and `df` are those of the overall F test.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x", df).glance().columns.tolist()
+    ['r_squared', 'adj_r_squared', 'sigma', 'statistic', 'p_value', 'df', 'log_lik', 'aic', 'bic', 'deviance',
+     'df_residual', 'nobs']
+    """
+    f, df = goodness.overall_f(fit), goodness.model_df(fit)
+    row = {
+        "r_squared": goodness.r_squared(fit),
+        "adj_r_squared": goodness.adj_r_squared(fit),
+        "sigma": fit.sigma,
+        "statistic": f,
+        "p_value": f_tail(f, df, fit.test_df),
+        "df": df,
+        "log_lik": goodness.loglik(fit),
+        "aic": goodness.aic(fit),
+        "bic": goodness.bic(fit),
+        "deviance": fit.rss,
+        "df_residual": fit.df_residual,
+        "nobs": fit.nobs,
+    }
+    return pd.DataFrame([row])
+
+
+@quiet
+def augment(fit: Fit) -> pd.DataFrame:
+    """The data's columns that the model uses, with each row's fitted value, residual and influence.
+
+    If the data has a column named like an added one, the added one gets a trailing underscore.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x", df).augment().columns.tolist()
+    ['y', 'x', 'fitted', 'resid', 'hat', 'sigma', 'cooksd', 'std_resid']
+    """
+    names, exclude = fit.design.spec.columns(fit.rows.source.header), fit.design.spec.na_action == "exclude"
+
+    def columns(rows: CodedRows) -> pd.DataFrame:
+        frame, chunk = rows.frame, rows.frame.evaluator.chunk
+        data = pd.DataFrame({chunk.header.key(name): chunk.series(name).array for name in names})
+        data = data if frame.positions is None else data.iloc[frame.positions]
+        shown = frame.chosen if exclude else frame.keep
+        return data if shown is None else data[shown]
+
+    where, influence = places(fit), Influence(fit)
+    added = np.full((len(_ADDED), fit.survey.complete), np.nan)
+    added[0], added[1], added[2], added[3] = fitted_values(fit), residual_values(fit), 0, fit.sigma
+    positive = slice(None) if where.weights is None else where.weights > 0
+    added[2:, positive] = influence.leverage, influence.sigmas, influence.cooks, influence.standardized
+    data = pd.concat(fit.rows.gather(columns), ignore_index=True)
+    for name, values in zip(_ADDED, where.spread(added), strict=True):
+        while name in data.columns:
+            name += "_"
+        data[name] = values
+    return data.set_axis(where.index.view())

@@ -1,0 +1,92 @@
+"""Changing a model: `update`, `drop1` and `add1`."""
+
+import numpy as np
+
+from linfit._analysis.anova.type_two import type_two
+from linfit._analysis.selection.scope import Scope, positions_in, rows_note, widest_fit
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import LinfitError
+from linfit._fit import Fit
+from linfit._fitting.refit import changed_formula, refit
+from linfit._inference.estimates import f_tail, require_classical
+from linfit._inference.robust import with_sandwich
+from linfit._inference.submodels import Submodel, Submodels
+from linfit._linalg.arrays import Array, quiet
+
+
+def update(fit: Fit, formula: str) -> Fit:
+    """Fit a changed formula to the same data, with the same options. `.` stands for that side of the old one.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + z", df).update(". ~ . - z + g").formula
+    'y ~ x + g'
+    """
+    new = refit(fit, changed_formula(fit, formula), (), warnings=True)
+    if len(new.design.responses) > 1:
+        raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
+    return new if fit.sandwich is None else with_sandwich(new, fit.sandwich.kind, fit.sandwich.cluster)
+
+
+def _table(fit: Fit, title: str, labels: list[str], models: list[Submodel], squares: Array, widest: Fit) -> Table:
+    """`models` starts with the current one, and each other is tested against it."""
+    rank, rss = np.array(models, float).T
+    df, squares = np.append(np.nan, np.abs(rank[1:] - rank[0])), np.append(np.nan, squares)
+    squares[df == 0] = 0
+    residual_df = widest.nobs - np.maximum(rank, rank[0])
+    f = squares / df / (np.minimum(rss, rss[0]) / residual_df)
+    columns = {"Df": df, "Sum of Sq": squares, "RSS": rss, "AIC": [model.criterion(widest.nobs, 2) for model in models]}
+    columns |= {"F value": f, "Pr(>F)": f_tail(f, df, residual_df)}
+    notes = rows_note(widest) if widest.nobs != fit.nobs else ()
+    return Table.of(columns, ["<none>", *labels], Style("anova", f"{title}\n\nModel:\n{fit.formula}", notes=notes))
+
+
+@quiet
+def drop1(fit: Fit) -> Table:
+    """The F test and AIC for dropping each term that no other contains.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + z", df).drop1()
+    Single term deletions
+    <BLANKLINE>
+    Model:
+    y ~ x + z
+           Df Sum of Sq     RSS    AIC F value    Pr(>F)
+    <none>                4.674 -1.605
+    x       1    161.96 166.631 32.132 242.531 1.088e-06 ***
+    z       1     12.55  17.224  9.437  18.793  0.003416 **
+    ...
+    """
+    require_classical(fit, "drop1", "Use anova(type=2).")
+    terms = Submodels(fit).droppable(range(len(fit.terms)))
+    tests = [type_two(fit, term) for term in terms]
+    models = [Submodel(fit.rank, fit.rss), *(Submodel(fit.rank - t.df, fit.rss + t.sum_of_squares) for t in tests)]
+    squares = np.array([test.sum_of_squares for test in tests])
+    return _table(fit, "Single term deletions", [fit.terms[term] for term in terms], models, squares, fit)
+
+
+@quiet
+def add1(fit: Fit, scope: Scope) -> Table:
+    """The F test and AIC for adding each term of `scope` whose margins there are in the model already.
+
+    Parameters
+    ----------
+    scope : str or list of str
+        The terms, as in "z + g", "~ . + z" or ".^2".
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x", df).add1("x * z + g").index.tolist()
+    ['<none>', 'z', 'g']
+    """
+    require_classical(fit, "add1")
+    widest = widest_fit(fit, scope)
+    if widest is fit:
+        raise LinfitError("the scope has no term that the model lacks")
+    submodels, current = Submodels(widest), positions_in(widest, fit.design.formula.keys)
+    terms = submodels.addable(current)
+    models = [submodels.solve(current), *(submodels.solve([*current, term]) for term in terms)]
+    squares = np.array([max(models[0].rss - model.rss, 0) for model in models[1:]])
+    return _table(fit, "Single term additions", [widest.terms[term] for term in terms], models, squares, widest)

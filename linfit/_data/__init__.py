@@ -1,0 +1,1 @@
+"""The user's data: values, columns, chunks, and the sources that supply them."""

@@ -1,0 +1,154 @@
+"""A frame's rows as blocks of a design's working columns."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from linfit._data.values import Factor, Numbers, Value, as_factor
+from linfit._design.block_plan import plan_blocks
+from linfit._design.design import Design, Variable
+from linfit._design.layout import Piece
+from linfit._errors import DataError
+from linfit._formula.formula import Term
+from linfit._linalg.arrays import Array
+from linfit._linalg.block import Block, Cells
+from linfit._variables.levels import check_seen, recoding
+from linfit._variables.model_frame import ModelFrame
+
+# A block of about this many values stays in the cache.
+_BLOCK_VALUES = 1 << 18
+_FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 15
+
+
+class Span(NamedTuple):
+    """Some consecutive rows of a frame, less those that are not kept."""
+
+    rows: slice
+    kept: Array | None
+    size: int
+
+    def of(self, values: Array) -> Array:
+        return values[self.rows] if self.kept is None else values[self.rows].take(self.kept)
+
+
+class CodedRows:
+    """The kept rows of a frame, coded by a design."""
+
+    def __init__(self, design: Design, frame: ModelFrame) -> None:
+        self.design, self.frame = design, frame
+        self.size = frame.count(frame.keep)
+        self.values = [self._conformed(*pair) for pair in zip(design.variables, frame.values, strict=True)]
+        self._recodings: dict[int, Array] = {}
+        for v, (variable, value) in enumerate(zip(design.variables, self.values, strict=True)):
+            if self.size and isinstance(value, Factor) and tuple(value.labels) != variable.levels:
+                self._recodings[v] = recoding(value, variable.levels)
+                check_seen(value, self._recodings[v], variable.node.label, variable.levels, frame.keep)
+
+    def _conformed(self, variable: Variable, value: Value) -> Value:
+        kind = "factor" if isinstance(value, Factor) else value.kind
+        if variable.levels and (isinstance(value, Factor) or value.values.ndim == 1):
+            return as_factor(value)
+        if self.size and (kind != variable.kind or len(getattr(value, "names", ())) != len(variable.names)):
+            raise DataError(f"{variable.node.label!r} was a {variable.kind} column in the fit, but is a {kind} here")
+        return value
+
+    @property
+    def width(self) -> int:
+        """The number of working columns and responses."""
+        return self.design.layout.width + (0 if self.frame.response is None else len(self.frame.response.names))
+
+    def spans(self, most: int = _MOST_ROWS) -> Iterator[Span]:
+        total, keep = self.frame.size, self.frame.keep
+        for start in range(0, total if self.size else 0, most):
+            rows = slice(start, min(start + most, total))
+            if keep is None or keep[rows].all():
+                yield Span(rows, None, rows.stop - start)
+            elif len(kept := keep[rows].nonzero()[0]):
+                yield Span(rows, kept, len(kept))
+
+    def codes(self, factors: Term, span: Span) -> Array:
+        """The cell of each row, with the first factor varying fastest."""
+        cells, stride = np.zeros(span.size, np.intp) if not factors else None, 1
+        for v in factors:
+            value = self.values[v]
+            assert isinstance(value, Factor)
+            codes = span.of(value.codes).astype(np.intp)
+            codes = self._recodings[v].take(codes) if v in self._recodings else codes
+            cells = codes if cells is None else cells + stride * codes
+            stride *= len(self.design.variables[v].levels)
+        assert cells is not None
+        return cells
+
+    def column(self, v: int, j: int, span: Span) -> Array:
+        """Column j of a numeric variable, in its own type, or of a factor's contrasts."""
+        value = self.values[v]
+        if isinstance(value, Numbers):
+            return span.of(value.values if value.values.ndim == 1 else value.values[j])
+        return self.design.variables[v].matrix[:, j].take(self.codes((v,), span))
+
+    def _product(self, piece: Piece, span: Span, out: Array) -> Array:
+        """Write the product of the piece's numeric columns to `out`."""
+        for position, (v, j, shifted) in enumerate(piece.numbers):
+            column = self.column(v, j, span)
+            if shifted:
+                shift = self.design.variables[v].shift[j]
+                column = np.subtract(column, shift, out=None if position else out, dtype=float)
+            if position:
+                out *= column
+            elif not shifted:
+                out[:] = column
+        return out
+
+    def blocks(
+        self, *, expand: bool = False, weighted: bool = True, room: int = 0, only: frozenset[int] | None = None
+    ) -> Iterator[Block]:
+        """Blocks of [B Y], with Y less offsets and shifts, and each row times the root of its weight.
+
+        `expand` writes out every column. `room` is the number of values a row that the caller will need.
+        Working columns that are not in `only` may be left out. A block's arrays are reused for the next.
+        """
+        return (block for _, block in self.spans_and_blocks(expand=expand, weighted=weighted, room=room, only=only))
+
+    def spans_and_blocks(
+        self, *, expand: bool = False, weighted: bool = True, room: int = 0, only: frozenset[int] | None = None
+    ) -> Iterator[tuple[Span, Block]]:
+        frame, design = self.frame, self.design
+        responses = () if frame.response is None else frame.response.columns
+        plan = plan_blocks(design.layout, len(responses), expand, only)
+        count = len(plan.dense_columns)
+        most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
+        # Rows that are a power of two apart would share their places in the cache.
+        buffer = np.empty((count if expand else -(-count // 4) * 4, min(most, frame.size) // 16 * 16 + 24))
+        buffer[count:] = 0
+        for span in self.spans(most):
+            dense = buffer[:, : span.size]
+            codes = {factors: self.codes(factors, span) for factors in plan.factors}
+            for piece, rows in plan.dense:
+                if piece.factors:
+                    inside = codes[piece.factors] == piece.cells[:, None]
+                    dense[rows] = inside * self._product(piece, span, np.empty(span.size)) if piece.numbers else inside
+                elif piece.numbers:
+                    self._product(piece, span, dense[rows])
+                else:
+                    dense[rows] = 1
+            for j, response in enumerate(responses):
+                row = dense[count - len(responses) + j]
+                row[:] = span.of(response)
+                if frame.offset is not None:
+                    row -= span.of(frame.offset)
+                if design.response_shift[j]:
+                    row -= design.response_shift[j]
+            cells = [
+                Cells(
+                    codes[piece.factors],
+                    self._product(piece, span, np.empty(span.size)) if piece.numbers else None,
+                    columns,
+                )
+                for piece, columns in plan.sparse
+            ]
+            block = Block(self.width, dense, plan.dense_columns, cells)
+            yield (
+                span,
+                block.scaled(np.sqrt(span.of(frame.weights))) if weighted and frame.weights is not None else block,
+            )

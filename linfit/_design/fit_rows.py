@@ -1,0 +1,116 @@
+"""The rows of a fit, wherever they are, and passes over them."""
+
+import operator
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from linfit._data.chunk import Chunk, Header, Source, T
+from linfit._data.sources import open_source
+from linfit._data.values import Factor, Numbers
+from linfit._design.coded_rows import CodedRows
+from linfit._design.design import Design
+from linfit._design.grid_totals import GridTotals
+from linfit._errors import DataError, LinfitError, nearest
+from linfit._formula.formula import Formula
+from linfit._linalg.arrays import Array, quiet
+from linfit._variables.evaluate import Evaluator
+from linfit._variables.learned import Learned
+from linfit._variables.model_frame import ModelFrame, evaluate_frame
+from linfit._variables.spec import Spec
+
+
+def model_frame(chunk: Chunk, spec: Spec, learned: Learned, whole: bool) -> ModelFrame:
+    return evaluate_frame(spec, Evaluator(chunk, spec.env, learned, whole))
+
+
+def checksums(frame: ModelFrame, formula: Formula) -> Counter[str]:
+    """For each variable's key, and for the rows as a whole under "", a number that changes with their values.
+
+    Each value is tied to its row's response. The order of the rows and their division into chunks do not matter.
+    Of files that are watched for changes, it is enough to know which they are, which rows are kept, and a few values.
+    """
+    chunk, some, total = frame.evaluator.chunk, slice(None), 0
+    if chunk.origin is not None:
+        start = chunk.index[0] if frame.size else 0
+        some = slice(-start % 64, None, 64)
+        dropped = 0 if frame.keep is None else ((np.flatnonzero(~frame.keep) + start + 1).astype(np.uint64) ** 2).sum()
+        total = chunk.origin * frame.size + int(dropped)
+
+    def bits(values: Array) -> Array:
+        return values[..., some].astype(float, copy=False).view(np.uint64)
+
+    rows = np.bitwise_xor.reduce(bits(np.ones((1, frame.size)) if frame.response is None else frame.response.columns))
+    rows = (rows ^ rows >> np.uint64(32) | np.uint64(1)) * (True if frame.keep is None else frame.keep[some])
+    total += int(rows.sum()) + sum(int(bits(v) @ rows) for v in (frame.weights, frame.offset) if v is not None)
+    found = Counter({"": total})
+    for node, value in zip(formula.variables, frame.values, strict=True):
+        if isinstance(value, Factor):
+            hashes = np.array([*(zlib.crc32(label.encode(errors="replace")) for label in value.labels), 0], np.uint64)
+            found[node.key] = int(hashes[value.codes[some]] @ rows)
+        else:
+            found[node.key] = int((bits(value.columns) @ rows).sum())
+    return found
+
+
+def agree(first: Counter[str], second: Counter[str], keys: Iterable[str]) -> bool:
+    return not any((first[key] - second[key]) % 2**64 for key in keys)
+
+
+def add_each(first: Sequence[Any], second: Sequence[Any]) -> Any:
+    return [a + b for a, b in zip(first, second, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class FitRows:
+    source: Source
+    design: Design
+    held: CodedRows | None = None  # All the rows, if they are in memory.
+    # What the fit's own pass found, if they are not.
+    checksums: Counter[str] = field(default_factory=Counter)
+    grid_totals: GridTotals | None = None
+
+    def reduce(
+        self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
+    ) -> T:
+        """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
+        design, source, whole = self.design, self.source, self.source.whole
+        if self.held is not None and not also:
+            return quiet(function)(self.held)
+
+        @quiet
+        def on_chunk(chunk: Chunk) -> tuple[T, Counter[str]]:
+            frame = model_frame(chunk, design.spec, design.learned, whole)
+            return function(CodedRows(design, frame)), Counter() if whole else checksums(frame, design.formula)
+
+        columns = list(dict.fromkeys([*design.spec.columns(source.header), *also]))
+        result, found = source.reduce(columns, on_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
+        if not agree(found, self.checksums, self.checksums):
+            raise DataError("the data has changed since the model was fitted. Fit it again.")
+        return result
+
+    def gather(self, function: Callable[[CodedRows], T]) -> list[T]:
+        """The result of `function` on each chunk."""
+        return self.reduce(lambda rows: [function(rows)])
+
+    @quiet
+    def new_rows(self, data: Any) -> CodedRows:
+        """New data, coded as the fit's own was. Rows with a missing predictor are not kept."""
+        source, old = open_source(data), self.design.spec
+        if not source.whole:
+            raise DataError("new data must be in memory. Read it into a DataFrame, or go through it in pieces.")
+        if isinstance(old.offset, Numbers | Factor):
+            raise LinfitError("the offset was given as values, so new data has none. Fit with offset(column) instead.")
+        spec = Spec(replace(old.formula, response=None, removed=()), old.env, offset=old.offset)
+        columns = spec.columns(self.source.header)
+        # A name that was a column must not turn into a constant, nor the other way round.
+        if absent := [name for name in columns if name not in source.header]:
+            raise DataError(f"the new data has no column {absent[0]!r}. {nearest(absent[0], source.header.names)}")
+        chunk = copy(source.first(columns))
+        chunk.header = Header([source.header.key(name) for name in columns])
+        return CodedRows(self.design, model_frame(chunk, spec, self.design.learned, True))

@@ -1,0 +1,1 @@
+"""What analyses share: estimates, covariances, distributions, values by row and sub-models."""

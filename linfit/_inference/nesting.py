@@ -1,0 +1,151 @@
+"""Whether one fit's column space lies in another's, judged from the rows and not from labels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from linfit._data.chunk import T
+from linfit._data.values import Factor, Value
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import add_each, agree, checksums, model_frame
+from linfit._errors import LinfitError
+from linfit._fit import Fit
+from linfit._inference.row_values import each_block, whitening
+from linfit._linalg.arrays import EPS, Array, row_norms
+from linfit._variables.model_frame import ModelFrame
+
+# A direction that is further than this angle from a column space is outside it.
+_ANGLE = 1e-6
+
+
+def _paired(first: Fit, second: Fit, function: Callable[[CodedRows, CodedRows], T], merge: Callable[[T, T], T]) -> T:
+    """Reduce over the same rows as each fit codes them."""
+    if first.rows.held is not None and second.rows.held is not None:
+        _check_same_rows(first.rows.held.frame, second.rows.held.frame)
+        return function(first.rows.held, second.rows.held)
+    if first.rows.held is not None or second.rows.held is not None:
+        raise LinfitError("a fit to data in memory cannot be compared with one to data that is read in pieces")
+    design, source = first.design, second.rows.source
+
+    def on(rows: CodedRows) -> tuple[T, Any]:
+        frame = model_frame(rows.frame.evaluator.chunk, design.spec, design.learned, False)
+        _check_same_rows(frame, rows.frame)
+        return function(CodedRows(design, frame), rows), checksums(frame, design.formula)
+
+    also = design.spec.columns(source.header)
+    result, found = second.rows.reduce(on, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]), also)
+    if not agree(found, first.rows.checksums, first.rows.checksums):
+        raise LinfitError("the fits were made from different data")
+    return result
+
+
+def _check_same_rows(first: ModelFrame, second: ModelFrame) -> None:
+    counts = first.count(first.keep), second.count(second.keep)
+    same = counts[0] == counts[1]
+    if same and first.size == second.size and (first.keep is not None or second.keep is not None):
+        masks = [np.ones(frame.size, bool) if frame.keep is None else frame.keep for frame in (first, second)]
+        same = np.array_equal(masks[0], masks[1])
+    if not same:
+        raise LinfitError(
+            f"the fits use different rows ({counts[0]:,} and {counts[1]:,}). "
+            "Drop the rows with missing values first, so that both fits have the same ones."
+        )
+
+
+def _check_same_problem(small: Fit, big: Fit, first: ModelFrame, second: ModelFrame) -> None:
+    def same(a: Array, b: Array) -> bool:
+        return bool(np.array_equal(a, b) or np.allclose(a, b, rtol=1e-13, atol=0))
+
+    assert first.response is not None and second.response is not None
+    if not same(first.kept(first.response.columns[small.response]), second.kept(second.response.columns[big.response])):
+        raise LinfitError(
+            f"the fits have different responses, or different rows: {small.response_text!r} and {big.response_text!r}"
+        )
+    if first.weights is not None or second.weights is not None:
+        weights = [
+            frame.kept(np.ones(frame.size) if frame.weights is None else frame.weights) for frame in (first, second)
+        ]
+        if not same(*weights):
+            raise LinfitError("the fits have different weights")
+
+
+def _evidently_nested(small: Fit, big: Fit, same_problem: bool) -> bool:
+    """Whether the small fit's terms are among the big one's, and their variables hold the very same values."""
+    own, other = small.design.formula, big.design.formula
+    if not (set(own.keys) <= set(other.keys) and own.intercept <= other.intercept):
+        return False
+    if not all(shape.complete for shape in big.design.layout.shapes):
+        return False
+    if small.rows.held is None or big.rows.held is None:
+        sums = small.rows.checksums
+        return bool(sums) and agree(sums, big.rows.checksums, sums) and small.response == big.response
+    first, second = small.rows.held.frame, big.rows.held.frame
+    _check_same_rows(first, second)
+    if same_problem:
+        _check_same_problem(small, big, first, second)
+    values = {node.key: value for node, value in zip(other.variables, second.values, strict=True)}
+    pairs = [(value, values[node.key]) for node, value in zip(own.variables, first.values, strict=True)]
+    return np.array_equal(_offset(first), _offset(second)) and all(
+        type(a) is type(b) and np.array_equal(first.kept(_array(a)), second.kept(_array(b))) for a, b in pairs
+    )
+
+
+def _array(value: Value) -> Array:
+    return value.codes if isinstance(value, Factor) else value.values
+
+
+def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
+    """Project a few fixed, generic directions of the small space on the big one, and see what is left.
+
+    With `same_problem`, the fits must share their response and weights, and their offsets may differ only within the
+    big space.
+    """
+    if _evidently_nested(small, big, same_problem):
+        return True
+    directions = whitening(small) @ np.random.default_rng(0).standard_normal((small.rank, 2))
+
+    def probes(first: CodedRows, second: CodedRows) -> Array:
+        found = each_block(first, lambda rows, span, block: block.times(directions).T, 2)
+        if same_problem:
+            own, other = _offset(first.frame), _offset(second.frame)
+            gap = np.where(np.isclose(own, other, rtol=1e-13, atol=0), 0.0, own - other)
+            found = np.vstack([found, np.broadcast_to(gap, first.size)])
+        weights = second.frame.weights
+        return found if weights is None else found * np.sqrt(second.frame.kept(weights))
+
+    def products(first: CodedRows, second: CodedRows) -> list[Array]:
+        if same_problem:
+            _check_same_problem(small, big, first.frame, second.frame)
+        found, start = probes(first, second), 0
+        total = np.zeros((second.width, len(found)))
+        for block in second.blocks():
+            total += block.transposed_times(found[:, start : (start := start + len(block))].T)
+        return [total, (found**2).sum(axis=1)]
+
+    crossed, squares = _paired(small, big, products, add_each)
+    whiten = whitening(big)
+    coef = whiten @ (whiten.T @ crossed)
+
+    def leftover(first: CodedRows, second: CodedRows) -> list[Array]:
+        explained = each_block(second, lambda rows, span, block: block.times(coef).T, coef.shape[1], weighted=True)
+        return [((probes(first, second) - explained) ** 2).sum(axis=1)]
+
+    angle = _ANGLE + _slack(small) + _slack(big)
+    return bool((_paired(small, big, leftover, add_each)[0] <= angle**2 * squares).all())
+
+
+def _offset(frame: ModelFrame) -> Array:
+    return np.zeros(1) if frame.offset is None else frame.kept(frame.offset)
+
+
+def _slack(fit: Fit) -> float:
+    """The angle by which rounding, in the data too, may have turned the column space."""
+    solution = fit.solution
+    norms = row_norms(fit.design.unshifted(solution.triangle).T)[solution.kept]
+    return float(min(64 * EPS * (norms * row_norms(solution.inverse)).max(initial=0), 1e-2))
+
+
+def spans_same(first: Fit, second: Fit) -> bool:
+    nested = is_nested(first, second, same_problem=False)
+    return nested and first.rank == second.rank and is_nested(second, first, same_problem=False)

@@ -1,0 +1,1 @@
+"""A formula's variables, evaluated on rows."""

@@ -1,0 +1,158 @@
+"""Functions that make or change factors."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linfit._data.contrasts import Contrast
+from linfit._data.values import Factor, Numbers
+from linfit._errors import LinfitError, listed
+from linfit._variables.functions import arguments, elementwise
+from linfit._variables.learned import Moments, Site
+from linfit._variables.levels import MAX_COLUMNS, recoding
+
+# The functions whose result is their first argument's own levels, or those of all their arguments.
+CONVERSIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction", "as.character"}
+
+
+def _with_levels(found: Factor, levels: list[str]) -> Factor:
+    if len(set(levels)) < len(levels):
+        raise LinfitError(f"the levels must all differ: {listed(levels)}")
+    return replace(found, codes=recoding(found, levels)[found.codes], levels=np.array(levels, object), sort=False)
+
+
+def _relabelled(found: Factor, labels: Any) -> Factor:
+    names = arguments.labels(labels, "labels")
+    if len(names) != len(found.levels):
+        raise LinfitError(f"there are {len(names)} labels for {len(found.levels)} levels")
+    codes, distinct = pd.factorize(np.array(names, object))
+    return replace(found, codes=found.lookup(codes, -1), levels=distinct)
+
+
+def factor(site: Site, x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> Factor:
+    found = replace(arguments.factor(x), text=False, logical=False)
+    if levels is not None:
+        found = _with_levels(found, arguments.labels(levels, "levels"))
+    if labels is not None:
+        found = _relabelled(site.settled(found) if levels is None else found, labels)
+    return found if ordered is None else replace(found, ordered=arguments.flag(ordered, "ordered"))
+
+
+def with_contrast(site: Site, x: Any, contr: Any = None, *, levels: Any = None) -> Factor:
+    found = factor(site, x, levels)
+    if isinstance(contr, Numbers | Factor):
+        raise LinfitError("the second argument must be a contrast, such as contr.sum, not a column")
+    return found if contr is None else replace(found, contrast=Contrast.of(contr, padded=True))
+
+
+def treatment(reference: Any = None) -> Contrast:
+    return Contrast("treatment", None if reference is None else "".join(arguments.labels(reference, "reference")))
+
+
+def relevel(site: Site, x: Any, ref: Any) -> Factor:
+    found = site.settled(arguments.factor(x))
+    # As in R, a number is a position.
+    base = ref if isinstance(ref, str) else arguments.whole(ref, "ref", 1, len(found.labels)) - 1
+    first = found.labels[Contrast("treatment", base).reference(found.labels)]
+    return _with_levels(found, [first, *(level for level in found.labels if level != first)])
+
+
+def interaction(site: Site, x: Any, *others: Any, sep: Any = ".", drop: Any = False) -> Factor:
+    arguments.flag(drop, "drop")  # Levels that do not occur are dropped in any case.
+    joint = "".join(arguments.labels(sep, "sep"))
+    first, *rest = (site.settled(arguments.factor(value), f"levels {i}") for i, value in enumerate((x, *others)))
+    codes, names = first.codes.astype(np.intp), first.labels
+    for part in rest:
+        if len(names) * len(part.labels) > 50 * MAX_COLUMNS:
+            raise LinfitError(f"this has more than {MAX_COLUMNS:,} levels, the limit on a model's columns")
+        codes = np.where((codes < 0) | (part.codes < 0), -1, codes + len(names) * part.codes.astype(np.intp))
+        names = [name + joint + level for level in part.labels for name in names]
+    if len(set(names)) < len(names):
+        raise LinfitError(f"joined by {joint!r}, different cells get the same name. Choose another sep.")
+    return Factor(codes, np.array(names, object))
+
+
+def cut(
+    site: Site,
+    x: Any,
+    breaks: Any,
+    labels: Any = None,
+    include_lowest: Any = False,
+    right: Any = True,
+    dig_lab: Any = 3,
+    ordered_result: Any = False,
+) -> Factor | Numbers:
+    values, edges = arguments.column(x), np.sort(arguments.constant(breaks, "breaks").ravel())
+    if len(edges) == 1:
+        moments = site.learn("moments", lambda: Moments.of(values))
+        edges = np.linspace(moments.low, moments.high, arguments.whole(breaks, "breaks", 2) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (moments.high - moments.low) / 1000
+    if len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise LinfitError("the breaks must all differ")
+    closed_right, lowest = arguments.flag(right, "right"), arguments.flag(include_lowest, "include.lowest")
+    codes = edges.searchsorted(values, "left" if closed_right else "right") - 1
+    codes[codes == len(edges) - 1] = -1
+    for digits in range(arguments.whole(dig_lab, "dig.lab", most=17), 18):
+        ends = [f"{edge + 0:.{digits}g}".replace("inf", "Inf" if edge < 0 else " Inf") for edge in edges]
+        if len(set(ends)) == len(ends):
+            break
+    names = [f"({low},{high}]" if closed_right else f"[{low},{high})" for low, high in pairwise(ends)]
+    if lowest:
+        end = 0 if closed_right else -1
+        codes[values == edges[end]] = end % len(names)
+        names[end] = f"[{names[end][1:-1]}]"
+    found = Factor(codes, np.array(names, object), ordered=arguments.flag(ordered_result, "ordered_result"))
+    if labels is False:
+        return Numbers(found.lookup(np.arange(1.0, len(names) + 1)))
+    return found if labels is None else _relabelled(found, labels)
+
+
+def as_numeric(site: Site, x: Any) -> Any:
+    """As in R, text is read as numbers, and a factor gives the positions of its levels."""
+    # New data may hold a factor's levels as plain text or numbers.
+    if not site.knows("levels"):
+        if not isinstance(x, Factor):
+            return elementwise.apply(np.positive, x)
+        if x.text:
+            return Numbers(x.lookup(pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)))
+    found = site.settled(arguments.factor(x), unused=True)
+    return Numbers(found.lookup(np.arange(1.0, len(found.labels) + 1)))
+
+
+def as_character(x: Any) -> Factor:
+    found = arguments.factor(x)
+    return Factor(found.codes, np.array(found.labels, object), sort=True, text=True)
+
+
+CONTRASTS = {
+    spelling: Contrast(scheme.lower())
+    for scheme in ("treatment", "sum", "helmert", "poly", "SAS")
+    for spelling in (f"contr.{scheme}", scheme, scheme[0].upper() + scheme[1:])
+}
+
+
+def _scheme(name: str) -> Callable[..., Contrast]:
+    return lambda n=None: CONTRASTS[name]
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _scheme(name) for name in CONTRASTS if name[0].isupper() or "." in name},
+    "Treatment": treatment,
+    "contr.treatment": lambda n=None, base=1: Contrast("treatment", arguments.whole(base, "base", 1, MAX_COLUMNS) - 1),
+    "factor": factor,
+    "as.factor": lambda site, x: factor(site, x),
+    "ordered": lambda site, x, levels=None, labels=None: factor(site, x, levels, labels, True),
+    "as.ordered": lambda site, x: factor(site, x, ordered=True),
+    "C": with_contrast,
+    "relevel": relevel,
+    "interaction": interaction,
+    "cut": cut,
+    "as.numeric": as_numeric,
+    "as.double": as_numeric,
+    "as.integer": lambda site, x: elementwise.apply(np.trunc, as_numeric(site, x)),
+    "as.character": as_character,
+}

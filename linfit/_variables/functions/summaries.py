@@ -1,0 +1,73 @@
+"""Functions that use a statistic of a whole column."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from linfit._data.values import Numbers
+from linfit._errors import LinfitError
+from linfit._linalg.arrays import Array
+from linfit._variables.functions import arguments
+from linfit._variables.learned import Moments, Site
+
+
+def _check_complete(moments: Moments, na_rm: Any) -> None:
+    if moments.missing and not arguments.flag(na_rm, "na.rm"):
+        raise LinfitError("the column has missing values, so this is missing and no rows are left. Add na.rm=TRUE.")
+
+
+def _statistic(of: Callable[[Moments], float]) -> Callable[..., Any]:
+    def statistic(site: Site, x: Any, *, na_rm: Any = False) -> float:
+        moments = site.learn("moments", partial(Moments.of, arguments.column(x)))
+        _check_complete(moments, na_rm)
+        return of(moments)
+
+    return statistic
+
+
+def quantile(site: Site, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: Any = False) -> Array:
+    values, probabilities = arguments.column(x), arguments.constant(probs, "probs")
+    if not ((probabilities >= 0) & (probabilities <= 1)).all():
+        raise LinfitError("probs must be between 0 and 1")
+    found = site.quantiles(lambda: values[~np.isnan(values)], probabilities, "Write the number itself.")
+    _check_complete(site.learn("moments", partial(Moments.of, values)), na_rm)
+    return found
+
+
+def scale(site: Site, x: Any, center: Any = True, scale: Any = True) -> Numbers:
+    if not isinstance(x, Numbers):
+        arguments.column(x)
+    scaled = x.columns.astype(float)
+    for j, values in enumerate(scaled):
+        moments = site.learn(f"moments {j}", partial(Moments.of, values))
+        origin = (moments.mean if center else 0.0) if isinstance(center, bool) else _single(center, "center")
+        # R's scale is the root mean square about the centre, wherever that is.
+        squares = moments.squares + moments.count * (moments.mean - origin) ** 2
+        spread = np.sqrt(squares / max(moments.count - 1, 1)) if scale is True else 1.0
+        values -= origin
+        values /= spread if isinstance(scale, bool) else _single(scale, "scale")
+    return Numbers(scaled.reshape(x.values.shape), names=x.names)
+
+
+def _single(given: Any, what: str) -> float:
+    value = arguments.constant(given, what)
+    if value.size != 1:
+        raise LinfitError(f"{what} must be TRUE, FALSE or one number")
+    return float(value.item())
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "mean": _statistic(lambda moments: moments.mean),
+    "np.mean": _statistic(lambda moments: moments.mean),
+    "sd": _statistic(lambda moments: moments.variance**0.5),
+    "var": _statistic(lambda moments: moments.variance),
+    "min": _statistic(lambda moments: moments.low),
+    "max": _statistic(lambda moments: moments.high),
+    "sum": _statistic(lambda moments: moments.mean * moments.count),
+    "median": lambda site, x, na_rm=False: quantile(site, x, 0.5, na_rm),
+    "quantile": quantile,
+    "scale": scale,
+    "center": lambda site, x: scale(site, x, scale=False),
+}

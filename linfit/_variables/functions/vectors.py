@@ -1,0 +1,53 @@
+"""Functions that build constants, and `cbind`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from linfit._data.values import Numbers
+from linfit._errors import LinfitError
+from linfit._formula.tree import Call
+from linfit._linalg.arrays import Array
+from linfit._variables.functions import arguments
+from linfit._variables.learned import Site
+
+_LONGEST = 100_000
+
+
+def combine(*values: Any) -> Array:
+    if any(isinstance(value, str) or getattr(value, "dtype", None) == np.dtype(object) for value in values):
+        return np.array([name for value in values for name in arguments.labels(value, "the values")], object)
+    if values and all(isinstance(value, bool) for value in values):
+        return np.array(values)
+    return np.concatenate([arguments.constant(value, "each value").ravel() for value in values] or [np.empty(0)])
+
+
+def seq(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> Array:
+    ends = arguments.constant(combine(from_, to, 1.0 if by is None else by), "each argument")
+    if len(ends) != 3 or not np.isfinite(ends).all():
+        raise LinfitError("a sequence needs single, finite numbers")
+    first, last, step = ends
+    if length_out is not None:
+        return np.linspace(first, last, arguments.whole(length_out, "length.out", 1, _LONGEST))
+    step = -1.0 if by is None and last < first else step
+    if not 0 <= (last - first) / step < _LONGEST:
+        raise LinfitError(f"a sequence must step towards its end, and have at most {_LONGEST:,} values")
+    sequence: Array = first + step * np.arange(int((last - first) / step + 1e-10) + 1)
+    return sequence
+
+
+def cbind(site: Site, /, *columns: Any, **named: Any) -> Numbers:
+    assert isinstance(site.node, Call)
+    if not site.node.children:
+        raise LinfitError("this needs at least one column")
+    unnamed = iter(columns)
+    pairs = list(zip(site.node.keywords, site.node.children, strict=True))
+    values = [named[keyword.replace(".", "_")] if keyword else next(unnamed) for keyword, _ in pairs]
+    names = tuple(keyword or child.label for keyword, child in pairs)
+    if len(set(names)) < len(names):
+        raise LinfitError("the same column stands twice")
+    return Numbers(np.stack([arguments.column(value) for value in values]), names=names)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {"c": combine, "seq": seq, "cbind": cbind}

@@ -1,0 +1,105 @@
+"""Which levels of a factor occur, and in what order."""
+
+import heapq
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from linfit._data.values import Factor
+from linfit._errors import DataError, listed
+from linfit._linalg.arrays import Array
+
+MAX_COLUMNS = 20_000
+_STRIDE = 1 << 15
+# Letters that Unicode does not take apart into a base and an accent.
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The levels seen in some rows. Adding those of other rows gives those of all."""
+
+    values: dict[str, Any]  # By label.
+    orders: tuple[tuple[str, ...], ...]  # The orders that Categoricals have declared.
+
+    @classmethod
+    def of(cls, factor: Factor, name: str, keep: Array | None = None, unused: bool = False) -> "Levels":
+        count = len(factor.levels)
+        # As in R, a logical variable always has both levels.
+        seen, used = (
+            np.zeros(count + 1, bool),
+            list(range(count if factor.logical or (unused and not factor.sort) else 0)),
+        )
+        for start in range(0, 0 if used else len(factor.codes), _STRIDE):
+            codes = factor.codes[start : start + _STRIDE]
+            seen[codes if keep is None else codes[keep[start : start + _STRIDE]]] = True
+            used = seen[:count].nonzero()[0].tolist()
+            if len(used) > MAX_COLUMNS:
+                raise DataError(
+                    f"{name!r} has more than {MAX_COLUMNS:,} levels, the limit on a model's columns. Its values start "
+                    f"{listed(factor.levels[used[:4]])}. Is it an identifier, or numbers that were read as text?"
+                )
+            if len(used) == count:
+                break
+        labels, values = factor.labels, factor.level_values
+        found = {labels[i]: values[i] for i in used}
+        return cls(found, () if factor.sort else (tuple(labels),))
+
+    def __add__(self, other: "Levels") -> "Levels":
+        return Levels(self.values | other.values, tuple(dict.fromkeys(self.orders + other.orders)))
+
+    def in_order(self) -> tuple[str, ...]:
+        if len(self.orders) == 1:
+            declared = tuple(dict.fromkeys(name for name in self.orders[0] if name in self.values))
+            if len(declared) == len(self.values):
+                return declared
+        natural = sorted(self.values, key=lambda name: _natural_key(self.values[name]))
+        return _agreed_order(natural, self.orders) if self.orders else tuple(natural)
+
+
+def _natural_key(value: Any) -> tuple[Any, ...]:
+    """Text sorts alphabetically, ignoring case and accents, and then with lower case first."""
+    if not isinstance(value, str):
+        return 0, value
+    plain = value.strip().casefold()
+    if not plain.isascii():
+        letters = unicodedata.normalize("NFKD", plain)
+        plain = "".join(letter for letter in letters if not unicodedata.combining(letter)).translate(_STROKED)
+    return 1, plain, value.casefold(), value.swapcase()
+
+
+def _agreed_order(natural: list[str], orders: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """An order that agrees with every declared one, and is otherwise natural. If they conflict, the natural one."""
+    position = {name: i for i, name in enumerate(natural)}
+    followers: dict[int, list[int]] = defaultdict(list)
+    for order in orders:
+        for first, second in pairwise(position[name] for name in order if name in position):
+            followers[first].append(second)
+    waiting = Counter(second for later in followers.values() for second in later)
+    ready, agreed = [i for i in range(len(natural)) if not waiting[i]], []
+    while ready:
+        agreed.append(heapq.heappop(ready))
+        for follower in followers[agreed[-1]]:
+            waiting[follower] -= 1
+            if not waiting[follower]:
+                heapq.heappush(ready, follower)
+    return tuple(natural[i] for i in agreed) if len(agreed) == len(natural) else tuple(natural)
+
+
+def recoding(factor: Factor, levels: Sequence[str]) -> Array:
+    """The position in `levels` of each of the factor's own levels, or -1; and a last -1, for missing rows."""
+    position = {name: i for i, name in enumerate(levels)}
+    return np.array([position.get(name, -1) for name in factor.labels] + [-1], np.intp)
+
+
+def check_seen(factor: Factor, table: Array, name: str, levels: Sequence[str], keep: Array | None = None) -> None:
+    """Refuse rows whose level has no place in the recoding `table`."""
+    if (table[:-1] < 0).any():
+        known = set(levels)
+        if unseen := [level for level in Levels.of(factor, name, keep).values if level not in known]:
+            raise DataError(f"{name!r} has {listed(unseen)}, which the fit never saw. Its levels are {listed(levels)}.")
