@@ -85,7 +85,7 @@ def warn(message: str) -> None:
     warnings.warn(message, LinfitWarning, stacklevel=level)
 
 
-def listed(items: Sequence[Any], most: int = 6) -> str:
+def listed(items: Sequence[Any] | Any, most: int = 6) -> str:
     """'a', 'b' and how many more."""
     shown = ", ".join(repr(str(item)) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

@@ -12,19 +12,9 @@ from linfit._design.translation import Translation
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._linalg.arrays import Array
+from linfit._linalg.covariance import Classical, Covariance
 from linfit._linalg.solution import Solution
-from linfit._variables.spec import RowArgument
-
-
-@dataclass(frozen=True, eq=False)
-class Sandwich:
-    """A robust covariance of the effects."""
-
-    kind: str
-    covariance: Array
-    undefined: Array | None = None  # The projection on directions in which it has no value.
-    cluster: RowArgument | None = None
-    clusters: int | None = None
+from linfit._linalg.triangle import Triangle
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +24,7 @@ class Fit:
     tol: float
     singular_ok: bool
     solution: Solution
-    sandwich: Sandwich | None = None
+    robust: Covariance | None = None  # In place of the classical covariance.
     steps: Table | None = None  # How `step` chose it.
 
     @property
@@ -45,28 +35,37 @@ class Fit:
     def translation(self) -> Translation:
         return Translation(self.design, self.solution)
 
+    @cached_property
+    def covariance(self) -> Covariance:
+        return self.robust or Classical(self.sigma**2, self.df_residual)
+
     @property
     def response(self) -> int:
-        """Which of the sample's responses this is the fit of."""
+        """Which of the design's responses this is the fit of."""
         return self.solution.first
 
     @property
-    def shift(self) -> float:
-        """What was taken from the response. If it is not zero, the first working column is the constant."""
-        return self.design.response_shift[self.response]
+    def responses(self) -> slice:
+        return slice(self.response, self.response + len(self.solution.rss))
 
-    @property
+    def unshifted(self, responses: Array, columns: Array) -> Array:
+        """Undo the responses' shifts, given the responses and the working columns in any common coordinates.
+
+        A response is shifted only if the first working column is the constant. No other code need know of it.
+        """
+        return responses + columns[:, :1] * self.design.response_shift[self.responses] if columns.size else responses
+
+    @cached_property
     def working_coef(self) -> Array:
-        coef = self.solution.coef[:, 0].copy()
-        if self.shift:
-            coef[0] += self.shift
-        return coef
+        """The coefficients of the working columns, with a column for each response."""
+        return self.unshifted(self.solution.coef, np.eye(self.solution.width, 1))
 
-    @property
-    def working_effects(self) -> Array:
-        effects = self.solution.effects[:, 0].copy()
-        effects[:1] += self.shift * self.solution.triangle[:1, :1].ravel()
-        return effects
+    @cached_property
+    def separable_triangle(self) -> Triangle:
+        """The triangle that sub-models are taken from. Its block must not be tied to other columns by a shift."""
+        reduced, links = self.solution.reduced, self.design.layout.links
+        tied = links is not None and np.isin([links.rows, links.columns], reduced.eliminated).any()
+        return reduced.restored(reduced.eliminated) if tied else reduced
 
     @property
     def response_text(self) -> str:
@@ -107,17 +106,12 @@ class Fit:
     @property
     def rss(self) -> float:
         """The residual sum of squares, weighted if the fit is."""
-        return float(self.solution.residual_products[0, 0]) if self.df_residual else 0.0
+        return float(self.solution.rss[0]) if self.df_residual else 0.0
 
     @property
     def sigma(self) -> float:
         """The residual standard error, √(RSS / (n − k)); NaN with no residual degrees of freedom."""
         return (self.rss / self.df_residual) ** 0.5 if self.df_residual else np.nan
-
-    @property
-    def test_df(self) -> int:
-        """The degrees of freedom of t and F tests: one less than the number of clusters, or the residual ones."""
-        return self.sandwich.clusters - 1 if self.sandwich and self.sandwich.clusters else self.df_residual
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 from linfit._analysis.means.comparisons import Adjust, compare_means
 from linfit._analysis.means.marginal import Means, Names, marginal_means
+from linfit._binding import method
 from linfit._display.table import Table
-from linfit._fit import Fit
+from linfit._fit import Fit, Model
 from linfit._linalg.arrays import quiet
-from linfit._plots.estimates import plot_means
+from linfit._plots.line import plot_fit
+from linfit._plots.means import plot_means
 
 
 class MeansTable(Table):
@@ -115,3 +117,10 @@ def emmeans(
     means = marginal_means(fit, factors, by, at, weights)
     columns, style = means.table(level)
     return MeansTable.of(columns, means.index.view(), style).carrying(_means=means, _level=level)
+
+
+class MeansMethods(Model):
+    """The methods of a fit that use its reference grid."""
+
+    emmeans = method(emmeans)
+    plot_fit = method(plot_fit)

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
-from linfit import _means
 from linfit._analysis.anova import by_term, overall
-from linfit._analysis.diagnostics import assumptions, influence, vif as inflation
 from linfit._analysis.estimability import alias as aliases, estimable, geometry, hypothesis, power as powers, solutions
 from linfit._analysis.prediction import predict as predictions, simulate as simulation
 from linfit._analysis.report import summary as summaries, tidy as frames
 from linfit._analysis.selection import single_terms, stepwise
 from linfit._binding import method, value
+from linfit._checks import CheckMethods
 from linfit._display.markup import as_html
 from linfit._display.text import plain
 from linfit._fit import Fit, Model
-from linfit._inference import coefficients, goodness, residuals as own_rows, robust as sandwiches
-from linfit._plots import diagnostic, estimates, line
+from linfit._inference import coefficients, goodness, residuals as own_rows
+from linfit._inference.covariances import robust as sandwiches
+from linfit._means import MeansMethods
 
 _P = ParamSpec("_P")
 
@@ -31,7 +31,7 @@ def _refitting(function: Callable[Concatenate[Fit, _P], Fit]) -> Callable[Concat
     return bound
 
 
-class LinearModel(Model):
+class LinearModel(MeansMethods, CheckMethods):
     """A fitted linear model, as `lm` returns it. It never changes: `update`, `step` and `robust` return new ones.
 
     Examples
@@ -57,6 +57,8 @@ class LinearModel(Model):
 
     coef = value(coefficients.coef)
     se = value(coefficients.se)
+    t_values = value(coefficients.t_values)
+    p_values = value(coefficients.p_values)
     aliased = value(coefficients.aliased)
     vcov = value(coefficients.vcov)
     effects = value(coefficients.effects)
@@ -91,28 +93,11 @@ class LinearModel(Model):
     simulate = method(simulation.simulate)
     power = method(powers.power)
 
-    hatvalues = method(influence.hatvalues)
-    rstandard = method(influence.rstandard)
-    rstudent = method(influence.rstudent)
-    cooks_distance = method(influence.cooks_distance)
-    dffits = method(influence.dffits)
-    dfbeta = method(influence.dfbeta)
-    dfbetas = method(influence.dfbetas)
-    covratio = method(influence.covratio)
-    influence_measures = method(influence.influence_measures)
-    vif = method(inflation.vif)
-    diagnostics = method(assumptions.diagnostics)
-    plot = method(diagnostic.plot)
-    plot_coef = method(estimates.plot_coef)
-    plot_fit = method(line.plot_fit)
-
     update = _refitting(single_terms.update)
     drop1 = method(single_terms.drop1)
     add1 = method(single_terms.add1)
     step = _refitting(stepwise.step)
     robust = _refitting(sandwiches.robust)
-
-    emmeans = method(_means.emmeans)
 
     tidy = method(frames.tidy)
     glance = method(frames.glance)

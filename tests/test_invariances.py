@@ -197,7 +197,7 @@ CALLS = {
 def test_degenerate_fits_give_results_or_linfit_errors(formula, robust):
     fit, shown = messy_fit(messy(n=32).head(12), formula), 0
     fit = fit.robust() if robust and fit.df_residual else fit
-    calls = [(name, CALLS.get(name, []), {}) for name in vars(lf.LinearModel) if name[0] != "_" and name != "power"]
+    calls = [(name, CALLS.get(name, []), {}) for name in dir(lf.LinearModel) if name[0] != "_" and name != "power"]
     calls += [
         ("anova", [], {"type": 2}),
         ("anova", [], {"type": 3}),

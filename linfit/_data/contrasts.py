@@ -6,9 +6,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from linfit._errors import LinfitError, check_choice, listed
-from linfit._linalg.arrays import Array, column_norms, nonzero
+from linfit._linalg.arrays import Array, Matrix, column_norms, nonzero
 
 ContrastName = Literal["treatment", "sum", "helmert", "poly", "sas", "indicator"]
 Contrasts = ContrastName | Mapping[str, Any] | None
@@ -81,6 +82,22 @@ class Contrast:
         schemes = {"sum": contrasts.SumContrasts(), "helmert": contrasts.HelmertContrasts()}
         scheme = schemes.get(self.scheme) or contrasts.TreatmentContrasts(base=self.reference(levels))
         return np.asarray(scheme.get_coding_matrix(list(range(count))), float)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.scheme in ("treatment", "sas", "sum", "indicator")
+
+    def sparse_matrix(self, levels: Sequence[str]) -> Matrix:
+        """The same as a sparse array, which most schemes make without levels × levels entries."""
+        count = len(levels)
+        if not self.is_sparse:
+            return scipy.sparse.csr_array(self.matrix(levels))
+        identity: Matrix = scipy.sparse.eye_array(count, format="csr")
+        if self.scheme == "sum":
+            return scipy.sparse.vstack(
+                [identity[:-1, :-1], scipy.sparse.csr_array(np.full((1, count - 1), -1.0))], format="csr"
+            )
+        return identity if self.scheme == "indicator" else identity[:, np.arange(count) != self.reference(levels)]
 
     def _own_matrix(self, own: pd.DataFrame, levels: Sequence[str]) -> Array:
         if not isinstance(own.index, pd.RangeIndex):

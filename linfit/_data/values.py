@@ -57,6 +57,12 @@ class Factor:
     def labels(self) -> list[str]:
         return [label(value) for value in self.level_values]
 
+    @property
+    def identities(self) -> "pd.Index[Any]":
+        """The levels, in a form in which equal values are equal, whichever chunk they come from."""
+        index: pd.Index[Any] = pd.Index(self.levels)
+        return index
+
     def take(self, rows: Array) -> "Factor":
         return replace(self, codes=self.codes[rows])
 

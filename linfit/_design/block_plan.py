@@ -7,7 +7,8 @@ import numpy as np
 
 from linfit._design.layout import Layout, Piece
 from linfit._formula.formula import Term
-from linfit._linalg.arrays import Array
+from linfit._linalg import products
+from linfit._linalg.arrays import NO_COLUMNS, Array
 
 # Up to this many indicator columns are cheaper to write out than to sum by cell.
 _DENSE_CELLS = 4
@@ -18,6 +19,14 @@ class BlockPlan(NamedTuple):
     dense_columns: Array
     sparse: list[tuple[Piece, Array]]  # Each with the columns of its cells: its own, then those of its margins.
     factors: set[Term]  # Whose cell codes are needed.
+
+    @property
+    def disjoint(self) -> Array:
+        """The columns to eliminate first: those of the piece with the most cells, if they are many."""
+        if not self.sparse:
+            return NO_COLUMNS
+        piece = max((piece for piece, _ in self.sparse), key=lambda piece: len(piece.cells))
+        return piece.own_columns if len(piece.cells) >= products.FEWEST_ELIMINATED else NO_COLUMNS
 
 
 @lru_cache(maxsize=128)
@@ -36,7 +45,7 @@ def plan_blocks(layout: Layout, responses: int, expand: bool, only: frozenset[in
             dense.append(piece)
         else:
             peers.append((piece, [piece.columns]))
-    own = [piece.columns[piece.cells] for piece in dense]
+    own = [piece.own_columns for piece in dense]
     columns = np.sort(np.concatenate([*own, layout.width + np.arange(responses)]))
     rows = [columns.searchsorted(part if piece.factors else part[0]) for piece, part in zip(dense, own, strict=True)]
     sparse = [(piece, np.array(sets)) for peers in hosts.values() for piece, sets in peers]

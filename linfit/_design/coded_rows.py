@@ -1,6 +1,8 @@
 """A frame's rows as blocks of a design's working columns."""
 
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,9 @@ class Span(NamedTuple):
     def of(self, values: Array) -> Array:
         return values[self.rows] if self.kept is None else values[self.rows].take(self.kept)
 
+    def take(self, some: Array) -> "Span":
+        return Span(self.rows, some if self.kept is None else self.kept[some], len(some))
+
 
 class CodedRows:
     """The kept rows of a frame, coded by a design."""
@@ -57,6 +62,24 @@ class CodedRows:
     def width(self) -> int:
         """The number of working columns and responses."""
         return self.design.layout.width + (0 if self.frame.response is None else len(self.frame.response.names))
+
+    @property
+    def disjoint(self) -> Array:
+        return self.design.disjoint
+
+    @property
+    def form(self) -> Block:
+        """A block of no rows, which says how the others hold their columns."""
+        plan = plan_blocks(self.design.layout, self.width - self.design.layout.width, False, None)
+        cells = [Cells(np.empty(0, np.intp), None, columns) for _, columns in plan.sparse]
+        return Block(self.width, np.empty((len(plan.dense_columns), 0)), plan.dense_columns, cells)
+
+    def among(self, wanted: Array) -> "CodedRows":
+        """Only those of the kept rows that are `wanted`."""
+        rows = copy(self)
+        rows.frame = replace(self.frame, keep=wanted if self.frame.keep is None else wanted & self.frame.keep)
+        rows.size = rows.frame.count(rows.frame.keep)
+        return rows
 
     def spans(self, most: int = _MOST_ROWS) -> Iterator[Span]:
         total, keep = self.frame.size, self.frame.keep

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,15 @@ import scipy
 from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
 from linfit._data.untidy import text_problem
+from linfit._design.block_plan import plan_blocks
 from linfit._design.layout import Layout, Shape, lay_out
 from linfit._design.survey import FactorSeen, NumbersSeen, Survey
 from linfit._errors import DataError, LinfitError, listed, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
 from linfit._frames import text_index
-from linfit._linalg.arrays import Array
+from linfit._linalg.arrays import WIDE, Array, Matrix, as_dense, column_norms
+from linfit._linalg.triangle import Triangle
 from linfit._variables.learned import Learned
 from linfit._variables.spec import Spec
 
@@ -78,33 +79,46 @@ class Design:
         return names
 
     @cached_property
+    def name_array(self) -> Array:
+        return np.array(self.names, object)
+
+    @cached_property
     def index(self) -> "pd.Index[str]":
         return text_index(self.names)
 
     @cached_property
-    def centring(self) -> Any:
+    def centring(self) -> Matrix:
         """W, with working columns = unshifted columns · W: an array, a sparse array, or None for the identity."""
         links, width = self.layout.links, self.layout.width
         if links is None:
             return None
         values = np.array([math.prod(-self.variables[v].shift[j] for v, j in parts) for parts in links.shifts])
-        if width > 128:
+        if width > WIDE:
             entries = values[links.which], (links.rows, links.columns)
             return scipy.sparse.csr_array(entries, (width, width)) + scipy.sparse.eye_array(width)
         matrix = np.eye(width)
         matrix[links.rows, links.columns] = values[links.which]
         return matrix
 
-    def unshifted(self, matrix: Array) -> Array:
-        """matrix · W⁻¹: from a matrix with a column for each working column, the same for unshifted columns."""
-        return matrix if self.centring is None else np.asarray(matrix @ self._uncentring)
+    @cached_property
+    def disjoint(self) -> Array:
+        """The working columns that a triangle eliminates first."""
+        return plan_blocks(self.layout, len(self.responses), False, None).disjoint
 
-    def unshifted_bound(self, norms: Array) -> Array:
-        """From the norms of the working columns, a bound on those of the unshifted ones."""
-        return norms if self.centring is None else np.asarray(norms @ abs(self._uncentring))
+    def unshifted_norms(self, triangle: Triangle) -> Array:
+        """The length of each working column before it was shifted, which is what R judges a residual by."""
+        width, links = self.layout.width, self.layout.links
+        if links is None:
+            return triangle.norms[:width]
+        if width <= WIDE:
+            return column_norms(triangle.times(self.uncentring))
+        norms, shifted = triangle.norms[:width].copy(), np.unique(links.columns)
+        norms[shifted] = column_norms(triangle.times(as_dense(self.uncentring[:, shifted])))
+        return norms
 
     @cached_property
-    def _uncentring(self) -> Any:
+    def uncentring(self) -> Matrix:
+        """W⁻¹."""
         width = self.layout.width
         identity = np.eye(width) if isinstance(self.centring, np.ndarray) else scipy.sparse.eye_array(width)
         # W = I - N, and N ties an atom only to atoms with fewer numeric variables, so the series in N ends.

@@ -74,6 +74,7 @@ class FitRows:
     # What the fit's own pass found, if they are not.
     checksums: Counter[str] = field(default_factory=Counter)
     grid_totals: GridTotals | None = None
+    also: tuple[str, ...] = ()  # Columns that the fit uses beyond its spec's, such as its clusters.
 
     def reduce(
         self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
@@ -94,12 +95,12 @@ class FitRows:
             raise DataError("the data has changed since the model was fitted. Fit it again.")
         return result
 
-    def gather(self, function: Callable[[CodedRows], T]) -> list[T]:
+    def gather(self, function: Callable[[CodedRows], T], also: Sequence[str] = ()) -> list[T]:
         """The result of `function` on each chunk."""
-        return self.reduce(lambda rows: [function(rows)])
+        return self.reduce(lambda rows: [function(rows)], operator.iadd, also)
 
     @quiet
-    def new_rows(self, data: Any) -> CodedRows:
+    def new_rows(self, data: Any, also: Sequence[str] = ()) -> CodedRows:
         """New data, coded as the fit's own was. Rows with a missing predictor are not kept."""
         source, old = open_source(data), self.design.spec
         if not source.whole:
@@ -107,7 +108,7 @@ class FitRows:
         if isinstance(old.offset, Numbers | Factor):
             raise LinfitError("the offset was given as values, so new data has none. Fit with offset(column) instead.")
         spec = Spec(replace(old.formula, response=None, removed=()), old.env, offset=old.offset)
-        columns = spec.columns(self.source.header)
+        columns = list(dict.fromkeys([*spec.columns(self.source.header), *also]))
         # A name that was a column must not turn into a constant, nor the other way round.
         if absent := [name for name in columns if name not in source.header]:
             raise DataError(f"the new data has no column {absent[0]!r}. {nearest(absent[0], source.header.names)}")

@@ -40,17 +40,37 @@ class Atom(NamedTuple):
     factors: Term
 
 
+class Number(NamedTuple):
+    """One column of a numeric variable."""
+
+    variable: int
+    column: int
+    shifted: bool
+
+
 class Piece(NamedTuple):
     """An atom, with one column chosen from each of its numeric variables."""
 
-    numbers: tuple[tuple[int, int, bool], ...]  # Variable, column, and whether it is shifted.
+    numbers: tuple[Number, ...]
     factors: Term
     columns: Array  # For each cell of the factors, the first varying fastest: a working column, or -1.
     cells: Array  # The cells that have a column.
 
+    @property
+    def product(self) -> tuple[tuple[int, int], ...]:
+        """The variable and column of each number, shifted or not."""
+        return tuple((number.variable, number.column) for number in self.numbers)
+
+    @property
+    def own_columns(self) -> Array:
+        return np.asarray(self.columns[self.cells])
+
 
 class Links(NamedTuple):
-    """Working column `columns[i]` is the unshifted one, plus unshifted `rows[i]` times some negated shifts."""
+    """Working column `columns[i]` is the unshifted one, plus unshifted `rows[i]` times some negated shifts.
+
+    (x - a)(z - b) = xz - b·x - a·z + ab has three links: to x with the shift b, to z with a, and to 1 with both.
+    """
 
     rows: Array
     columns: Array
@@ -97,11 +117,12 @@ class Layout:
         """Which working columns these terms span."""
         spanned = np.zeros(self.width, bool)
         for term in terms:
-            spanned[self._spans[term]] = True
+            spanned[self.spans[term]] = True
         return spanned
 
     @cached_property
-    def _spans(self) -> list[Array]:
+    def spans(self) -> list[Array]:
+        """The working columns that each term spans."""
         order = np.arange(self.width)
         return [
             np.concatenate([order[self.atoms[Atom(top.numbers, part)]] for part in subsets(top.factors)])
@@ -113,6 +134,11 @@ class Layout:
         return [piece for atom in self.atoms for piece in self._pieces(atom) if len(piece.cells)]
 
     def _pieces(self, atom: Atom) -> Iterator[Piece]:
+        """An atom's columns run through its variables with the first varying fastest, as R's do.
+
+        Take poly(x, 2):g, with three levels and its first column at 10. x has the stride 1, and g the stride 2. The
+        piece for x's second column starts at 11, so its cells have the columns (-1, 11, 13): a first level has none.
+        """
         strides, stride = {}, 1
         for v in sorted(atom.numbers + atom.factors):
             strides[v] = stride
@@ -120,22 +146,24 @@ class Layout:
         offsets, present = np.zeros(1, np.intp), np.ones(1, bool)
         for v in atom.factors:
             levels = np.arange(self.shapes[v].levels)[:, None]
-            offsets, present = ((levels - 1) * strides[v] + offsets).ravel(), ((levels > 0) & present).ravel()
+            offsets = ((levels - 1) * strides[v] + offsets).ravel()
+            present = ((levels > 0) & present).ravel()
         for choice in product(*(range(self.shapes[v].columns) for v in atom.numbers)):
-            numbers = tuple((v, j, v in self.shifted[atom]) for v, j in zip(atom.numbers, choice, strict=True))
-            start = self.atoms[atom].start + sum(j * strides[v] for v, j, _ in numbers)
+            numbers = tuple(Number(v, j, v in self.shifted[atom]) for v, j in zip(atom.numbers, choice, strict=True))
+            start = self.atoms[atom].start + sum(number.column * strides[number.variable] for number in numbers)
             yield Piece(numbers, atom.factors, np.where(present, start + offsets, -1), present.nonzero()[0])
 
     @cached_property
     def links(self) -> Links | None:
-        columns = {(tuple(n[:2] for n in p.numbers), p.factors): p.columns[p.cells] for p in self.pieces}
+        columns = {(piece.product, piece.factors): piece.own_columns for piece in self.pieces}
         rows, own, shifts = [], [], []
         for piece in self.pieces:
-            numbers = [number[:2] for number in piece.numbers]
-            for absent in list(subsets(tuple(i for i, number in enumerate(piece.numbers) if number[2])))[1:]:
-                rows.append(columns[tuple(n for i, n in enumerate(numbers) if i not in absent), piece.factors])
-                own.append(piece.columns[piece.cells])
-                shifts.append([numbers[i] for i in absent])
+            shifted = tuple(i for i, number in enumerate(piece.numbers) if number.shifted)
+            for absent in list(subsets(shifted))[1:]:
+                lower = tuple(number for i, number in enumerate(piece.product) if i not in absent)
+                rows.append(columns[lower, piece.factors])
+                own.append(piece.own_columns)
+                shifts.append([piece.product[i] for i in absent])
         if not rows:
             return None
         which = np.repeat(np.arange(len(rows)), [len(part) for part in rows])

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from linfit._caching import cached_property
 from linfit._design.coding import coding_matrix
 from linfit._design.design import Design
 from linfit._errors import LinfitError
-from linfit._linalg.arrays import EPS, Array, column_norms, row_norms, row_squares
-from linfit._linalg.bordered import Bordered
-from linfit._linalg.pivot import pivot
+from linfit._linalg.arrays import EPS, Array, Matrix, as_dense, nonzero, others_than, unit_rows
 from linfit._linalg.solution import Solution, without_noise
+from linfit._linalg.sparse_systems import SparsePlusLowRank, first_independent, inverted
+from linfit._linalg.whitened import Whitened
 
-_DEPENDENT = 1e-9
+
+def _beside(*parts: Matrix) -> Matrix:
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.hstack(parts)
+    return scipy.sparse.hstack([scipy.sparse.csc_array(part) for part in parts], format="csc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,36 +31,51 @@ class Translation:
     solution: Solution
 
     @cached_property
-    def _coding(self) -> Any:
+    def _coding(self) -> Matrix | None:
+        """K, or None for the identity."""
         return None if self.design.layout.is_baseline else coding_matrix(self.design)
 
-    def coded(self, matrix: Array) -> Array:
-        """matrix · T."""
-        matrix = self.design.unshifted(matrix)
-        return matrix if self._coding is None else np.asarray(matrix @ self._coding)
+    @cached_property
+    def matrix(self) -> Matrix:
+        """T."""
+        design, width = self.design, self.solution.width
+        coding = unit_rows(np.arange(width), width) if self._coding is None else self._coding
+        return coding if design.centring is None else design.uncentring @ coding
+
+    def columns(self, which: Array) -> Array:
+        """Some of R's columns, in orthonormal coordinates: Q'X[:, which]."""
+        return self.solution.coordinates(as_dense(self.matrix[:, which]))
 
     @cached_property
-    def triangle(self) -> Array:
-        """Q'X."""
-        return self.coded(self.solution.triangle)
+    def _same_units(self) -> list[Array]:
+        """The working columns, grouped by their numeric part."""
+        groups: dict[Any, list[Array]] = defaultdict(list)
+        for piece in self.design.layout.pieces:
+            groups[piece.product].append(piece.own_columns)
+        return [np.concatenate(parts) for parts in groups.values()]
 
-    def _echelon(self, null_basis: Array) -> Array:
-        """Every working column as a combination of the kept ones."""
+    def _with_empty(self, null_basis: Array) -> Matrix:
+        """A null vector for every aliased working column, in their order."""
         solution = self.solution
-        echelon = np.zeros((solution.rank, solution.width))
-        echelon[np.arange(solution.rank), solution.kept] = 1
-        echelon[:, solution.aliased] = -null_basis[solution.kept]
-        return echelon
+        # A column depends only on earlier ones, though noise may say otherwise.
+        null_basis = np.where(np.arange(solution.width)[:, None] <= solution.dependent, null_basis, 0.0)
+        if not len(solution.empty):
+            return null_basis
+        every = _beside(null_basis, unit_rows(solution.empty, solution.width).T)
+        return every[:, np.argsort(np.concatenate([solution.dependent, solution.empty]))]
 
-    def _independent(self, echelon: Array, kept: Array, scales: Array) -> Array:
-        """Term by term, the first of R's columns that span the working columns `kept`."""
+    def _independent(self, null_basis: Matrix, aliased: Array) -> Array:
+        """Term by term, the first of R's columns that span the working columns but for those `aliased`."""
         layout, found = self.design.layout, [np.empty(0, np.intp)]
         for term in range(len(layout.terms)):
             own, coded = slice(*layout.edges[term : term + 2]), slice(*layout.coded_edges[term : term + 2])
-            rows = slice(*kept.searchsorted([own.start, own.stop]))
-            part, coding = echelon[rows, own] * scales[kept[rows], None], self._coding[own, coded]
-            columns = pivot(part @ coding, _DEPENDENT * column_norms(np.abs(part) @ np.abs(coding))).kept
-            if len(columns) != len(part):
+            null = null_basis[own][:, slice(*aliased.searchsorted([own.start, own.stop]))]
+            coding, count = self._coding[own, coded], null.shape[1]  # type: ignore[index]
+            columns = np.arange(coding.shape[1])
+            if count or coding.shape[1] > coding.shape[0]:
+                # What the null vectors span is zero, so a column that depends on them and on earlier ones is aliased.
+                columns = first_independent(_beside(null, coding))[count:] - count
+            if len(columns) + count != coding.shape[0]:
                 label = self.design.formula.labels[term - self.design.formula.intercept]
                 raise LinfitError(f"the columns of {label!r} are too near to dependent for these contrasts")
             found.append(coded.start + columns)
@@ -66,89 +86,86 @@ class Translation:
         solution = self.solution
         if self._coding is None:
             return solution.kept
-        if solution.rank == len(self.design.names):
+        if solution.rank == self._coding.shape[1]:
             return np.arange(solution.rank)
         # Levels of one factor may differ greatly in size, and still have the same units.
         units = np.ones(solution.width)
         for own in self._same_units:
-            units[own] = solution.scales[own].max()
-        return self._independent(self._echelon(solution.clean_null_basis), solution.kept, units)
-
-    @cached_property
-    def _same_units(self) -> list[list[int]]:
-        """The working columns, grouped by their numeric part."""
-        groups: dict[Any, list[int]] = defaultdict(list)
-        for piece in self.design.layout.pieces:
-            groups[tuple(number[:2] for number in piece.numbers)] += piece.columns[piece.cells].tolist()
-        return list(groups.values())
+            units[own] = nonzero(solution.scales[own].max())
+        null_basis = solution.clean_null_basis * units[:, None] / units[solution.dependent]
+        return self._independent(self._with_empty(null_basis), solution.aliased)
 
     @cached_property
     def aliased(self) -> Array:
-        return np.setdiff1d(np.arange(len(self.design.names)), self.kept, assume_unique=True)
+        return others_than(self.kept, self.design.layout.coded_edges[-1])
 
     @cached_property
-    def _on_kept(self) -> Array:
-        """R's columns as combinations of the kept working columns."""
-        return self.coded(self._echelon(self.solution.null_basis))
+    def functions(self) -> SparsePlusLowRank:
+        """R's kept coefficients, as functions of the working ones.
 
-    def of(self, values: Array) -> Array:
-        """From coefficients on the kept working columns (a row each), those on R's kept columns."""
+        With γ the working coefficients and N their null basis, they are the β of K·β + W·N·t = W·γ.
+        """
         solution, centring = self.solution, self.design.centring
-        if not solution.rank or (self._coding is None and centring is None):
-            return values
         if self._coding is None:
+            if centring is None:
+                return SparsePlusLowRank(unit_rows(solution.kept, solution.width))
             if solution.rank == solution.width:
-                return np.asarray(centring @ values)
+                return SparsePlusLowRank(centring)
             if not abs(centring[solution.aliased][:, solution.kept]).sum():
-                return np.asarray(centring[solution.kept][:, solution.kept] @ values)
-        return np.linalg.solve(self._on_kept[:, self.kept], values)
+                return SparsePlusLowRank(centring[solution.kept])
+        layout, null = self.design.layout, self._with_empty(solution.null_basis)
+        coding = unit_rows(solution.kept, solution.width).T if self._coding is None else self._coding[:, self.kept]
+        # In the order of the terms the system is block triangular, so pivoting never mixes two terms' units.
+        terms = (
+            np.searchsorted(layout.coded_edges, self.kept, "right"),
+            np.searchsorted(layout.edges, solution.aliased, "right"),
+        )
+        order = np.argsort(np.concatenate(terms), kind="stable")
+        system = _beside(coding, null if centring is None else centring @ null)[:, order]
+        inverse = inverted(system).take(np.argsort(order)[: solution.rank])
+        return inverse if centring is None else inverse.then(centring)
 
     @cached_property
-    def whitened(self) -> Array:
-        """The rows a with coefficient = a·effects."""
-        return self.of(self.solution.inverse)
+    def whitened(self) -> Whitened:
+        """The same, as functions of the effects."""
+        functions, main = self.functions, self.solution.whiten(self.functions.sparse)
+        if functions.left is None:
+            return main
+        shared = self.solution.whiten(functions.right)
+        dense = main.dense + functions.left @ shared.dense
+        return Whitened(dense) if main.block is None else Whitened(dense, main.block, functions.left, shared.block)
 
-    @property
-    def variances(self) -> Array:
-        """The coefficients' variances, for σ = 1."""
-        factors = self.solution.factors
-        if isinstance(factors, Bordered) and self._coding is None:
-            return factors.variances(self.design.centring)
-        return self.solution.variances if self.whitened is self.solution.inverse else row_squares(self.whitened)
-
-    @cached_property
-    def noise(self) -> Array:
-        """For each aliased column, how far it may be from its combination of the kept ones."""
-        solution = self.solution
-        picked = np.zeros((len(solution.aliased), solution.width))
-        picked[np.arange(len(picked)), solution.aliased] = 1
-        noise = solution.null_noise @ np.abs(self.coded(picked))
+    def alias(self, columns: Array) -> Array:
+        """For each of some aliased columns, a column of its coefficients on the kept ones."""
+        solution, weights = self.solution, as_dense(self.matrix[:, columns])
+        on_dependent = weights[solution.dependent]
+        noise = solution.null_noise @ np.abs(on_dependent)
         if self._coding is not None:
-            noise = noise + 256 * EPS * solution.scales @ np.abs(self._coding)
-        return np.asarray(noise[self.aliased])
-
-    @cached_property
-    def alias(self) -> Array:
-        """For each aliased column, a column of its coefficients on the kept ones."""
-        if not len(self.aliased):
-            return np.empty((len(self.kept), 0))
-        return without_noise(self.of(self._on_kept[:, self.aliased]), row_norms(self.whitened), self.noise)
+            noise = noise + 256 * EPS * solution.scales @ abs(self._coding[:, columns])
+        on_kept = weights - solution.null_basis @ on_dependent
+        on_kept[solution.aliased] = 0
+        return without_noise(self.functions.times(on_kept), np.sqrt(self.whitened.squares), noise)
 
     @cached_property
     def null_basis(self) -> Array:
         basis = np.zeros((len(self.design.names), len(self.aliased)))
-        basis[self.kept] = 0.0 - self.alias
+        basis[self.kept] = 0.0 - self.alias(self.aliased)
         basis[self.aliased, np.arange(len(self.aliased))] = 1
         return basis
 
     @cached_property
-    def _square(self) -> Array:
-        """As many of K's columns as make it invertible."""
-        width = self.solution.width
-        columns = np.arange(width)
-        if self._coding.shape[1] > width:
-            columns = self._independent(np.eye(width), columns, np.ones(width))
-        return columns
+    def estimable(self) -> Array:
+        """Whether each of R's coefficients is estimable on its own: it is kept, and no dependency involves it."""
+        estimable = np.zeros(len(self.design.names), bool)
+        involving = self.solution.dependent if self._coding is None else self.aliased
+        estimable[self.kept] = ~self.alias(involving).any(axis=1) if len(involving) else True
+        return estimable
+
+    @cached_property
+    def _uncoding(self) -> tuple[Array, SparsePlusLowRank]:
+        """As many of K's columns as make it invertible, and their inverse."""
+        columns = self._independent(np.empty((self.solution.width, 0)), np.empty(0, np.intp))
+        return columns, inverted(self._coding[:, columns])  # type: ignore[index]
 
     def working(self, functions: Array) -> tuple[Array, Array, Array]:
         """Functions of R's coefficients as functions of the working ones, with a bound on the rounding of each entry.
@@ -159,14 +176,15 @@ class Translation:
         if self._coding is None or not self.solution.width:
             unshifted, sizes = functions, np.abs(functions)
         else:
-            unshifted = np.linalg.solve(self._coding[:, self._square].T, functions[:, self._square].T).T
+            square, inverse = self._uncoding
+            unshifted = inverse.premultiplied(functions[:, square])
             sizes = np.abs(unshifted)
             for own in self._same_units:  # Their entries may have been added up.
                 sizes[:, own] = sizes[:, own].max(axis=1, keepdims=True)
             mismatch = np.abs(unshifted @ self._coding - functions)
-            possible = (mismatch <= 1e-7 * sizes @ np.abs(self._coding)).all(axis=1)
-            empty = self.aliased[~self.alias.any(axis=0)]
-            possible &= ~functions[:, empty].any(axis=1)
+            possible = (mismatch <= 1e-7 * sizes @ abs(self._coding)).all(axis=1)
+            used = self.aliased[functions[:, self.aliased].any(axis=0)]
+            possible &= ~functions[:, used[~self.alias(used).any(axis=0)]].any(axis=1)  # Columns of zeros.
         centring = self.design.centring
         if centring is None:
             return unshifted, 64 * EPS * sizes, possible

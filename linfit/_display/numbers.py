@@ -3,6 +3,9 @@
 import math
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 LEGEND = "---\nSignif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
@@ -82,15 +85,15 @@ def stars(p: float) -> str:
     return "***" if p <= 0.001 else "**" if p <= 0.01 else "*" if p <= 0.05 else "." if p <= 0.1 else ""
 
 
-def combination(coefficients: Iterable[float], names: Iterable[str], most: int | None = None) -> str:
+def combination(coefficients: Any, names: Any, most: int | None = None) -> str:
     """`0.1*x1 - x2`, leaving out zeros, and with at most `most` parts written out."""
-    parts = []
-    for coefficient, name in zip(coefficients, names, strict=True):
-        if coefficient:
-            size = f"{abs(coefficient):.6g}"
-            size = size if float(size) < 1e6 else f"{abs(coefficient):.10g}"
-            parts.append(f"{'-' if coefficient < 0 else '+'} {name if size == '1' else f'{size}*{name}'}")
-    if most is not None and len(parts) > most:
-        parts[most - 1 :] = [f"+ ... ({len(parts) - most + 1:,} more)"]
+    used, parts = np.flatnonzero(coefficients).tolist(), []
+    shown = used if most is None or len(used) <= most else used[: most - 1]
+    for j in shown:
+        size = f"{abs(coefficients[j]):.6g}"
+        size = size if float(size) < 1e6 else f"{abs(coefficients[j]):.10g}"
+        parts.append(f"{'-' if coefficients[j] < 0 else '+'} {names[j] if size == '1' else f'{size}*{names[j]}'}")
+    if len(shown) < len(used):
+        parts.append(f"+ ... ({len(used) - len(shown):,} more)")
     text = " ".join(parts) or "+ 0"
     return text[2:] if text[0] == "+" else "-" + text[2:]

@@ -10,12 +10,10 @@ from linfit._data.values import Numbers
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import FitRows, add_each
 from linfit._design.grid_totals import cell_weights
-from linfit._fitting.reduce import further_pass
-from linfit._linalg.arrays import EPS, Array, column_norms
-from linfit._linalg.bordered import bordered_cholesky
-from linfit._linalg.cholesky import Triangle
-from linfit._linalg.products import Gram
-from linfit._linalg.solution import Solution, solve
+from linfit._linalg.arrays import EPS, Array
+from linfit._linalg.solution import Solution
+from linfit._linalg.solve import solve
+from linfit._linalg.triangle import Triangle
 from linfit._variables.learned import Moments
 
 _SHARE_OF_SPREAD = 1e-3
@@ -24,21 +22,9 @@ _SHARE_OF_NORM = 1e-13
 _LEAST_TOL = 1e-14
 
 
-def solve_bordered(fit_rows: FitRows, gram: Gram, tol: float) -> Solution | None:
-    """The solution by way of the diagonal block, if that shows that no column is aliased in any order."""
-    design, width = fit_rows.design, fit_rows.design.layout.width
-    if (found := bordered_cholesky(gram, width, further_pass(fit_rows))) is None:
-        return None
-    thresholds = tol * design.unshifted_bound(np.sqrt(gram.squares[:width]))
-    # A column's residual on all the others is the reciprocal of its standard error.
-    if (found.variances() * thresholds**2 >= 1).any():
-        return None
-    return Solution(found, thresholds, np.arange(width), np.zeros(width), found.coef, found.residual_products)
-
-
 def solve_aliased(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
     design = fit_rows.design
-    norms = column_norms(design.unshifted(reduced.matrix[:, : design.layout.width]))
+    norms = design.unshifted_norms(reduced)
     thresholds = max(tol, _LEAST_TOL) * norms
     solution = solve(reduced, thresholds)
     if solution.rank == solution.width or not (solution.lost > _SHARE_OF_NORM * norms).any():
@@ -53,19 +39,17 @@ def solve_aliased(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
         solution = solve(reduced, lenient)
         # A timestamp is rounded far more coarsely than its differences, so one that is kept must not make a column
         # such as `t - start` look independent.
-        weights = np.zeros((solution.width, solution.rank))
-        weights[solution.kept] = solution.inverse
-        weights = weights if design.centring is None else design.centring @ weights
+        weights = solution.root if design.centring is None else design.centring @ solution.root
         noise = np.flatnonzero(2 * EPS * norms @ np.abs(weights) > 1)
         if not len(noise):
             return solution
-        lenient[solution.kept[noise[0]]] = np.inf
+        lenient[solution.dense_kept[noise[0]]] = np.inf
 
 
 def _spreads(fit_rows: FitRows) -> Array:
     """√(weight in its cell) × the product of its variables' standard deviations, for each working column."""
     pieces = fit_rows.design.layout.pieces
-    numbers = list({number[:2] for piece in pieces for number in piece.numbers})
+    numbers = list({number for piece in pieces for number in piece.product})
     cells = list({piece.factors for piece in pieces})
 
     def summarize(rows: CodedRows) -> list[Any]:
@@ -76,8 +60,8 @@ def _spreads(fit_rows: FitRows) -> Array:
     weights = dict(zip(cells, found[len(numbers) :], strict=True))
     spreads = np.empty(fit_rows.design.layout.width)
     for piece in pieces:
-        deviation = prod(deviations[number[:2]] for number in piece.numbers)
-        spreads[piece.columns[piece.cells]] = np.sqrt(weights[piece.factors][piece.cells]) * deviation
+        deviation = prod(deviations[number] for number in piece.product)
+        spreads[piece.own_columns] = np.sqrt(weights[piece.factors][piece.cells]) * deviation
     return spreads
 
 

@@ -6,9 +6,9 @@ from linfit._data.chunk import Source
 from linfit._design.fit_rows import FitRows
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
-from linfit._fitting.aliasing import solve_aliased, solve_bordered
+from linfit._fitting.aliasing import solve_aliased
 from linfit._fitting.prepare import prepare
-from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, is_small, suits_householder
+from linfit._fitting.reduce import by_cross_products, by_householder, is_small, suits_householder
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.products import Gram
 from linfit._linalg.refine import Misfit, misfit, needs_refinement, refine, refine_inverse
@@ -33,13 +33,7 @@ def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warning
 
 
 def _solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:
-    if suits_householder(fit_rows):
-        reduced = by_householder(fit_rows)
-    else:
-        gram = gram or fit_rows.reduce(gram_of)
-        if (solution := solve_bordered(fit_rows, gram, tol)) is not None:
-            return solution
-        reduced = by_cross_products(fit_rows, gram)
+    reduced = by_householder(fit_rows) if suits_householder(fit_rows) else by_cross_products(fit_rows, gram)
     solution = solve_aliased(fit_rows, reduced, tol)
     small = is_small(fit_rows)
     accuracy = _SMALL_ACCURACY if small else _LARGE_ACCURACY

@@ -10,10 +10,11 @@ from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design, make_design
 from linfit._design.fit_rows import FitRows, add_each, checksums, model_frame
 from linfit._design.grid_totals import GridTotals
+from linfit._design.room import check_room
 from linfit._design.survey import Survey
 from linfit._errors import DataError, LinfitError, listed, warn
 from linfit._fitting.reduce import gram_of
-from linfit._linalg.arrays import quiet
+from linfit._linalg.arrays import WIDE, quiet
 from linfit._linalg.products import Gram
 from linfit._variables.evaluate import Evaluator
 from linfit._variables.learned import Learned, Unlearned
@@ -35,6 +36,7 @@ def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
         frame = model_frame(source.first(spec.columns(source.header)), spec, learned, True)
         survey = Survey.of(frame, spec.formula)
         design = make_design(spec, learned, survey)
+        _check_room(design)
         prepared = Prepared(FitRows(source, design, CodedRows(design, frame)), survey, None)
     else:
         prepared = _prepare_stream(spec, source)
@@ -52,14 +54,24 @@ def _prepare_stream(spec: Spec, source: Source) -> Prepared:
     learned = _learned(spec, source, first)
     guess = None
     with suppress(LinfitError):  # If the fault is not the first chunk's alone, it comes up again below.
-        guess = make_design(spec, learned, Survey.of(model_frame(first, spec, learned, False), spec.formula))
+        design = make_design(spec, learned, Survey.of(model_frame(first, spec, learned, False), spec.formula))
+        _check_room(design)
+        guess = design
     survey, total, sums = source.reduce(columns, _surveyor(spec, learned, guess), _merge_surveys)
     design = make_design(spec, learned, survey)
+    _check_room(design)
     if guess is not None and sums is not None and _coding(guess) == _coding(design):
         design = guess
     else:
         sums = FitRows(source, design, None, total).reduce(_sums, add_each)
     return Prepared(FitRows(source, design, None, total, sums[1]), survey, sums[0])
+
+
+def _check_room(design: Design) -> None:
+    if (width := design.layout.width) > WIDE:
+        # Contrasts that are not sparse take a factor's levels out of the eliminated block again.
+        sparse = all(variable.contrast.is_sparse for variable in design.variables)
+        check_room(design, "the fit", width - len(design.disjoint) * sparse, width, beside_block=sparse)
 
 
 def _sums(rows: CodedRows) -> list[Any]:

@@ -5,34 +5,44 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linfit._design.room import check_room
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
 from linfit._frames import series_of
-from linfit._inference.estimates import covariance_notes, covariance_of, margins, standard_errors, t_test
-from linfit._linalg.arrays import Array, quiet
+from linfit._inference.estimates import margins, t_test
+from linfit._linalg.arrays import Array, quiet, triangle_of
 
 T_COLUMNS = ["Estimate", "Std. Error", "t value", "Pr(>|t|)"]
 
 
-def _padded(fit: Fit, values: Array) -> Array:
-    """With NaN in the places of aliased coefficients."""
+def padded(fit: Fit, values: Array) -> Array:
+    """From a row for each kept coefficient, one for each coefficient, with NaN in the places of aliased ones."""
     count = fit.design.layout.coded_edges[-1]
     if len(values) == count:
         return values
-    padded = np.full(count, np.nan)
-    padded[fit.translation.kept] = values
-    return padded
+    full = np.full((count, *values.shape[1:]), np.nan)
+    full[fit.translation.kept] = values
+    return full
+
+
+def coef_matrix(fit: Fit) -> Array:
+    """With a column for each response."""
+    return padded(fit, fit.translation.functions.times(fit.working_coef))
 
 
 def coef_values(fit: Fit) -> Array:
-    return _padded(fit, fit.translation.of(fit.working_coef[fit.solution.kept]))
+    return coef_matrix(fit)[:, 0]
 
 
 def se_values(fit: Fit) -> Array:
-    if fit.sandwich is None:
-        return _padded(fit, fit.sigma * np.sqrt(fit.translation.variances))
-    return _padded(fit, standard_errors(fit, fit.translation.whitened))
+    return padded(fit, np.sqrt(fit.covariance.variances(fit.translation.whitened)))
+
+
+def df_values(fit: Fit) -> Any:
+    """The degrees of freedom of the coefficients' t tests: one number, or one for each."""
+    df = fit.covariance.df(fit.translation.whitened)
+    return padded(fit, df) if np.ndim(df) else df
 
 
 def _by_coefficient(fit: Fit, values: Array) -> "pd.Series[Any]":
@@ -51,30 +61,49 @@ def se(fit: Fit) -> "pd.Series[float]":
 
 def aliased(fit: Fit) -> "pd.Series[bool]":
     """Whether each column is a combination of earlier ones."""
-    return _by_coefficient(fit, np.isnan(_padded(fit, np.zeros(fit.rank))))
+    return _by_coefficient(fit, np.isnan(padded(fit, np.zeros(len(fit.translation.kept)))))
+
+
+@quiet
+def t_values(fit: Fit) -> "pd.Series[float]":
+    """Each coefficient over its standard error."""
+    return _by_coefficient(fit, coef_values(fit) / se_values(fit))
+
+
+def p_values(fit: Fit) -> "pd.Series[float]":
+    """The two-sided p-value of each coefficient's t test."""
+    return _by_coefficient(fit, t_test(coef_values(fit), se_values(fit), df_values(fit))[1])
 
 
 def vcov(fit: Fit) -> pd.DataFrame:
     """The coefficients' covariance matrix, with NaN where aliased."""
     names, kept = fit.design.index, fit.translation.kept
+    check_room(fit.design, "the covariance matrix", len(names), len(names))
     matrix = np.full((len(names), len(names)), np.nan)
-    matrix[kept[:, None], kept] = covariance_of(fit, fit.translation.whitened)
+    matrix[kept[:, None], kept] = fit.covariance.matrix(fit.translation.whitened)
     return pd.DataFrame(matrix, index=names.view(), columns=names.view(), copy=False)
 
 
 def effects(fit: Fit) -> "pd.Series[float]":
     """The response's part along each kept column, after the earlier ones. Their squares are the sequential SS."""
     kept = fit.translation.kept
-    basis, triangle = np.linalg.qr(fit.translation.triangle[:, kept])
-    values = basis.T @ fit.solution.effects[:, 0]
-    values += fit.shift * (basis.T @ fit.solution.triangle[:, :1].sum(axis=1))
-    return pd.Series(values * np.sign(triangle.diagonal()), index=fit.design.index[kept])
+    check_room(fit.design, "effects", fit.solution.rank, len(kept))
+    triangle = triangle_of(np.hstack([fit.translation.columns(kept), fit.solution.coordinates(fit.working_coef)]))
+    values = triangle[: len(kept), -1] * np.sign(triangle.diagonal()[: len(kept)])
+    return pd.Series(values, index=fit.design.index[kept])
 
 
 def coefficient_table(fit: Fit) -> Table:
-    values, errors = coef_values(fit), se_values(fit)
-    data = np.column_stack([values, errors, *t_test(values, errors, fit.test_df)])
-    return Table.of(data, fit.design.index.view(), Style("coefficients"), T_COLUMNS)
+    values, errors, df = coef_values(fit), se_values(fit), df_values(fit)
+    columns = dict(zip(T_COLUMNS, [values, errors, *t_test(values, errors, df)], strict=True))
+    return Table.of(with_df(columns, df), fit.design.index.view(), Style("coefficients"))
+
+
+def with_df(columns: dict[str, Array], df: Any) -> dict[str, Array]:
+    """Where each row has degrees of freedom of its own, they are a column before the p-values."""
+    if not np.ndim(df):
+        return columns
+    return {name: values for name, values in columns.items() if name != T_COLUMNS[-1]} | {"df": df} | columns
 
 
 @quiet
@@ -93,7 +122,7 @@ def confint(fit: Fit, level: float = 0.95) -> Table:
     (Intercept) -1.244805 3.378138
     x            1.124442 1.869497
     """
-    values, margin = coef_values(fit), margins(se_values(fit), fit.test_df, level)
+    values, margin = coef_values(fit), margins(se_values(fit), df_values(fit), level)
     columns = [f"{100 * share:.10g} %" for share in ((1 - level) / 2, (1 + level) / 2)]
     data = np.column_stack([values - margin, values + margin])
-    return Table.of(data, fit.design.index.view(), Style(notes=covariance_notes(fit)), columns)
+    return Table.of(data, fit.design.index.view(), Style(notes=fit.covariance.notes()), columns)

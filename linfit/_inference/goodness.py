@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from linfit._fit import Fit
-from linfit._inference.estimates import Hypothesis, f_statistic
-from linfit._linalg.arrays import Array, divide
+from linfit._inference.estimates import is_classical
+from linfit._inference.f_tests import FTest, Hypothesis, f_test_of
+from linfit._linalg.arrays import Array, divide, row_squares, unit_rows
 
 PERFECT = "The fit is essentially perfect: its residuals are rounding error, and so its tests are unreliable."
 
@@ -15,25 +16,29 @@ def model_df(fit: Fit) -> int:
     return fit.rank - fit.design.formula.intercept
 
 
-def _first_and_fitted(fit: Fit) -> Array:
-    """The first working column and the fitted values less the shift, in an orthonormal basis."""
-    return fit.solution.factors.projected([0, fit.solution.width + fit.response]).T
+def explained_squares(fit: Fit) -> Array:
+    """For each response: about the mean or, as in R, about zero if there is no intercept."""
+    solution = fit.solution
+    if not model_df(fit):
+        return np.zeros(len(solution.rss))
+    first, fitted = solution.coordinates(np.eye(solution.width, 1)), solution.effects
+    if not fit.design.formula.intercept:
+        return row_squares(fit.unshifted(fitted, first).T)
+    return row_squares((fitted - first * (first.T @ fitted) / (first.T @ first)).T)
 
 
 def model_squares(fit: Fit) -> float:
-    """About the mean or, as in R, about zero if there is no intercept."""
-    if not model_df(fit):
-        return 0.0
-    first, fitted = _first_and_fitted(fit)
-    explained = fitted + first * (-(first @ fitted) / (first @ first) if fit.design.formula.intercept else fit.shift)
-    return float(explained @ explained)
+    return float(explained_squares(fit)[0])
 
 
-def overall_f(fit: Fit) -> float:
-    df, skipped = model_df(fit), fit.design.formula.intercept
-    if fit.sandwich is None:
-        return float(divide(model_squares(fit), df * fit.sigma**2))
-    return f_statistic(fit, Hypothesis(np.eye(fit.rank)[:, skipped:], fit.working_effects[skipped:]))
+def overall_test(fit: Fit) -> FTest:
+    """That all coefficients but the intercept are zero."""
+    if is_classical(fit):
+        return f_test_of(fit, model_df(fit), model_squares(fit))
+    if not fit.covariance.can_test(model_df(fit)):
+        return FTest(model_df(fit), np.nan, fit.covariance.test_df, np.nan)
+    functions = unit_rows(fit.solution.kept[int(fit.design.formula.intercept) :], fit.solution.width)
+    return Hypothesis(fit, fit.solution.whiten(functions), functions @ fit.working_coef[:, 0]).test
 
 
 def r_squared(fit: Fit) -> float:
@@ -70,5 +75,5 @@ def bic(fit: Fit) -> float:
 
 def is_perfect(fit: Fit) -> bool:
     """Whether the residuals are no more than rounding error."""
-    fitted = _first_and_fitted(fit)[1]
+    fitted = fit.solution.effects[:, 0]
     return bool(fit.df_residual) and fit.rss <= 1e-28 * float(fitted @ fitted)

@@ -1,24 +1,74 @@
-"""Leverages."""
+"""Leverages, and the rows whose leverage is too near to 1 for 1 - h to keep its digits."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
+
+from linfit._design.coded_rows import CodedRows
 from linfit._fit import Fit
-from linfit._inference.row_values import whitening
-from linfit._linalg.arrays import Array
-from linfit._linalg.block import Block
+from linfit._inference.row_values import FittedBlock, fitted_blocks
+from linfit._linalg.arrays import EPS, Array, row_squares
 from linfit._linalg.lengths import RowSquares
+from linfit._linalg.whitened import Whitened, stacked
 
-# Leverages are computed to about this, so one that is nearer to 1 is 1.
-_FULL_LEVERAGE = 1e-10
+# Above this leverage, 1 - h and the residual are found from the other rows.
+NEAR_ONE = 1 - 1e-5
+# That way 1 - h is good to about this, so a smaller one is zero.
+_ZERO = 1e-20
 
 
-def leverages(fit: Fit) -> Callable[[Block], Array]:
-    """A function that gives the leverages of a weighted block's rows."""
-    row_squares = RowSquares(whitening(fit))
+def basis_rows(part: FittedBlock) -> Whitened:
+    """The rows of Q, an orthonormal basis for the weighted columns."""
+    rows = part.fit.solution.whiten_rows(part.block)
+    return rows if part.weights is None else rows.scaled(np.sqrt(part.weights))
 
-    def of(block: Block) -> Array:
-        squares = row_squares(block)
-        squares[squares > 1 - _FULL_LEVERAGE] = 1
-        return squares
 
-    return of
+class MeanVariances:
+    """The variance of each row's fitted mean, for σ = 1. Times the row's weight, that is its leverage."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._solution, self._dense = fit.solution, RowSquares(fit.solution.root)
+
+    def __call__(self, part: FittedBlock) -> Array:
+        variances = self._dense(part.block)
+        if self._solution.has_block:
+            variances += self._solution.block_entries(part.block)[1] ** 2
+        return variances
+
+    def leverages(self, part: FittedBlock) -> Array:
+        return self(part) if part.weights is None else self(part) * part.weights
+
+
+class HighLeverage(NamedTuple):
+    """Of some rows with a leverage h above NEAR_ONE."""
+
+    basis: Whitened
+    rest: Array  # 1 - h
+    residuals: Array  # Weighted.
+
+    @classmethod
+    def of(cls, fit: Fit, parts: Sequence[Whitened]) -> "HighLeverage":
+        """From their rows of Q. The hat matrix H is idempotent and has He = 0, so over the other rows j,
+
+        h(1 - h) = Σ Hᵢⱼ²    and    h·eᵢ = -Σ Hᵢⱼ·eⱼ.
+        """
+        basis = stacked(list(parts))
+        rest, residuals = np.zeros((2, len(basis)))
+        # A row that is alone in its level of the block is fitted exactly.
+        alone = np.zeros(len(basis), bool) if basis.block is None else row_squares(basis.block) > 1 - 16 * EPS
+        if alone.all():
+            return cls(basis, rest, residuals)
+        doubted = basis.take(np.flatnonzero(~alone))
+
+        def sums(rows: CodedRows) -> Array:
+            total = np.zeros((2, len(doubted)))
+            for part in fitted_blocks(fit, rows, room=len(doubted) + basis.dense.shape[1]):
+                hat = basis_rows(part).products(doubted)
+                hat[hat > 0.5] = 0  # Only a row's own entry is that large.
+                total += [row_squares(hat.T), part.weighted(part.residuals) @ hat]
+            return total
+
+        squares, pulls = fit.rows.reduce(sums) / doubted.squares
+        rest[~alone], residuals[~alone] = np.where(squares > _ZERO, [squares, -pulls], 0.0)
+        return cls(basis, rest, residuals)

@@ -11,15 +11,15 @@ from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import add_each, agree, checksums, model_frame
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._inference.row_values import each_block, whitening
-from linfit._linalg.arrays import EPS, Array, row_norms
+from linfit._inference.row_values import each_block
+from linfit._linalg.arrays import EPS, Array
 from linfit._variables.model_frame import ModelFrame
 
 # A direction that is further than this angle from a column space is outside it.
 _ANGLE = 1e-6
 
 
-def _paired(first: Fit, second: Fit, function: Callable[[CodedRows, CodedRows], T], merge: Callable[[T, T], T]) -> T:
+def paired(first: Fit, second: Fit, function: Callable[[CodedRows, CodedRows], T], merge: Callable[[T, T], T]) -> T:
     """Reduce over the same rows as each fit codes them."""
     if first.rows.held is not None and second.rows.held is not None:
         _check_same_rows(first.rows.held.frame, second.rows.held.frame)
@@ -103,10 +103,14 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
     """
     if _evidently_nested(small, big, same_problem):
         return True
-    directions = whitening(small) @ np.random.default_rng(0).standard_normal((small.rank, 2))
+    random = np.random.default_rng(0).standard_normal
+    directions = small.solution.root @ random((small.solution.root.shape[1], 2))
+    directions[small.solution.factor.eliminated] += small.solution.reciprocals[:, None] * random(
+        (len(small.solution.reciprocals), 2)
+    )
 
     def probes(first: CodedRows, second: CodedRows) -> Array:
-        found = each_block(first, lambda rows, span, block: block.times(directions).T, 2)
+        found = each_block(small, first, lambda part: part.block.times(directions).T, 2)
         if same_problem:
             own, other = _offset(first.frame), _offset(second.frame)
             gap = np.where(np.isclose(own, other, rtol=1e-13, atol=0), 0.0, own - other)
@@ -123,16 +127,15 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
             total += block.transposed_times(found[:, start : (start := start + len(block))].T)
         return [total, (found**2).sum(axis=1)]
 
-    crossed, squares = _paired(small, big, products, add_each)
-    whiten = whitening(big)
-    coef = whiten @ (whiten.T @ crossed)
+    crossed, squares = paired(small, big, products, add_each)
+    coef = big.solution.unwhiten(big.solution.whiten(crossed[: big.solution.width].T))
 
     def leftover(first: CodedRows, second: CodedRows) -> list[Array]:
-        explained = each_block(second, lambda rows, span, block: block.times(coef).T, coef.shape[1], weighted=True)
+        explained = each_block(big, second, lambda part: part.weighted(part.block.times(coef).T), coef.shape[1])
         return [((probes(first, second) - explained) ** 2).sum(axis=1)]
 
     angle = _ANGLE + _slack(small) + _slack(big)
-    return bool((_paired(small, big, leftover, add_each)[0] <= angle**2 * squares).all())
+    return bool((paired(small, big, leftover, add_each)[0] <= angle**2 * squares).all())
 
 
 def _offset(frame: ModelFrame) -> Array:
@@ -142,8 +145,8 @@ def _offset(frame: ModelFrame) -> Array:
 def _slack(fit: Fit) -> float:
     """The angle by which rounding, in the data too, may have turned the column space."""
     solution = fit.solution
-    norms = row_norms(fit.design.unshifted(solution.triangle).T)[solution.kept]
-    return float(min(64 * EPS * (norms * row_norms(solution.inverse)).max(initial=0), 1e-2))
+    norms = fit.design.unshifted_norms(solution.factor)
+    return float(min(64 * EPS * (norms * np.sqrt(solution.variances)).max(initial=0), 1e-2))
 
 
 def spans_same(first: Fit, second: Fit) -> bool:

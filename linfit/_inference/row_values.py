@@ -1,130 +1,125 @@
-"""Results with a value for each row: computing them block by block, and giving them the user's index."""
+"""Results with a value for each row, computed block by block in the same reading that finds their places."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from linfit._caching import cached_property
 from linfit._design.coded_rows import CodedRows, Span
-from linfit._display.styles import Style
-from linfit._display.table import Table
 from linfit._fit import Fit
-from linfit._frames import series_of, text_index
-from linfit._inference.estimates import infer
-from linfit._linalg.arrays import Array, nonzero
+from linfit._inference.places import Places
+from linfit._linalg.arrays import NO_COLUMNS, Array, nonzero
 from linfit._linalg.block import Block
+from linfit._linalg.solution import ANGLE
 
-ByBlock = Callable[[CodedRows, Span, Block], Sequence[Array] | Array]
+
+@dataclass(frozen=True, eq=False)
+class FittedBlock:
+    """Some rows, not weighted, beside a fit."""
+
+    fit: Fit
+    rows: CodedRows
+    span: Span
+    block: Block
+
+    def __len__(self) -> int:
+        return self.span.size
+
+    def take(self, some: Array) -> "FittedBlock":
+        return FittedBlock(self.fit, self.rows, self.span.take(some), self.block.take(some))
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return None if self.rows.frame.weights is None else self.span.of(self.rows.frame.weights)
+
+    def weighted(self, values: Array) -> Array:
+        """Times the roots of the weights."""
+        return values if self.weights is None else values * np.sqrt(self.weights)
+
+    @property
+    def all_means(self) -> Array:
+        """The fitted means, whether or not they are estimable, with a row for each response."""
+        means, offset = self.block.times(self.fit.working_coef).T, self.rows.frame.offset
+        return means if offset is None else means + self.span.of(offset)
+
+    @cached_property
+    def all_residuals(self) -> Array:
+        """Likewise the residuals."""
+        fit, dense = self.fit, self.block.dense
+        responses = dense[len(dense) - len(fit.design.responses) :][fit.responses]
+        residuals = self.block.times(fit.solution.coef).T
+        np.subtract(responses, residuals, out=residuals)
+        if not fit.df_residual:
+            residuals[:, slice(None) if self.weights is None else self.weights > 0] = 0
+        return residuals
+
+    @property
+    def means(self) -> Array:
+        return np.asarray(self.all_means[0])
+
+    @property
+    def residuals(self) -> Array:
+        return np.asarray(self.all_residuals[0])
+
+    def not_estimable(self) -> Array:
+        """The positions of the rows at which the mean is not estimable."""
+        solution, block = self.fit.solution, self.block
+        if solution.rank == solution.width:
+            return NO_COLUMNS
+        # Most rows are cleared by the smallest part of the tolerance: that of the aliased column's own entry.
+        own = np.zeros(solution.null_basis.shape)
+        own[solution.dependent, np.arange(len(solution.dependent))] = solution.null_lengths / nonzero(
+            solution.scales[solution.dependent]
+        )
+        suspect = (np.abs(block.times(solution.null_basis)) > ANGLE * np.abs(block.times(own))).any(axis=1)
+        if len(solution.empty):
+            suspect |= block.times(np.isin(np.arange(solution.width), solution.empty)[:, None] * 1.0)[:, 0] != 0
+        if not len(rows := np.flatnonzero(suspect)):
+            return rows
+        return np.asarray(rows[~solution.is_estimable(block.take(rows).as_functions(solution.width))])
+
+    @cached_property
+    def unknown(self) -> Array:
+        """`not_estimable`, for the fit's own rows. Only one of weight zero can be."""
+        if self.weights is None or self.weights.all():
+            return NO_COLUMNS
+        idle = np.flatnonzero(self.weights == 0)
+        return np.asarray(idle[self.take(idle).not_estimable()])
+
+    def known(self, values: Array) -> Array:
+        """With NaN in the fit's own rows that are not estimable."""
+        if len(self.unknown):
+            values = values.copy()
+            values[..., self.unknown] = np.nan
+        return values
 
 
-def each_block(rows: CodedRows, function: ByBlock, count: int, *, weighted: bool = False, room: int = 0) -> Array:
+ByBlock = Callable[[FittedBlock], Sequence[Array] | Array]
+
+
+def fitted_blocks(fit: Fit, rows: CodedRows, room: int = 0) -> Iterator[FittedBlock]:
+    """`room` is the number of values a row that the caller will need. A block's arrays are reused for the next."""
+    return (FittedBlock(fit, rows, span, block) for span, block in rows.spans_and_blocks(weighted=False, room=room))
+
+
+def each_block(fit: Fit, rows: CodedRows, function: ByBlock, count: int, room: int = 0) -> Array:
     """The `count` vectors that `function` gives for each block, joined: an array of (count, kept rows)."""
     found, start = np.empty((count, rows.size)), 0
-    for span, block in rows.spans_and_blocks(weighted=weighted, room=room + count):
-        found[:, start : start + span.size] = function(rows, span, block)
-        start += span.size
+    for part in fitted_blocks(fit, rows, room + count):
+        found[:, start : (start := start + len(part))] = function(part)
     return found
 
 
-def each_row(fit: Fit, function: ByBlock, count: int, *, weighted: bool = False, room: int = 0) -> Array:
-    """`each_block` over all the fit's rows."""
-    return joined(fit.rows.gather(lambda rows: each_block(rows, function, count, weighted=weighted, room=room)))
+def own_places(fit: Fit, rows: CodedRows) -> Places:
+    return Places.of(rows, fit.design.spec.na_action == "exclude")
+
+
+def each_row(fit: Fit, function: ByBlock, count: int, room: int = 0, also: Sequence[str] = ()) -> tuple[Places, Array]:
+    """`each_block` over all the fit's rows, and where they stand. Two readings may not have them in the same order."""
+    parts = fit.rows.gather(lambda rows: (own_places(fit, rows), each_block(fit, rows, function, count, room)), also)
+    return Places.joined([places for places, _ in parts]), joined([values for _, values in parts])
 
 
 def joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
-
-
-def joined_index(parts: "list[pd.Index[Any]]") -> "pd.Index[Any]":
-    return parts[0] if len(parts) == 1 else parts[0].append(parts[1:])
-
-
-def padded(fit: Fit, matrix: Array, columns: Array | None = None) -> Array:
-    """A matrix with a row for each of the working `columns` (or for all), with zero rows for a block's others."""
-    full = np.zeros((fit.solution.width + len(fit.design.responses), matrix.shape[1]))
-    full[slice(len(matrix)) if columns is None else columns] = matrix
-    return full
-
-
-def residual_weights(fit: Fit) -> Array:
-    """The combination of a block's columns that is the residual."""
-    weights = padded(fit, -fit.solution.coef)
-    weights[fit.solution.width + fit.response] = 1
-    return weights
-
-
-def whitening(fit: Fit) -> Array:
-    """The matrix that whitens a block's rows."""
-    return padded(fit, fit.solution.inverse, fit.solution.kept)
-
-
-def not_estimable(fit: Fit, block: Block, among: Array | None = None) -> Array:
-    """The positions of the block's rows at which the mean is not estimable."""
-    solution = fit.solution
-    if solution.rank == solution.width or (among is not None and not among.any()):
-        return np.empty(0, np.intp)
-    # Most rows are cleared by the smallest part of the tolerance: that of the aliased column's own entry.
-    own = padded(fit, np.diag(solution.null_lengths / nonzero(solution.scales[solution.aliased])), solution.aliased)
-    suspect = (np.abs(block.times(padded(fit, solution.null_basis))) > 1e-7 * np.abs(block.times(own))).any(axis=1)
-    rows = np.flatnonzero(suspect if among is None else suspect & among)
-    return np.asarray(rows[~infer(fit, block.written_out(rows)[:, : solution.width]).estimable])
-
-
-@dataclass(frozen=True)
-class Places:
-    """The rows that a result shows, and among them those that have values; None is all."""
-
-    index: "pd.Index[Any]"
-    filled: Array | None
-    weights: Array | None  # Of the rows that have values.
-
-    @classmethod
-    def of(cls, rows: CodedRows, exclude: bool) -> "Places":
-        frame = rows.frame
-        shown = frame.chosen if exclude else frame.keep
-        index = frame.index if shown is None else frame.index[shown]
-        filled = None if not exclude or frame.keep is None else frame.keep if shown is None else frame.keep[shown]
-        return cls(index, filled, None if frame.weights is None else frame.kept(frame.weights))
-
-    @property
-    def mask(self) -> Array:
-        return np.ones(len(self.index), bool) if self.filled is None else self.filled
-
-    def spread(self, values: Array) -> Array:
-        if self.filled is None:
-            return values
-        full = np.full((*values.shape[:-1], len(self.filled)), np.nan)
-        full[..., self.filled] = values
-        return full
-
-    def series(self, values: Array) -> "pd.Series[float]":
-        return series_of(self.spread(values), self.index.view())
-
-    def frame(self, values: Array, columns: Sequence[str]) -> pd.DataFrame:
-        return pd.DataFrame(
-            self.spread(values).T, index=self.index.view(), columns=text_index(list(columns)), copy=False
-        )
-
-    def table(self, values: Array, columns: Sequence[str], style: Style) -> Table:
-        return Table.of(self.spread(values).T, self.index.view(), style, list(columns))
-
-    def weighted_only(self) -> "Places":
-        """Without the rows of weight zero."""
-        if self.weights is None or self.weights.all():
-            return self
-        shown = self.spread(self.weights) != 0
-        filled = None if self.filled is None else self.filled[shown]
-        return Places(self.index[shown], filled, self.weights[self.weights > 0])
-
-
-def places(fit: Fit, pad: bool = True) -> Places:
-    """Where the fit's rows stand. With `pad` and na_action="exclude", incomplete rows are shown too."""
-    exclude = pad and fit.design.spec.na_action == "exclude"
-    first, *rest = parts = fit.rows.gather(lambda rows: Places.of(rows, exclude))
-    if not rest:
-        return first
-    weights = None if first.weights is None else np.concatenate([part.weights for part in parts])
-    filled = np.concatenate([part.mask for part in parts]) if exclude else None
-    return Places(joined_index([part.index for part in parts]), filled, weights)

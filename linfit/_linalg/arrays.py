@@ -5,10 +5,16 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 Array = NDArray[Any]
+# An Array, or a scipy sparse array.
+Matrix = Any
+NO_COLUMNS: Array = np.empty(0, np.intp)
+# With more columns than this, a matrix that is mostly zeros is worth holding as a sparse array.
+WIDE = 128
 EPS = float(np.finfo(float).eps)
 
 _P = ParamSpec("_P")
@@ -31,17 +37,44 @@ def divide(numerator: Any, denominator: Any) -> Any:
     return np.divide(numerator, denominator)
 
 
-def row_squares(matrix: Array) -> Array:
-    squares: Array = np.einsum("ij,ij->i", matrix, matrix)
-    return squares
+def as_dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
-def row_norms(matrix: Array) -> Array:
+def unit_rows(columns: Array, width: int) -> Matrix:
+    """The rows `columns` of the identity."""
+    if width > WIDE:
+        entries = np.ones(len(columns)), columns, np.arange(len(columns) + 1)
+        return scipy.sparse.csr_array(entries, shape=(len(columns), width))
+    rows = np.zeros((len(columns), width))
+    rows[np.arange(len(columns)), columns] = 1
+    return rows
+
+
+def others_than(positions: Array, count: int) -> Array:
+    """The rest of range(count), ascending."""
+    wanted = np.ones(count, bool)
+    wanted[positions] = False
+    return wanted.nonzero()[0]
+
+
+def row_dots(first: Array, second: Array) -> Array:
+    dots: Array = np.einsum("ij,ij->i", first, second)
+    return dots
+
+
+def row_squares(matrix: Matrix) -> Array:
+    if isinstance(matrix, np.ndarray):
+        return row_dots(matrix, matrix)
+    return np.asarray(matrix.power(2) @ np.ones(matrix.shape[1]))
+
+
+def row_norms(matrix: Matrix) -> Array:
     norms: Array = np.sqrt(row_squares(matrix))
     return norms
 
 
-def column_norms(matrix: Array) -> Array:
+def column_norms(matrix: Matrix) -> Array:
     return row_norms(matrix.T)
 
 

@@ -1,23 +1,34 @@
 """A block of rows of a design, whose wide indicator columns are held as cell codes."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import product as product_of
 
 import numpy as np
+import scipy
 
-from linfit._linalg.arrays import Array
+from linfit._linalg.arrays import Array, Matrix
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Cells:
     """Indicator columns times `values`: row i has `values[i]` in each of the columns `columns[:, codes[i]]`."""
 
     codes: Array
     values: Array | None  # None stands for ones.
     columns: Array  # A row for each set of columns, or -1 where a cell has none. The first set's all differ.
 
+    @property
+    def count(self) -> int:
+        return int(self.columns.shape[1])
+
     def table(self, matrix: Array) -> Array:
         """For each cell, the sum of the rows of `matrix` that belong to its columns."""
-        return np.asarray(sum(np.where(columns[:, None] >= 0, matrix[columns], 0.0) for columns in self.columns))
+        table = np.zeros((self.count, matrix.shape[1]))
+        for columns in self.columns:
+            part = matrix.take(columns, axis=0, mode="clip")
+            part[columns < 0] = 0
+            table += part
+        return table
 
 
 @dataclass(frozen=True)
@@ -37,8 +48,9 @@ class Block:
         return int(self.dense.shape[1])
 
     def times(self, matrix: Array) -> Array:
-        """B · matrix."""
-        product: Array = matrix[self.dense_columns].T @ self.dense
+        """B · matrix. The matrix may lack the rows of the last columns, which are then left out."""
+        count = self.dense_columns.searchsorted(len(matrix))
+        product: Array = matrix[self.dense_columns[:count]].T @ self.dense[:count]
         for cells in self.cells:
             part = np.ascontiguousarray(cells.table(matrix).T).take(cells.codes, axis=1, mode="clip")
             if cells.values is not None:
@@ -50,7 +62,7 @@ class Block:
         """With each row times its factor. This block's own arrays are overwritten."""
         # An unpickled array has its own copy of the dtype, for which np.add.at is ten times slower.
         factors = factors.view(np.float64)
-        cells = [part._replace(values=factors if part.values is None else part.values * factors) for part in self.cells]
+        cells = [replace(part, values=factors if part.values is None else part.values * factors) for part in self.cells]
         np.multiply(self.dense, factors, out=self.dense)
         return Block(self.width, self.padded, self.dense_columns, cells)
 
@@ -59,11 +71,9 @@ class Block:
         product = np.zeros((self.width + 1, matrix.shape[1]))
         product[self.dense_columns] = self.dense @ matrix
         for cells in self.cells:
-            np.add.at(
-                product,
-                cells.columns,
-                cell_sums(cells, np.ascontiguousarray(matrix.T))[:-1].T[None].repeat(len(cells.columns), 0),
-            )
+            sums = cell_sums(cells, np.ascontiguousarray(matrix.T))[:-1]
+            for columns, (j, by_cell) in product_of(cells.columns, enumerate(sums)):
+                np.add.at(product[:, j], columns, by_cell)
         return product[:-1]
 
     def entries(self) -> tuple[Array, Array]:
@@ -77,26 +87,25 @@ class Block:
             columns.append(np.maximum(position, 0))
         return np.concatenate(values), np.concatenate(columns)
 
-    def written_out(self, rows: Array) -> Array:
-        """B[rows]."""
-        values, columns = self.entries()
-        matrix = np.zeros((len(rows), self.width))
-        np.add.at(matrix, (np.arange(len(rows)), np.broadcast_to(columns, values.shape)[:, rows]), values[:, rows])
-        return matrix
+    def take(self, rows: Array) -> "Block":
+        """A copy of some rows."""
+        cells = [Cells(c.codes[rows], None if c.values is None else c.values[rows], c.columns) for c in self.cells]
+        return Block(self.width, self.padded[:, rows], self.dense_columns, cells)
 
-    def add_rows_to(self, totals: Array, groups: Array) -> None:
-        """Add row i to column `groups[i]` of `totals`, which is C-contiguous and has a spare last row."""
-        for column, values in zip(self.dense_columns, self.dense, strict=True):
-            np.add.at(totals[column], groups, values)
-        for codes, weights, columns in self.cells:
-            for starts in columns % len(totals) * totals.shape[1]:
-                np.add.at(totals.reshape(-1), starts.take(codes) + groups, 1.0 if weights is None else weights)
+    def as_functions(self, width: int) -> Matrix:
+        """B[:, :width]."""
+        if not self.cells:
+            return self.dense[:width].T
+        values, columns = self.entries()
+        starts = len(values) * np.arange(len(self) + 1)
+        matrix = scipy.sparse.csr_array((values.T.ravel(), columns.T.ravel(), starts), shape=(len(self), self.width))
+        matrix.eliminate_zeros()
+        return matrix[:, :width]
 
 
 def cell_sums(cells: Cells, vectors: Array) -> Array:
     """For each row v of `vectors`, the sum of v·values in every cell; and, in a last row, that of values²."""
-    codes, values, columns = cells
-    count = columns.shape[1]
+    codes, values, count = cells.codes, cells.values, cells.count
     # A long running sum loses digits, so rows take turns among several tables.
     lanes = 1 << max(1, min(len(codes) // max(64, 8 * count), 4096 // count)).bit_length() - 1
     if lanes > 1:

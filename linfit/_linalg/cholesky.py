@@ -3,6 +3,9 @@
 Squaring the columns squares their condition number. The rounding error in pivot j is magnified by the squared norm of
 column j of R⁻¹, on columns of unit length. Columns with a large magnification are replaced by their residuals on the
 earlier ones, which a further pass computes from the rows. That basis is well conditioned, and spans the same space.
+
+With the columns (1, x, z) and z = x + 1e-6·u, the cross-products hold u to only four digits. So z is replaced by z - x,
+whose weights are (0, -1, 1). Its cross-products are summed afresh, and x's column is added back to its triangle.
 """
 
 from collections.abc import Callable
@@ -10,12 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._linalg.arrays import EPS, Array, cholesky_of, inverse_of, solve_triangle
+from linfit._linalg.arrays import EPS, NO_COLUMNS, Array, cholesky_of, inverse_of, nonzero, solve_triangle
+from linfit._linalg.products import Gram
+from linfit._linalg.triangle import Triangle
 
 # The magnifications add up to a bound on the condition of the cross-products. This much leaves 11 digits.
-MAGNIFICATION = 2e4
+_MAGNIFICATION = 2e4
 # A squared pivot under this share of its column's squared length may be all rounding error.
-DOUBTFUL = 1e-11
+_DOUBTFUL = 1e-11
 # A residual under this share of its column's length is rounding error in the rows themselves.
 _NEGLIGIBLE = 1e-14
 # How much longer than a column the terms of its residual may be.
@@ -26,91 +31,116 @@ _PASSES = 3
 Products = Callable[[Array, Array], Array]
 
 
-class Triangle(NamedTuple):
-    """R with R'R = B'B."""
+class _Residuals(NamedTuple):
+    """The columns that have been replaced, and for each a column of its weights on the original ones."""
 
-    matrix: Array
-    inverse: Array | None = None  # If it is at hand.
+    columns: Array
+    weights: Array
 
 
-def cholesky_triangle(gram: Array, products: Products) -> Triangle | None:
-    """The triangle of B, from B'B. None if it stays in doubt."""
-    width = len(gram)
-    negligible = _NEGLIGIBLE**2 * gram.diagonal()
-    replaced, weights, current = np.empty(0, np.intp), np.empty((width, 0)), gram
+def level_means(gram: Gram) -> Array:
+    """The coefficient of each other column on each disjoint one: for an indicator, its mean in that level."""
+    return np.asarray(gram.border[:, gram.disjoint].T / nonzero(gram.diagonal)[:, None])
+
+
+def cholesky_triangle(gram: Gram, products: Products) -> Triangle | None:
+    """The triangle of B, from B'B, with the disjoint columns eliminated. None if it stays in doubt.
+
+    Positions in here count only the other columns, each less its part in the span of the disjoint ones.
+    """
+    means = level_means(gram)
+    lengths = gram.squares if gram.magnitudes is None else gram.magnitudes
+    original = gram.border[:, gram.others] - gram.border[:, gram.disjoint] @ means if len(means) else gram.border
+    current, squares, negligible = original, lengths.copy(), _NEGLIGIBLE**2 * lengths
+    replaced = _Residuals(NO_COLUMNS, np.empty((len(lengths), 0)))
     for passes in range(_PASSES + 1):
-        squares = current.diagonal()
-        triangle, kept = _semidefinite_cholesky(current, np.maximum(DOUBTFUL * squares, negligible))
-        inverse = inverse_of(triangle if len(kept) == width else triangle[:, kept])
-        troubled = DOUBTFUL * squares > negligible
+        triangle, kept = semidefinite_cholesky(current, np.maximum(_DOUBTFUL * squares, negligible))
+        inverse = inverse_of(triangle if len(kept) == len(lengths) else triangle[:, kept])
+        troubled = _DOUBTFUL * squares > negligible
         troubled[kept] = _most_magnified(np.einsum("ij,ij,i->j", inverse, inverse, squares[kept]))
         if not troubled.any():
-            if not len(replaced):
-                return Triangle(triangle, inverse if len(kept) == width else None)
-            return Triangle(_in_original_columns(triangle, replaced, weights))
-        if passes < _PASSES:
-            replaced, weights = _residual_weights(triangle, kept, inverse, troubled, replaced, weights)
-            # A residual is rounded in proportion to its terms, and that error returns to the column that it replaces.
-            terms = gram.diagonal() @ weights**2
-            if not (terms <= _GROWTH**2 * gram.diagonal()[replaced]).all():
-                return None
-            negligible[replaced] = np.maximum(negligible[replaced], (8 * EPS) ** 2 * terms)
-            weights[gram.diagonal()[:, None] * weights**2 < (_NEGLIGIBLE**2 * terms)] = 0
-            weights[replaced, np.arange(len(replaced))] = 1
-            crossed = products(weights, negligible[replaced] / 1024)
-            crossed[replaced] = crossed[width:]
-            current = gram.copy()
-            current[:, replaced], current[replaced] = crossed[:width], crossed[:width].T
+            plain = len(kept) == len(lengths) and not len(replaced.columns)
+            matrix = _in_original_columns(triangle, replaced) if len(replaced.columns) else triangle
+            return Triangle(matrix, inverse if plain else None, gram.disjoint, np.sqrt(gram.diagonal), means)
+        if passes == _PASSES:
+            break
+        columns, weights = replaced = _with_residuals(replaced, triangle, kept, inverse, troubled)
+        # A residual is rounded in proportion to its terms, and that error returns to the column that it replaces.
+        terms = lengths @ weights**2
+        if not (terms <= _GROWTH**2 * lengths[columns]).all():
+            break
+        negligible[columns] = np.maximum(negligible[columns], (8 * EPS) ** 2 * terms)
+        weights[lengths[:, None] * weights**2 < _NEGLIGIBLE**2 * terms] = 0
+        weights[columns, np.arange(len(columns))] = 1
+        crossed, squares[columns] = _from_rows(gram, means, replaced, products, negligible[columns] / 1024)
+        current = original.copy()
+        current[:, columns], current[columns] = crossed, crossed.T
     return None
+
+
+def _from_rows(
+    gram: Gram, means: Array, replaced: _Residuals, products: Products, negligible: Array
+) -> tuple[Array, Array]:
+    """The products of all current columns with the replaced ones, and the latter's squares before elimination."""
+    width = gram.border.shape[1]
+    weights = np.empty((width, len(replaced.columns)))
+    weights[gram.others], weights[gram.disjoint] = replaced.weights, means @ -replaced.weights
+    found = products(weights, negligible)
+    with_disjoint, among_themselves = found[gram.disjoint], found[width:]
+    crossed = found[gram.others] - means.T @ with_disjoint
+    # The means were rounded, so a little of each residual may still lie along the disjoint columns.
+    crossed[replaced.columns] = among_themselves - with_disjoint.T @ (with_disjoint / nonzero(gram.diagonal)[:, None])
+    return crossed, among_themselves.diagonal()
 
 
 def _most_magnified(magnifications: Array) -> Array:
     """Which columns must go for the rest to be within the bound."""
     excess = magnifications - 1
-    if excess.sum() <= MAGNIFICATION:
+    if excess.sum() <= _MAGNIFICATION:
         return np.zeros(len(excess), bool)
     order = np.argsort(excess)
     chosen = np.empty(len(excess), bool)
     # Aim below the bound, so that rounding does not call for yet another pass.
-    chosen[order] = ~(np.cumsum(excess[order]) <= MAGNIFICATION / 2)
+    chosen[order] = ~(np.cumsum(excess[order]) <= _MAGNIFICATION / 2)
     return chosen
 
 
-def _residual_weights(
-    triangle: Array, kept: Array, inverse: Array, troubled: Array, replaced: Array, weights: Array
-) -> tuple[Array, Array]:
-    """All replaced columns, and their weights on the original ones, once the troubled are residuals too."""
+def _with_residuals(replaced: _Residuals, triangle: Array, kept: Array, inverse: Array, troubled: Array) -> _Residuals:
+    """With each troubled column replaced too, by its residual on the kept columns before it."""
     columns = np.flatnonzero(troubled)
-    step = np.zeros((len(troubled), len(columns)))
-    step[kept] = -inverse @ np.where(kept[:, None] < columns, triangle[:, columns], 0.0)
-    step[columns, np.arange(len(columns))] = 1
-    on_replaced = step[replaced]
-    step[replaced] = 0
-    step += weights @ on_replaced
-    every = np.union1d(replaced, columns)
-    result = np.empty((len(troubled), len(every)))
-    result[:, every.searchsorted(replaced)] = weights
-    result[:, every.searchsorted(columns)] = step
-    return every, result
+    earlier = kept[:, None] < columns
+    on_current = np.zeros((len(troubled), len(columns)))
+    on_current[kept] = -inverse @ np.where(earlier, triangle[:, columns], 0.0)
+    on_current[columns, np.arange(len(columns))] = 1
+    # A current column that was replaced before stands for its own weights on the original ones.
+    on_original = replaced.weights @ on_current[replaced.columns]
+    on_current[replaced.columns] = 0
+    on_original += on_current
+    every = np.union1d(replaced.columns, columns)
+    weights = np.empty((len(troubled), len(every)))
+    weights[:, every.searchsorted(replaced.columns)] = replaced.weights
+    weights[:, every.searchsorted(columns)] = on_original
+    return _Residuals(every, weights)
 
 
-def _in_original_columns(triangle: Array, replaced: Array, weights: Array) -> Array:
-    """Solve X·S = triangle, where S is the identity with the columns `replaced` set to `weights`."""
-    others = weights.copy()
-    others[replaced] = 0
-    known = triangle[:, replaced] - triangle @ others
-    triangle[:, replaced] = solve_triangle(weights[replaced], known.T, transposed=True).T
+def _in_original_columns(triangle: Array, replaced: _Residuals) -> Array:
+    """Solve X·S = triangle, where S is the identity with the replaced columns set to their weights."""
+    columns, weights = replaced
+    on_unchanged = weights.copy()
+    on_unchanged[columns] = 0
+    known = triangle[:, columns] - triangle @ on_unchanged
+    triangle[:, columns] = solve_triangle(weights[columns], known.T, transposed=True).T
     return triangle
 
 
-def _semidefinite_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
+def semidefinite_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
     """Cholesky in column order, with no row for a column whose squared pivot is at most its floor."""
     width = len(gram)
     live = np.flatnonzero(gram.diagonal() > floors)
     if not len(live):
         return np.empty((0, width)), live
     if len(live) < width:
-        part, kept = _semidefinite_cholesky(gram[live[:, None], live], floors[live])
+        part, kept = semidefinite_cholesky(gram[live[:, None], live], floors[live])
         kept = live[kept]
         triangle = np.zeros((len(kept), width))
         triangle[:, live] = part
@@ -121,8 +151,8 @@ def _semidefinite_cholesky(gram: Array, floors: Array) -> tuple[Array, Array]:
     half = width // 2
     if not half:
         return np.empty((0, 1)), live[:0]
-    top, first = _semidefinite_cholesky(gram[:half, :half], floors[:half])
+    top, first = semidefinite_cholesky(gram[:half, :half], floors[:half])
     right = solve_triangle(top[:, first], gram[first, half:], transposed=True)
-    bottom, second = _semidefinite_cholesky(gram[half:, half:] - right.T @ right, floors[half:])
+    bottom, second = semidefinite_cholesky(gram[half:, half:] - right.T @ right, floors[half:])
     triangle = np.block([[top, right], [np.zeros((len(second), half)), bottom]])
     return triangle, np.concatenate([first, half + second])

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from linfit._linalg.arrays import Array, triangle_of
-from linfit._linalg.block import Block
 
 
 def merge_triangles(first: Array, second: Array) -> Array:
@@ -18,9 +17,9 @@ def merge_triangles(first: Array, second: Array) -> Array:
     return merged
 
 
-def householder_triangle(blocks: Iterable[Block], width: int) -> Array:
-    """R of B = QR, for blocks that are wholly dense."""
+def householder_triangle(parts: Iterable[Array], width: int) -> Array:
+    """R of B = QR, from B's rows in parts."""
     triangle = np.empty((0, width))
-    for block in blocks:
-        triangle = merge_triangles(triangle, block.dense.T)
+    for part in parts:
+        triangle = merge_triangles(triangle, part)
     return triangle

@@ -14,9 +14,9 @@ class RowSquares:
         self._split: tuple[Array, Array] | None = None
 
     def __call__(self, block: Block) -> Array:
-        if not block.cells:
+        if not block.cells or self.matrix.shape[1] <= len(block.dense):
             return row_squares(block.times(self.matrix))
-        widest = max(block.cells, key=lambda cells: cells.columns.shape[1])
+        widest = max(block.cells, key=lambda cells: cells.count)
         self._split = near, table = self._split or self._split_at(widest)
         rest = table.take(widest.codes)
         return np.asarray(row_squares(block.times(near)) + (rest if widest.values is None else rest * widest.values**2))

@@ -30,6 +30,8 @@ def pivot(matrix: Array, thresholds: Array) -> Echelon:
     bottom = 0
     for start in range(0, width, _PANEL):
         stop, top = min(start + _PANEL, width), len(kept)
+        if top == len(matrix):  # No row is left for a further column.
+            break
         bottom = max(bottom, int(np.flatnonzero(matrix[:, start:stop].any(axis=1)).max(initial=-1)) + 1)
         panel = matrix[top:bottom, start:stop]
         chosen = np.flatnonzero(column_norms(panel) > thresholds[start:stop])

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from linfit._linalg.arrays import Array, row_squares
-from linfit._linalg.block import Block, cell_sums
+from linfit._linalg.arrays import NO_COLUMNS, Array, others_than, row_squares
+from linfit._linalg.block import Block, Cells, cell_sums
+
+# With fewer columns that never share a row, the dense triangle is as quick as eliminating them.
+FEWEST_ELIMINATED = 64
 
 
 @dataclass(frozen=True)
@@ -20,83 +23,93 @@ class Gram:
     diagonal: Array
     others: Array
     border: Array  # The rows `others` of B'B.
+    # If the border is a difference of larger sums, their sizes, by which its rounding error goes.
+    magnitudes: Array | None = None
 
     def __add__(self, other: "Gram") -> "Gram":
-        if len(self.disjoint) != len(other.disjoint):  # One had no rows.
-            return self if len(self.disjoint) else other
         return replace(self, diagonal=self.diagonal + other.diagonal, border=self.border + other.border)
 
     @property
     def squares(self) -> Array:
-        squares = np.empty(self.border.shape[1])
-        squares[self.disjoint], squares[self.others] = (
-            self.diagonal,
-            self.border[np.arange(len(self.others)), self.others],
-        )
-        return squares
-
-    def written_out(self) -> Array:
-        if not len(self.disjoint):
-            return self.border
-        gram = np.zeros((self.border.shape[1],) * 2)
-        gram[:, self.others] = self.border.T
-        gram[self.others] = self.border
-        gram[self.disjoint, self.disjoint] = self.diagonal
-        return gram
+        """The squared length of each of the other columns."""
+        return np.asarray(self.border[np.arange(len(self.others)), self.others])
 
 
-def cross_products(blocks: Iterable[Block], width: int) -> Gram:
+def cross_products(blocks: Iterable[Block], width: int, disjoint: Array = NO_COLUMNS) -> Gram:
+    """`disjoint` must be the first columns of one of the blocks' sets of cells, or none."""
     block = None
     dense: Any = 0.0
-    sums: dict[int, Any] = defaultdict(float)
-    tables: dict[tuple[int, int], Array] = {}
+    with_dense: dict[int, Any] = defaultdict(float)
+    with_cells: dict[tuple[int, int], Array] = {}
     for block in blocks:
-        count, last = len(block.dense), block.dense[-1]
-        square = (block.padded @ block.padded.T)[:count, :count]
-        # The response's total and its squares carry σ and F, and pairwise sums lose less than the BLAS's running ones.
-        square[-1, 0] = square[0, -1] = (block.dense[0] * last).sum()
-        square[-1, -1] = (last * last).sum()
-        dense = dense + square
+        dense = dense + _dense_products(block)
         for i, cells in enumerate(block.cells):
-            sums[i] = sums[i] + cell_sums(cells, block.dense)
+            with_dense[i] = with_dense[i] + cell_sums(cells, block.dense)
         for (i, first), (j, second) in combinations(enumerate(block.cells), 2):
-            values: Any = 1.0 if first.values is None else first.values
-            values = values if second.values is None else values * second.values
-            if (i, j) not in tables:
-                tables[i, j] = np.zeros((first.columns.shape[1], second.columns.shape[1]))
-            np.add.at(tables[i, j].reshape(-1), first.codes * second.columns.shape[1] + second.codes, values)
-    if block is None or not block.cells:
-        border = np.zeros((width, width)) if block is None else dense
-        return Gram(np.empty(0, np.intp), np.empty(0), np.arange(width), border)
-    return _assembled(block, dense, sums, tables)
+            if (i, j) not in with_cells:
+                with_cells[i, j] = np.zeros((first.count, second.count))
+            _add_joint_sums(with_cells[i, j], first, second)
+    if block is not None and not block.cells:
+        return Gram(NO_COLUMNS, np.empty(0), np.arange(width), dense)
+    sums = _Sums(width, disjoint)
+    if block is not None:
+        sums.add(block.dense_columns[:, None], block.dense_columns, dense)
+        for i, cells in enumerate(block.cells):
+            sums.add_pair(block.dense_columns[None], cells.columns, with_dense[i][:-1])
+            sums.add_within(cells.columns, with_dense[i][-1])
+        for (i, j), table in with_cells.items():
+            sums.add_pair(block.cells[i].columns, block.cells[j].columns, table)
+    return Gram(disjoint, sums.squares[disjoint], sums.others, sums.border[:-1, :-1])
 
 
-def _assembled(block: Block, dense: Array, sums: dict[int, Array], tables: dict[tuple[int, int], Array]) -> Gram:
-    widest = max(range(len(block.cells)), key=lambda i: block.cells[i].columns.shape[1])
-    present = block.cells[widest].columns[0] >= 0
-    disjoint = block.cells[widest].columns[0, present]
-    is_other = np.ones(block.width + 1, bool)
-    is_other[disjoint] = is_other[-1] = False
-    others = is_other.nonzero()[0]
-    # What has no place in the border is added to a spare last row and column.
-    border = np.zeros((len(others) + 1, block.width + 1))
-    starts = np.where(is_other, is_other.cumsum() - 1, len(others)) * border.shape[1]
+def _dense_products(block: Block) -> Array:
+    count, last = len(block.dense), block.dense[-1]
+    square: Array = (block.padded @ block.padded.T)[:count, :count]
+    # The response's total and its squares carry σ and F, and pairwise sums lose less than the BLAS's running ones.
+    square[-1, 0] = square[0, -1] = (block.dense[0] * last).sum()
+    square[-1, -1] = (last * last).sum()
+    return square
 
-    def add(first: Array, second: Array, part: Array) -> None:
-        if is_other[first].any():
-            np.add.at(border.reshape(-1), (starts[first] + second % border.shape[1]).ravel(), part.ravel())
 
-    add(block.dense_columns[:, None], block.dense_columns, dense)
-    parts = [(block.dense_columns[None], cells.columns, sums[i][:-1]) for i, cells in enumerate(block.cells)]
-    parts += [(block.cells[i].columns, block.cells[j].columns, table) for (i, j), table in tables.items()]
-    for firsts, seconds, part in parts:
+def _add_joint_sums(table: Array, first: Cells, second: Cells) -> None:
+    """Add each row's product of values to the table's entry for its pair of cells."""
+    values: Any = 1.0 if first.values is None else first.values
+    values = values if second.values is None else values * second.values
+    np.add.at(table.reshape(-1), first.codes * second.count + second.codes, values)
+
+
+class _Sums:
+    """Puts sums by cell in their places in B'B, of which only the rows `others` and the diagonal are held.
+
+    With the columns (1, x, g2, g3) and g's two disjoint, the border has the rows of 1 and x. The sum of x in level 3
+    goes to border[1, 3]. Its mirror image has no row, and level 1 has no column (-1): those go to a spare last row
+    and column, which are then cut off.
+    """
+
+    def __init__(self, width: int, disjoint: Array) -> None:
+        self.others = others_than(disjoint, width)
+        self.border, self.squares = np.zeros((len(self.others) + 1, width + 1)), np.zeros(width + 1)
+        self._rows = np.full(width + 1, len(self.others))
+        self._rows[self.others] = np.arange(len(self.others))
+
+    def add(self, first: Array, second: Array, sums: Array) -> None:
+        """Add to the entries (first, second) of B'B, which broadcast to the shape of `sums`."""
+        rows, stride = self._rows[first], self.border.shape[1]
+        if (rows < len(self.others)).any():
+            places = rows * stride + second % stride
+            np.add.at(self.border.reshape(-1), places.ravel(), sums.ravel())
+
+    def add_pair(self, firsts: Array, seconds: Array, table: Array) -> None:
+        """Add a table with a row and a column for each cell, for each set of columns on either side."""
         for first, second in product(firsts, seconds):
-            add(first[:, None], second, part)
-            add(second, first[:, None], part)
-    for i, cells in enumerate(block.cells):
-        for first, second in product(cells.columns, repeat=2):
-            add(first, second, sums[i][-1])
-    return Gram(disjoint, sums[widest][-1][present], others, border[:-1, :-1])
+            self.add(first[:, None], second, table)
+            self.add(second, first[:, None], table)
+
+    def add_within(self, columns: Array, squares: Array) -> None:
+        """Add the products among the sets of columns that share the same cells."""
+        self.squares[columns[0]] = squares
+        for first, second in product(columns, repeat=2):
+            self.add(first, second, squares)
 
 
 def all_negligible(blocks: Iterable[Block], weights: Array, negligible: Array) -> bool:

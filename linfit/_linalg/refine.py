@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linfit._linalg.arrays import EPS, Array, cholesky_of, inverse_of, row_norms
+from linfit._linalg.arrays import EPS, Array, cholesky_of, inverse_of
 from linfit._linalg.block import Block
-from linfit._linalg.solution import Pivoted, Solution
+from linfit._linalg.solution import Solution
 
 _STEPS = 5
 _ILL_CONDITIONED = 100
@@ -73,7 +73,7 @@ def misfit(blocks: Iterable[Block], combinations: Array) -> Misfit:
 
 def _sensitivities(solution: Solution) -> tuple[Array, float]:
     """Standard errors for σ = 1, and an estimate of the condition number on columns of unit length."""
-    errors = np.sqrt(solution.variances)
+    errors = np.sqrt(solution.variances[solution.kept])
     return errors, max((errors * solution.scales[solution.kept]).tolist())
 
 
@@ -87,7 +87,7 @@ def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float)
     errors, condition = _sensitivities(solution)
     for j in range(solution.coef.shape[1]):
         coef = np.abs(solution.coef[:, j])
-        fitted, residual = float(solution.scales.dot(coef)), solution.residual_products.item(j, j) ** 0.5
+        fitted, residual = float(solution.scales.dot(coef)), solution.rss.item(j) ** 0.5
         if EPS * fitted > sigma_accuracy * residual:
             return True
         error = EPS * (fitted + condition * residual)
@@ -98,31 +98,32 @@ def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float)
 
 def refine_inverse(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
     """Correct R⁻¹, and so the standard errors, by the Cholesky factor of (BR⁻¹)'BR⁻¹, which should be the identity."""
-    if not isinstance(solution.factors, Pivoted) or not _ILL_CONDITIONED < _sensitivities(solution)[1] < 1e-2 / EPS:
+    inverse = solution.factor.inverse
+    if inverse is None or not _ILL_CONDITIONED < _sensitivities(solution)[1] < 1e-2 / EPS:
         return solution
-    combinations = np.zeros((solution.width + solution.coef.shape[1], solution.rank))
-    combinations[solution.kept] = solution.inverse
-    correction = cholesky_of(misfit_of(combinations).products)
+    no_responses = np.zeros((solution.coef.shape[1], len(inverse)))
+    correction = cholesky_of(misfit_of(np.concatenate([solution.root, no_responses])).products)
     if correction is None:
         return solution
-    return replace(solution, factors=replace(solution.factors, inverse=solution.inverse @ inverse_of(correction)))
+    return replace(solution, factor=replace(solution.factor, inverse=inverse @ inverse_of(correction)))
 
 
 def refine(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
     """Correct the coefficients and the residual sums of squares until they no longer change."""
     errors, condition = _sensitivities(solution)
-    kept, previous = solution.kept, np.inf
+    start, previous = solution, np.inf
     for _ in range(_STEPS):
         found = misfit_of(np.concatenate([-solution.coef, np.eye(solution.coef.shape[1])]))
-        explained = solution.inverse.T @ (found.high + found.low).T[kept]
-        size = float(np.linalg.norm(explained))
+        explained = start.whiten((found.high + found.low)[:, : start.width])  # The effects of the residuals.
+        size = float(explained.squares.sum())
         if not size < previous:
             break
-        coef, products = solution.coef.copy(), found.products - explained.T @ explained
-        coef[kept] += solution.inverse @ explained
-        np.fill_diagonal(products, np.maximum(products.diagonal(), 0))
-        solution, previous = replace(solution, coef=coef, residual_products=products), size
+        coef, rss = (
+            solution.coef + start.unwhiten(explained),
+            np.maximum(found.products.diagonal() - explained.squares, 0),
+        )
+        solution, previous = replace(solution, coef=coef, rss=rss), size
         # A step leaves about eps × condition of the error that it found.
-        if (16 * condition * np.outer(errors, row_norms(explained.T)) <= np.abs(coef[kept])).all():
+        if (16 * condition * np.outer(errors, np.sqrt(explained.squares)) <= np.abs(coef[start.kept])).all():
             break
     return solution

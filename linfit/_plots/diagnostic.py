@@ -9,8 +9,6 @@ import scipy
 from linfit._analysis.diagnostics.influence import Influence
 from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit
-from linfit._inference.residuals import fitted_values
-from linfit._inference.row_values import places
 from linfit._linalg.arrays import Array, quiet
 from linfit._plots.canvas import ACCENT, FAINT, INK, MOST_POINTS, axes_for, label_points, literal, points
 from linfit._plots.smoother import lowess
@@ -20,11 +18,10 @@ _COOK, _STANDARDIZED = "Cook's distance", "Standardized residuals"
 
 class _Panels:
     def __init__(self, fit: Fit, labels: int) -> None:
-        self.fit, self.influence, self.labels = fit, Influence(fit), labels
-        weights, fitted = places(fit).weights, fitted_values(fit)
+        self.fit, self.influence, self.labels = fit, Influence(fit, more=lambda part: [part.means], count=1), labels
+        weights, fitted = self.influence.all_places.weights, self.influence.extra[0]
         self.fitted = fitted if weights is None else fitted[weights > 0]
-        where = self.influence.places
-        self.index = where.index if where.filled is None else where.index[where.filled]
+        self.index = self.influence.places.labels
 
     def extreme(self, sizes: Array) -> Array:
         sizes = np.where(np.isfinite(sizes), np.abs(sizes), -1)

@@ -91,7 +91,7 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
     else:
         bands = {f"{100 * level:g}% confidence": band}
         if is_classical(fit) and fit.design.spec.weights is None:
-            margin = margins(np.hypot(columns["SE"][0], fit.sigma), fit.test_df, level)
+            margin = margins(np.hypot(columns["SE"][0], fit.sigma), fit.df_residual, level)
             bands[f"{100 * level:g}% prediction"] = axis.fill_between(
                 nodes, centre - margin, centre + margin, alpha=0.08, **shade
             )

@@ -33,10 +33,11 @@ def test_any_generalized_inverse_gives_the_same_fit(problem):
     solutions = [fit.solution(), fit.solution("moore-penrose"), fit.solution(own), fit.solution(constraints=conditions)]
     for found in solutions:
         G = found.ginv.to_numpy()
-        assert_allclose(gram @ G @ gram, gram, atol=1e-7 * gram.max())
+        assert_allclose(dense.X @ G @ dense.X.T, dense.hat, atol=1e-8)  # That is, X'X G X'X = X'X.
         assert_allclose(found.coef, G @ dense.X.T @ dense.y, atol=1e-6)
         assert_allclose(found.vcov, dense.s2 * G @ gram @ G.T, rtol=1e-6, atol=1e-6)
-        assert_allclose(found.expectation, G @ gram, atol=1e-6)
+        rounding = 4e-16 * (np.abs(G) @ np.abs(gram)).max()  # Of the product that it is held against.
+        assert_allclose(found.expectation, G @ gram, atol=max(1e-6, rounding))
         assert_allclose(dense.X @ found.coef, dense.hat @ dense.y, atol=1e-8)
         assert_allclose(L @ found.coef, fit.estimate(L)["Estimate"], rtol=1e-8)
     assert_allclose(solutions[1].coef, dense.beta, atol=1e-9)

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import linfit as lf
-from linfit._analysis.diagnostics.shapiro_wilk import shapiro_wilk
 from tests.support import Dense, example, messy, messy_fit
 
 FRAME = messy()
@@ -73,12 +72,6 @@ def test_breusch_pagan_and_durbin_watson(n):
     simulated = (np.diff(errors) ** 2).sum(axis=1) / (errors**2).sum(axis=1)
     assert table.loc["Durbin-Watson", "statistic"] == pytest.approx(statistic)
     assert table.loc["Durbin-Watson", "p.value"] == pytest.approx((simulated < statistic).mean(), abs=0.012)
-
-
-@pytest.mark.parametrize("n", [3, 4, 5, 6, 11, 12, 5000])
-def test_shapiro_wilk_is_scipys(n):
-    values = np.random.default_rng(n).standard_t(20, n)
-    assert_allclose(shapiro_wilk(values), stats.shapiro(values), rtol=1e-5)
 
 
 def test_effect_sizes():

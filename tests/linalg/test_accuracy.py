@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 import linfit as lf
 from linfit._fitting import fit as fitting, reduce
-from linfit._linalg.bordered import Bordered
 
 
 def conditioned(condition, n=40, p=5, seed=0):
@@ -34,13 +33,13 @@ def exact(fit, y):
 
 
 def by_route(route, formula, frame, **options):
-    def householder(sample, gram):
-        return reduce.by_householder(sample)
+    def householder(fit_rows, gram):
+        return reduce.by_householder(fit_rows)
 
     with mock.patch.object(reduce, "SMALL", 0):
         if route == "fast":
             return lf.lm(formula, frame, **options)
-        with mock.patch.multiple(fitting, by_cross_products=householder, solve_bordered=lambda *_: None):
+        with mock.patch.object(fitting, "by_cross_products", householder):
             return lf.lm(formula, frame, **options)
 
 
@@ -126,8 +125,7 @@ def test_the_routes_agree_on_factors_of_many_levels(formula, contrasts, rare):
 def test_a_factor_of_many_levels_needs_no_dense_triangle(rare):
     fit = lf.lm("y ~ x + g + h", with_levels(500, rare=rare), weights="w")
     assert fit.summary().coefficients.notna().all(axis=None)
-    assert isinstance(fit._fit.solution.factors, Bordered)
-    assert "reduced" not in vars(fit._fit.solution.factors)
+    assert fit._fit.solution.factor.matrix.shape == (8, 9)
 
 
 @pytest.mark.parametrize("order", ["sorted", "shuffled"])

@@ -12,8 +12,10 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice, listed
 from linfit._fit import Fit, Model, record_of
-from linfit._inference.estimates import covariance_notes, f_statistic, f_tail, hypothesis_of, require_classical
+from linfit._inference.estimates import f_tail, is_classical, require_classical
+from linfit._inference.f_tests import FTest, gain_test
 from linfit._inference.goodness import PERFECT, is_perfect
+from linfit._inference.submodels import Submodels
 from linfit._linalg.arrays import Array, quiet
 
 
@@ -82,56 +84,41 @@ def anova(fit: Fit, *bigger: Model, type: Literal[1, 2, 3] = 1) -> Table:
     return _sequential(fit) if type == 1 else _marginal(fit, type)
 
 
-def term_effects(fit: Fit) -> list[slice]:
-    """Which effects belong to each term of the layout."""
-    edges = fit.solution.kept.searchsorted(fit.design.layout.edges).tolist()
-    return list(map(slice, edges, edges[1:]))
-
-
 def _sequential(fit: Fit) -> Table:
     require_classical(fit, "a sequential analysis of variance", "Use anova(type=2) or anova(type=3).")
-    effects = fit.working_effects
-    parts = [effects[own] for own in term_effects(fit)[fit.design.formula.intercept :]]
-    labels = [label for label, part in zip(fit.terms, parts, strict=True) if len(part)]
-    df = np.array([len(part) for part in parts if len(part)] + [fit.df_residual])
-    squares = np.array([part @ part for part in parts if len(part)] + [fit.rss])
-    means = squares / df
-    columns = {"Df": df, "Sum Sq": squares, "Mean Sq": means}
-    heading = f"Analysis of Variance Table\n\nResponse: {fit.response_text}"
-    return _table(fit, labels, columns, means[:-1] / means[-1], heading)
+    gains = Submodels(fit).sequence()[fit.design.formula.intercept :]
+    tests = {label: gain_test(fit, gain) for label, gain in zip(fit.terms, gains, strict=True) if gain.df}
+    columns = _columns(fit, list(tests.values()))
+    columns = {"Df": columns["Df"], "Sum Sq": columns["Sum Sq"], "Mean Sq": columns["Sum Sq"] / columns["Df"]} | columns
+    return _table(fit, list(tests), columns, "Analysis of Variance Table")
 
 
 def _marginal(fit: Fit, type: int) -> Table:
-    notes = []
-    if type == 2:
-        hypotheses = [type_two(fit, term) for term in range(len(fit.terms))]
-    else:
-        tests = TypeThree(fit)
-        found = [tests.estimates(term) for term in range(len(fit.terms))]
-        hypotheses = [hypothesis_of(estimates) for estimates, _ in found]
-        if partial := [label for label, (_, whole) in zip(fit.terms, found, strict=True) if not whole]:
-            notes.append(
-                f"Empty cells or aliased columns leave only part of the hypothesis estimable for {listed(partial)}. "
-                "That part is tested, on fewer degrees of freedom."
-            )
-    df = np.array([hypothesis.df for hypothesis in hypotheses] + [fit.test_df])
-    f = np.array([f_statistic(fit, hypothesis) for hypothesis in hypotheses])
-    columns = {"Df": df}
-    if fit.sandwich is None:
-        squares = [hypothesis.sum_of_squares if hypothesis.df else np.nan for hypothesis in hypotheses]
-        columns = {"Sum Sq": np.array([*squares, fit.rss])} | columns
-    notes += covariance_notes(fit, bool(np.isnan(f[df[:-1] > 0]).any()))
-    heading = f"Anova Table (Type {'I' * type} tests)\n\nResponse: {fit.response_text}"
-    return _table(fit, fit.terms, columns, f, heading, notes)
+    tests, notes = (type_two(fit), []) if type == 2 else TypeThree(fit).tests()
+    if idle := [label for label, test in zip(fit.terms, tests, strict=True) if not test.df]:
+        notes.append(
+            f"There are no degrees of freedom for {listed(idle)}: other terms, or empty cells, leave none of the "
+            "hypothesis estimable. See alias()."
+        )
+    notes += fit.covariance.notes(any(test.df and np.isnan(test.f) for test in tests))
+    return _table(fit, fit.terms, _columns(fit, tests), f"Anova Table (Type {'I' * type} tests)", notes)
 
 
-def _table(
-    fit: Fit, labels: list[str], columns: dict[str, Array], f: Array, heading: str, notes: Sequence[str] = ()
-) -> Table:
-    df, statistic = columns["Df"], "F value" if fit.sandwich is None else "F"
-    f = np.append(f, np.nan)
-    columns = columns | {statistic: f, "Pr(>F)": f_tail(f, df, df[-1])}
-    undefined = {(label, name) for label, count in zip(labels, df, strict=False) if count for name in columns}
+def _columns(fit: Fit, tests: Sequence[FTest]) -> dict[str, Array]:
+    """With a last row for the residuals."""
+    df, f, denominators, squares = np.array([*tests, (fit.covariance.test_df, np.nan, np.nan, fit.rss)], float).T
+    p = f_tail(f, df, denominators)
+    if is_classical(fit):
+        return {"Sum Sq": squares, "Df": df.astype(int), "F value": f, "Pr(>F)": p}
+    own_df = {"den Df": denominators} if (denominators[:-1] != df[-1]).any() else {}
+    return {"Df": df.astype(int), "F": f, **own_df, "Pr(>F)": p}
+
+
+def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, notes: Sequence[str] = ()) -> Table:
+    undefined = {
+        (label, name) for label, count in zip(labels, columns["Df"], strict=False) if count for name in columns
+    }
     notes = (*notes, PERFECT) if is_perfect(fit) else tuple(notes)
+    heading = f"{title}\n\nResponse: {fit.response_text}"
     style = Style("anova", heading, "", notes, 0, frozenset({*undefined, ("Residuals", "Mean Sq")}))
     return AnovaTable.of(columns, [*labels, "Residuals"], style).carrying(_nobs=fit.nobs)

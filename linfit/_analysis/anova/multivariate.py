@@ -7,13 +7,13 @@ from typing import Literal, get_args
 import numpy as np
 import scipy
 
-from linfit._analysis.anova.by_term import term_effects
 from linfit._analysis.anova.nested import check_nested, models_heading
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice
 from linfit._fit import Fit
 from linfit._inference.estimates import f_tail
+from linfit._inference.submodels import Submodels
 from linfit._linalg.arrays import Array, quiet
 
 Test = Literal["Pillai", "Wilks", "Hotelling-Lawley", "Roy"]
@@ -42,8 +42,12 @@ def _statistic(test: str, roots: Array, h: int, e: int) -> list[float]:
     return [value, f, *df, f_tail(f, *df)]
 
 
+def residual_products(fit: Fit) -> Array:
+    return np.asarray(fit.solution.residuals.T @ fit.solution.residuals)
+
+
 def _roots(fit: Fit, hypothesis: Array) -> Array:
-    residual = fit.solution.residual_products
+    residual = residual_products(fit)
     scale = np.sqrt(np.outer(residual.diagonal(), residual.diagonal()))
     if fit.df_residual < len(residual) or not scale.all() or np.linalg.eigvalsh(residual / scale)[0] < 1e-12:
         raise LinfitError(
@@ -56,12 +60,9 @@ def _roots(fit: Fit, hypothesis: Array) -> Array:
 @quiet
 def manova(fit: Fit, test: Test) -> Table:
     check_choice("test", test, get_args(Test))
-    effects = fit.solution.effects + np.outer(fit.solution.triangle[:, :1].sum(axis=1), fit.design.response_shift)
     labels = ["(Intercept)"] * fit.design.formula.intercept + fit.terms
-    parts = [
-        (label, effects[own]) for label, own in zip(labels, term_effects(fit), strict=True) if own.stop > own.start
-    ]
-    rows = [[len(part), *_statistic(test, _roots(fit, part.T @ part), len(part), fit.df_residual)] for _, part in parts]
+    parts = [(label, gain) for label, gain in zip(labels, Submodels(fit).sequence(), strict=True) if gain.df]
+    rows = [[gain.df, *_statistic(test, _roots(fit, gain.products), gain.df, fit.df_residual)] for _, gain in parts]
     index = [*(label for label, _ in parts), "Residuals"]
     style = Style("anova", "Analysis of Variance Table\n")
     return Table.of([*rows, [fit.df_residual, *[np.nan] * 5]], index, style, ["Df", test, *_COLUMNS])
@@ -77,9 +78,9 @@ def compare_multivariate(fits: Sequence[Fit], singles: Sequence[Sequence[Fit]], 
         check_nested(same_response)
     largest, rows = max(fits, key=lambda fit: fit.rank), list[list[float]]()
     for before, fit in pairwise([fits[0], *fits]):
-        products, df = fit.solution.residual_products, fit.df_residual - before.df_residual
+        products, df = residual_products(fit), fit.df_residual - before.df_residual
         variance = np.exp(np.linalg.slogdet(products / fit.df_residual)[1] / len(products))
-        roots = _roots(largest, np.sign(df) * (products - before.solution.residual_products))
+        roots = _roots(largest, np.sign(df) * (products - residual_products(before)))
         tested = _statistic(test, roots, abs(df), largest.df_residual) if df else [np.nan] * 5
         rows.append([fit.df_residual, df if rows else np.nan, variance, *tested])
     style = Style("anova", f"Analysis of Variance Table\n\n{models_heading([fit.formula for fit in fits])}")

@@ -40,7 +40,7 @@ def overall_anova(fit: Fit) -> Table:
         np.array([model_df, fit.df_residual, model_df + fit.df_residual]),
         np.array([model, fit.rss, model + fit.rss]),
     )
-    means, f = squares / df, np.array([goodness.overall_f(fit), np.nan, np.nan])
+    means, f = squares / df, np.array([goodness.overall_test(fit).f, np.nan, np.nan])
     columns = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": f, "Pr(>F)": f_tail(f, df[0], df[1])}
     columns["Variance"] = np.array([means[2] - means[1], means[1], means[2]])
     adjusted = goodness.adj_r_squared(fit)
@@ -63,7 +63,7 @@ def r_squared_interval(fit: Fit, level: float = 0.95) -> tuple[float, float]:
     """
     require_classical(fit, "the interval for R-squared")
     check_between("level", level)
-    f, df = goodness.overall_f(fit), (goodness.model_df(fit), fit.df_residual)
+    f, df = goodness.overall_test(fit).f, (goodness.model_df(fit), fit.df_residual)
     if not df[0]:
         return 0.0, 0.0
     if not f < 1e30:

@@ -7,6 +7,7 @@ import numpy as np
 
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._design.layout import without
+from linfit._errors import listed
 from linfit._fit import Fit
 from linfit._formula.formula import Term
 from linfit._inference.estimates import (
@@ -14,6 +15,7 @@ from linfit._inference.estimates import (
     estimable_part,
     independent_rows,
 )
+from linfit._inference.f_tests import FTest, Hypothesis
 from linfit._linalg.arrays import EPS, Array
 
 
@@ -22,6 +24,16 @@ class TypeThree:
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.grid = fit, ReferenceGrid(fit)
+
+    def tests(self) -> tuple[list[FTest], list[str]]:
+        found = [self.estimates(term) for term in range(len(self.fit.terms))]
+        notes = []
+        if partial := [label for label, (part, whole) in zip(self.fit.terms, found, strict=True) if not whole]:
+            notes.append(
+                f"Empty cells or aliased columns leave only part of the hypothesis estimable for {listed(partial)}. "
+                "That part is tested, on fewer degrees of freedom."
+            )
+        return [Hypothesis.of(estimates).test for estimates, _ in found], notes
 
     def estimates(self, term: int) -> tuple[Estimates, bool]:
         """Their estimable part, and whether that is all of them."""

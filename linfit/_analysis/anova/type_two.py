@@ -1,40 +1,38 @@
-"""The hypotheses of Type II tests. Terms are counted as in `fit.terms`."""
+"""Type II tests: each term after all that do not contain it."""
 
 import numpy as np
 
 from linfit._fit import Fit
-from linfit._inference.estimates import (
-    Hypothesis,
-    estimable_part,
-    hypothesis_of,
-    robust_covariance,
-)
+from linfit._inference.estimates import is_classical
+from linfit._inference.f_tests import FTest, Hypothesis, beyond, gain_test
+from linfit._inference.submodels import Gain, Submodels
 
 
-def _beyond(fit: Fit, terms: list[int]) -> Hypothesis:
-    """That these terms, with any intercept, are enough: all that is estimable from the other columns is zero."""
-    layout, intercept = fit.design.layout, fit.design.formula.intercept
-    spanned = layout.span([*range(intercept), *(term + intercept for term in terms)])
-    dropped = np.flatnonzero(~spanned)
-    functions = np.zeros((len(dropped), layout.width))
-    functions[np.arange(len(dropped)), dropped] = 1
-    if fit.design.centring is not None and (unshifted := functions @ fit.design.centring)[:, spanned].any():
-        functions = unshifted  # The smaller model cannot absorb the shifts, so its columns are the unshifted ones.
-    return hypothesis_of(estimable_part(fit, functions))
+def type_two_gains(fit: Fit) -> list[Gain]:
+    submodels, every = Submodels(fit), range(len(fit.terms))
+    highest = submodels.droppable(every)
+    gains = dict(zip(highest, submodels.deletions(every, highest), strict=True))
+    for term in set(every) - set(highest):
+        gains[term] = submodels.additions(set(every) - submodels.relatives(term) - {term}, [term])[0]
+    return [gains[term] for term in every]
 
 
-def type_two(fit: Fit, term: int) -> Hypothesis:
+def type_two(fit: Fit) -> list[FTest]:
+    if is_classical(fit):
+        return [gain_test(fit, gain) for gain in type_two_gains(fit)]
+    submodels = Submodels(fit)
+    return [_wald(fit, submodels, term) for term in range(len(fit.terms))]
+
+
+def _wald(fit: Fit, submodels: Submodels, term: int) -> FTest:
     """The part of the term's hypothesis that is uncorrelated with that of the terms containing it."""
-    keys = fit.design.formula.keys
-    others = [i for i, key in enumerate(keys) if not keys[term] <= key]
-    both = _beyond(fit, others)
-    if len(others) == len(keys) - 1 or not (relatives := _beyond(fit, [*others, term])).df:
-        return both
-    directions = relatives.basis
-    if fit.sandwich is not None:
-        if robust_covariance(fit, relatives) is None:
-            df = both.df - relatives.df
-            return Hypothesis(both.basis[:, :df], np.full(df, np.nan))
-        directions = fit.sandwich.covariance @ directions
-    rest = np.linalg.qr(both.basis.T @ directions, "complete")[0][:, relatives.df :]
-    return Hypothesis(both.basis @ rest, rest.T @ both.effects)
+    others = set(range(len(fit.terms))) - submodels.relatives(term) - {term}
+    both = Hypothesis.of(beyond(fit, submodels.span(others)))
+    if not submodels.relatives(term) or not (higher := Hypothesis.of(beyond(fit, submodels.span({*others, term})))).df:
+        return both.test
+    if np.isnan(higher.test.f):
+        return FTest(both.df - higher.df, np.nan, fit.covariance.test_df, np.nan)
+    (basis, effects), like = both.orthonormal, both.functions.like
+    directions = fit.covariance.times(like(higher.orthonormal[0].T)).written_out()
+    rest = np.linalg.qr((directions @ basis).T, "complete")[0][:, higher.df :]
+    return Hypothesis(fit, like((basis @ rest).T), rest.T @ effects).test

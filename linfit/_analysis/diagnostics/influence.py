@@ -1,48 +1,82 @@
 """How much each row matters. As in R, rows of weight zero are left out."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import scipy
 
 from linfit._caching import cached_property
-from linfit._design.coded_rows import CodedRows, Span
+from linfit._design.coded_rows import CodedRows
+from linfit._design.room import check_room
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
-from linfit._inference.leverage import leverages
-from linfit._inference.row_values import each_row, places, residual_weights, whitening
-from linfit._linalg.arrays import Array, quiet, row_norms
-from linfit._linalg.block import Block
+from linfit._inference.leverage import NEAR_ONE, HighLeverage, MeanVariances, basis_rows
+from linfit._inference.places import Places
+from linfit._inference.row_values import ByBlock, FittedBlock, each_block, each_row, joined, own_places
+from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.whitened import Whitened
 
 
 class Influence:
-    """What one pass gives, for each row of positive weight. `changes` also asks for the change in each coefficient."""
+    """What one reading gives, for each row of positive weight.
 
-    def __init__(self, fit: Fit, changes: bool = False) -> None:
-        weights, whiten, leverage = residual_weights(fit), whitening(fit), leverages(fit)
-        count = fit.rank if changes else 0
+    `changes` also asks for the change in each coefficient, and `more` for `count` further vectors, which `extra` holds
+    for the rows of weight zero too. `gather` is applied to each chunk, and `gathered` lists its results.
+    """
 
-        def compute(rows: CodedRows, span: Span, block: Block) -> list[Array]:
-            directions = list(fit.translation.whitened @ block.times(whiten).T) if changes else []
-            return [block.times(weights)[:, 0], leverage(block), *directions]
+    def __init__(
+        self,
+        fit: Fit,
+        changes: bool = False,
+        more: ByBlock = lambda part: [],
+        count: int = 0,
+        gather: Callable[[CodedRows], Any] = lambda rows: None,
+    ) -> None:
+        variances, coefficients = MeanVariances(fit), len(fit.translation.kept) if changes else 0
+        check_room(fit.design, "the change in each coefficient for each row", fit.nobs // 2, coefficients)
 
-        found = each_row(fit, compute, 2 + count, weighted=True, room=count)
-        every = places(fit)
-        self.fit, self.places = fit, every.weighted_only()
-        if self.places is not every and every.weights is not None:
-            found = found[:, every.weights > 0]
-        self.residuals, self.leverage, self._directions = found[0], found[1], found[2:]
+        def on(rows: CodedRows) -> tuple[Places, Array, list[Whitened], Any]:
+            aside: list[Whitened] = []
 
-    @cached_property
-    def rest(self) -> Array:
-        # A row with leverage 1 has its own parameter, so leaving it out is undefined, not infinite.
-        return np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+            def compute(part: FittedBlock) -> list[Array]:
+                leverage = variances.leverages(part)
+                if leverage.max() > NEAR_ONE:
+                    aside.append(basis_rows(part.take(np.flatnonzero(leverage > NEAR_ONE))))
+                directions: Any = (
+                    part.weighted(fit.translation.whitened.products(fit.solution.whiten_rows(part.block)))
+                    if changes
+                    else []
+                )
+                return [part.weighted(part.residuals), leverage, *directions, *more(part)]
+
+            return (
+                own_places(fit, rows),
+                each_block(fit, rows, compute, 2 + coefficients + count, coefficients),
+                aside,
+                gather(rows),
+            )
+
+        places, values, aside, self.gathered = zip(*fit.rows.gather(on), strict=True)
+        self.fit, self.all_places, found = fit, Places.joined(list(places)), joined(list(values))
+        self.places, self.extra = self.all_places.weighted_only(), found[2 + coefficients :]
+        if self.places is not self.all_places and self.all_places.weights is not None:
+            found = found[:, self.all_places.weights > 0]
+        self.residuals, self.leverage, self._directions = found[0], found[1], found[2 : 2 + coefficients]
+        self.rest = 1 - self.leverage
+        if any(aside):
+            high, rows = HighLeverage.of(fit, [part for parts in aside for part in parts]), self.leverage > NEAR_ONE
+            self.residuals[rows], self.leverage[rows] = high.residuals, 1 - high.rest
+            # A row with leverage 1 has its own parameter, so leaving it out is undefined, not infinite.
+            self.rest[rows] = np.where(high.rest > 0, high.rest, np.nan)
 
     @cached_property
     def sigmas(self) -> Array:
         """σ without each row."""
         df = self.fit.df_residual - 1
-        squares = self.fit.rss - np.where(self.leverage < 1, self.residuals**2 / self.rest, 0)
+        squares = self.fit.rss - np.where(self.rest > 0, self.residuals**2 / self.rest, 0)
         return np.asarray(np.sqrt(np.maximum(squares, 0) / (df if df > 0 else np.nan)))
 
     @cached_property
@@ -68,7 +102,7 @@ class Influence:
     def changes(self, scaled: bool) -> Array:
         changes = self._directions * (self.residuals / self.rest / (self.sigmas if scaled else 1))
         if scaled:
-            changes /= row_norms(self.fit.translation.whitened)[:, None]
+            changes /= np.sqrt(self.fit.translation.whitened.squares)[:, None]
         return np.asarray(changes)
 
 
@@ -90,7 +124,11 @@ def hatvalues(fit: Fit) -> "pd.Series[float]":
     >>> float(lf.lm("y ~ x", df).hatvalues().sum().round(9))
     2.0
     """
-    return _series(fit, "leverage")
+    variances = MeanVariances(fit)
+    places, (leverage,) = each_row(fit, lambda part: [variances.leverages(part)], 1)
+    if leverage.max() > NEAR_ONE:
+        return _series(fit, "leverage")
+    return places.weighted_only().series(leverage if places.weights is None else leverage[places.weights > 0])
 
 
 @quiet

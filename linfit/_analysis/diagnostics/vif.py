@@ -26,12 +26,18 @@ def vif(fit: Fit) -> Table:
     x ...
     """
     translation, intercept = fit.translation, int(fit.design.formula.intercept)
-    centred = translation.triangle[intercept:, translation.kept]
-    edges = translation.kept.searchsorted(fit.design.layout.coded_edges)[intercept:]
-    df = np.diff(edges)
-    logs = [
-        _log_volume(centred[:, own]) + _log_volume(translation.whitened[own].T) for own in map(slice, edges, edges[1:])
-    ]
+    kept = translation.kept
+    edges = kept.searchsorted(fit.design.layout.coded_edges)[intercept:]
+    df, constant = np.diff(edges), fit.solution.coordinates(np.eye(fit.solution.width, intercept))
+
+    def log_root(start: int, stop: int) -> float:
+        # The factor of some columns is also that of all the others, so take whichever are fewer.
+        own = np.arange(start, stop)
+        own = own if 2 * len(own) <= df.sum() else np.setdiff1d(np.arange(edges[0], edges[-1]), own)
+        centred = triangle_of(np.hstack([constant, translation.columns(kept[own])]))[intercept:, intercept:]
+        return _log_volume(centred) + _log_volume(translation.whitened.take(own).written_out().T)
+
+    logs = list(map(log_root, edges, edges[1:]))
     factors = np.where(df > 0, np.exp(2 * np.array(logs)), np.nan)
     notes = ["These describe the model without its aliased columns."] if len(translation.aliased) else []
     notes += [] if intercept else ["With no intercept, the columns are not centred."]

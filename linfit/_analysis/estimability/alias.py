@@ -8,9 +8,10 @@ import numpy as np
 from linfit._display.numbers import combination
 from linfit._display.styles import Style
 from linfit._display.table import Table
+from linfit._errors import listed
 from linfit._fit import Fit
 from linfit._inference.cells import cell_table
-from linfit._linalg.arrays import column_norms, divide
+from linfit._linalg.arrays import Array, divide
 
 _MOST_LINES, _MOST_PARTS, _MOST_CELLS = 5, 8, 3
 
@@ -26,20 +27,27 @@ def alias(fit: Fit) -> Table:
     """
     translation, index = fit.translation, fit.design.index
     style = Style(notes=() if len(translation.aliased) else ("No column is aliased.",))
-    return Table.of(translation.alias.T.copy(), index[translation.aliased], style, index[translation.kept])
+    return Table.of(
+        translation.alias(translation.aliased).T, index[translation.aliased], style, index[translation.kept]
+    )
 
 
 def alias_notes(fit: Fit) -> list[str]:
-    aliased = fit.translation.aliased
+    aliased, shown = fit.translation.aliased, fit.translation.aliased[:_MOST_LINES]
     if not len(aliased):
         return []
     notes = ["Aliased (NA); the other coefficients describe the model without these columns:"]
-    notes += [f"  {_reason(fit, i)}" for i in range(min(len(aliased), _MOST_LINES))]
+    notes += [f"  {_reason(fit, *pair)}" for pair in zip(shown.tolist(), fit.translation.alias(shown).T, strict=True)]
     if len(aliased) > _MOST_LINES:
         notes.append(f"  and {len(aliased) - _MOST_LINES:,} more: see alias().")
+    if len(mixed := fit.translation.kept[~fit.translation.estimable[fit.translation.kept]]):
+        notes.append(
+            "Not estimable on their own, since each also holds the effect of an aliased column: "
+            f"{listed(fit.design.name_array[mixed])}. See estimable_functions()."
+        )
     if fit.nobs == fit.rank:
         notes.append(f"There are only {fit.nobs:,} rows, for {len(fit.design.names):,} columns.")
-    shares = divide(fit.solution.lost, column_norms(fit.design.unshifted(fit.solution.triangle)))
+    shares = divide(fit.solution.lost, fit.design.unshifted_norms(fit.solution.factor))
     if (near := shares[(shares > 1e-12) & np.isfinite(fit.solution.thresholds)]).size:
         tol = 10.0 ** math.floor(math.log10(near.min() / 2))
         notes.append(
@@ -49,14 +57,13 @@ def alias_notes(fit: Fit) -> list[str]:
     return notes
 
 
-def _reason(fit: Fit, i: int) -> str:
+def _reason(fit: Fit, column: int, coefficients: Array) -> str:
     translation, names, layout = fit.translation, fit.design.names, fit.design.layout
-    column, coefficients = int(translation.aliased[i]), translation.alias[:, i]
     term = bisect_right(layout.coded_edges, column) - 1
     factors = tuple(v for v in layout.terms[term] if layout.shapes[v].levels)
     empty = np.argwhere(cell_table(fit, factors) == 0) if factors else np.empty((0, 0), np.intp)
     variables = [fit.design.variables[v] for v in factors]
-    equation = f"{names[column]} = {combination(coefficients, [names[j] for j in translation.kept], _MOST_PARTS)}"
+    equation = f"{names[column]} = {combination(coefficients, fit.design.name_array[translation.kept], _MOST_PARTS)}"
 
     def cell(levels: list[str]) -> str:
         return ", ".join(f"{v.node.label} = {level}" for v, level in zip(variables, levels, strict=True))

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linfit._design.room import check_room
 from linfit._display.numbers import combination
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import NotEstimableError
 from linfit._fit import Fit
 from linfit._inference.coefficients import T_COLUMNS
-from linfit._inference.estimates import Estimates, covariance_notes, infer, margins, t_test
+from linfit._inference.estimates import Estimates, infer, margins, t_test
 from linfit._inference.linear import Linear, read_linear
 from linfit._linalg.arrays import Array, quiet
 
@@ -108,9 +109,9 @@ def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
     linear = read_linear(L, fit.design.names)
     estimates = estimates_of(fit, linear)
     values, errors = estimates.values - linear.constants, estimates.errors
-    margin = margins(errors, fit.test_df, level)
-    data = np.column_stack([values, errors, values - margin, values + margin, *t_test(values, errors, fit.test_df)])
-    notes = covariance_notes(fit, bool(np.isnan(errors).any()))
+    margin = margins(errors, estimates.df, level)
+    data = np.column_stack([values, errors, values - margin, values + margin, *t_test(values, errors, estimates.df)])
+    notes = estimates.notes
     style = Style("coefficients", notes=notes)
     table = EstimateTable.of(data, linear.labels, style, [*T_COLUMNS[:2], "lwr", "upr", *T_COLUMNS[2:]])
     return table.carrying(_vcov=pd.DataFrame(estimates.covariance, table.index, table.index, copy=False))
@@ -118,9 +119,10 @@ def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
 
 def echelon_form(fit: Fit) -> Array:
     translation = fit.translation
-    rows = np.zeros((fit.rank, len(fit.design.names)))
-    rows[np.arange(fit.rank), translation.kept] = 1
-    rows[:, translation.aliased] = translation.alias
+    check_room(fit.design, "the echelon form", len(translation.kept), len(fit.design.names))
+    rows = np.zeros((len(translation.kept), len(fit.design.names)))
+    rows[np.arange(len(rows)), translation.kept] = 1
+    rows[:, translation.aliased] = translation.alias(translation.aliased)
     return rows
 
 

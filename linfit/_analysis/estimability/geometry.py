@@ -1,17 +1,20 @@
 """The fit as a projection."""
 
+from typing import Any
+
 import numpy as np
 
 from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import add_each
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit, Model, record_of
 from linfit._fitting.refit import changed_formula, refit, row_conditions
-from linfit._inference.nesting import is_nested
-from linfit._inference.residuals import residual_values
-from linfit._inference.row_values import joined, places
-from linfit._linalg.arrays import Array, quiet
+from linfit._inference.nesting import is_nested, paired
+from linfit._inference.places import Places
+from linfit._inference.row_values import each_block, joined, own_places
+from linfit._linalg.arrays import quiet
 
 
 @quiet
@@ -47,17 +50,18 @@ def projections(fit: Fit, reduced: Model | str | None = None) -> Table:
         if not is_nested(small, fit):
             raise LinfitError(f"the fits are not nested: {fit.formula!r} does not contain {small.formula!r}")
 
-    def response(rows: CodedRows) -> Array:
-        frame = rows.frame
+    def split(first: CodedRows, second: CodedRows) -> list[Any]:
+        frame = second.frame
         assert frame.response is not None
-        return frame.kept(frame.response.columns[fit.response] - (0.0 if frame.offset is None else frame.offset))
+        y = frame.kept(frame.response.columns[fit.response] - (0.0 if frame.offset is None else frame.offset))
+        rest, residual = (
+            each_block(own, rows, lambda part: [part.known(part.residuals)], 1)[0]
+            for own, rows in ((small, first), (fit, second))
+        )
+        return [[own_places(fit, second)], [np.array([y, y - rest, y - residual, rest - residual, residual])]]
 
-    where, y = places(fit), joined(fit.rows.gather(response))
-    residual, rest = residual_values(fit), residual_values(small)
-    names, values = (
-        ["y", "reduced", "full", "difference", "residual"],
-        np.array([y, y - rest, y - residual, rest - residual, residual]),
-    )
+    places, found = paired(small, fit, split, add_each)
+    where, values, names = Places.joined(places), joined(found), ["y", "reduced", "full", "difference", "residual"]
     squares = np.nansum(values**2 if where.weights is None else where.weights * values**2, axis=1).tolist()
     parts = [f"{name} {text}" for name, text in zip(names, (f"{value:.6g}" for value in squares), strict=True)]
     table = where.table(values, names, Style("rows", notes=(f"Sums of squares: {', '.join(parts)}",)))

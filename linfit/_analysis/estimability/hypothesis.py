@@ -12,14 +12,8 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError, NotEstimableError
 from linfit._fit import Fit
-from linfit._inference.estimates import (
-    Estimates,
-    covariance_notes,
-    f_statistic,
-    f_tail,
-    hypothesis_of,
-    independent_rows,
-)
+from linfit._inference.estimates import Estimates, independent_rows, is_classical
+from linfit._inference.f_tests import Hypothesis
 from linfit._inference.linear import read_linear, read_rhs
 from linfit._linalg.arrays import Array, quiet, row_norms
 
@@ -53,9 +47,7 @@ def state_hypothesis(fit: Fit, given: Any, rhs: Any) -> Stated:
     if not len(rows):
         raise LinfitError("L is all zero, so there is nothing to test")
     lines += [f"and {len(matrix) - _MOST_LINES:,} more"] * (len(matrix) > _MOST_LINES)
-    return Stated(
-        Estimates(fit, found.values[rows], found.whitened[rows], found.estimable[rows]), values[rows], lines, notes
-    )
+    return Stated(found.take(rows), values[rows], lines, notes)
 
 
 def _term(fit: Fit, label: str) -> int | None:
@@ -129,19 +121,18 @@ def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
     2      6 17.167  2    6.5476 1.1442 0.3793
     """
     stated = state_hypothesis(fit, L, rhs)
-    hypothesis = hypothesis_of(stated.estimates, stated.rhs)
-    df, squares, f = hypothesis.df, hypothesis.sum_of_squares, f_statistic(fit, hypothesis)
+    df, f, denominator, squares = test = Hypothesis.of(stated.estimates, stated.rhs).test
     columns = {
-        "Res.Df": [fit.test_df + df, fit.test_df],
+        "Res.Df": [denominator + df, denominator],
         "RSS": [fit.rss + squares, fit.rss],
         "Df": [np.nan, df],
         "Sum of Sq": [np.nan, squares],
         "F": [np.nan, f],
-        "Pr(>F)": [np.nan, f_tail(f, df, fit.test_df)],
+        "Pr(>F)": [np.nan, test.p_value],
     }
-    if fit.sandwich is not None:
+    if not is_classical(fit):
         del columns["RSS"], columns["Sum of Sq"]
     models = models_heading(["restricted model", fit.formula])
     heading = "\n".join(["Linear hypothesis test:", *stated.lines, "", models, ""])
-    notes = stated.notes + covariance_notes(fit, bool(np.isnan(f)))
+    notes = stated.notes + fit.covariance.notes(bool(np.isnan(f)))
     return Table.of(columns, range(1, 3), Style("anova", heading, "", notes, 0, frozenset({(2, "F"), (2, "Pr(>F)")})))

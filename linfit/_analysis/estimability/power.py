@@ -12,10 +12,9 @@ from linfit._errors import LinfitError, check_between, check_count
 from linfit._fit import Fit
 from linfit._inference.distributions import noncentral_f
 from linfit._inference.estimates import (
-    Estimates,
-    hypothesis_of,
     require_classical,
 )
+from linfit._inference.f_tests import Hypothesis
 from linfit._inference.linear import read_linear
 from linfit._linalg.arrays import Array, quiet
 
@@ -69,9 +68,9 @@ def power(
     check_between("alpha", alpha)
     check_count("replicates", replicates)
     stated = state_hypothesis(fit, L, rhs)
-    found = stated.estimates
-    values = found.whitened @ (fit.translation.triangle @ _true_coefficients(fit, beta))
-    hypothesis = hypothesis_of(Estimates(fit, values, found.whitened, found.estimable), stated.rhs)
+    functions = stated.estimates.whitened
+    effects = fit.solution.coordinates(fit.translation.matrix @ _true_coefficients(fit, beta)[:, None])
+    hypothesis = Hypothesis(fit, functions, functions.products(functions.like(effects.T))[:, 0] - stated.rhs)
     ncp, df = replicates * hypothesis.sum_of_squares / sigma**2, (hypothesis.df, replicates * fit.nobs - fit.rank)
     if not df[1]:
         raise LinfitError("the design has no residual degrees of freedom, so there is no test. Raise replicates.")

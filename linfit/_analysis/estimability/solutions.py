@@ -9,6 +9,7 @@ import pandas as pd
 
 from linfit._analysis.estimability.estimable import echelon_form
 from linfit._design.layout import without
+from linfit._design.room import check_room
 from linfit._display.printable import Printable
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -17,7 +18,7 @@ from linfit._errors import LinfitError, check_choice, listed
 from linfit._fit import Fit
 from linfit._inference.cells import cell_table
 from linfit._inference.coefficients import coef_values
-from linfit._inference.estimates import covariance_notes, covariance_of, independent_rows
+from linfit._inference.estimates import independent_rows
 from linfit._inference.linear import read_linear
 from linfit._linalg.arrays import Array, quiet
 
@@ -77,10 +78,12 @@ def solution(fit: Fit, ginv: Any = "pivot", *, constraints: Any = None) -> Gener
     [8.806, -4.806, -0.139, 4.944]
     """
     translation, names = fit.translation, fit.design.names
+    check_room(fit.design, "a generalized inverse", len(names), len(names))
+    triangle = translation.columns(np.arange(len(names)))
     null, empty, start = translation.null_basis, np.zeros(len(names), bool), np.zeros(len(names))
     # Each solution is a projection of the pivoted one, whose G is root·root'.
-    root = np.zeros((len(names), fit.rank))
-    root[translation.kept] = translation.whitened
+    root = np.zeros((len(names), len(triangle)))
+    root[translation.kept] = translation.whitened.written_out()
     own = None
     if constraints is not None:
         if not (isinstance(ginv, str) and ginv == "pivot"):
@@ -92,32 +95,32 @@ def solution(fit: Fit, ginv: Any = "pivot", *, constraints: Any = None) -> Gener
         basis = np.linalg.qr(null)[0] if ginv == "moore-penrose" else null[:, :0]
         projection = np.eye(len(names)) - basis @ basis.T
     else:
-        own = _checked_inverse(fit, ginv)
+        own = _checked_inverse(names, triangle, ginv)
         # G X'X, with the part that is known exactly kept exact: only its aliased rows are G's own choice.
-        free = own[translation.aliased] @ translation.triangle.T @ translation.triangle
+        free = own[translation.aliased] @ triangle.T @ triangle
         projection = np.eye(len(names)) + null @ free
     root = projection @ root
     coef = projection @ np.nan_to_num(coef_values(fit)) + start
-    covariance = covariance_of(fit, root)
+    covariance = fit.covariance.matrix(translation.whitened.like(root))
     coef[empty] = covariance[empty] = covariance[:, empty] = np.nan
     expectation = projection[:, translation.kept] @ echelon_form(fit)
     matrices = covariance, root @ root.T if own is None else own, expectation + 0.0
-    notes = covariance_notes(fit)
+    notes = fit.covariance.notes()
     if len(translation.aliased):
         notes += ("This is one solution of many. The rows of .expectation say what each entry estimates.",)
     vcov, inverse, expected = (pd.DataFrame(matrix, index=names, columns=names) for matrix in matrices)
     return GeneralizedSolution(pd.Series(coef, index=names), vcov, inverse, expected, notes)
 
 
-def _checked_inverse(fit: Fit, given: Any) -> Array:
-    names, triangle = fit.design.names, fit.translation.triangle
+def _checked_inverse(names: list[str], triangle: Array, given: Any) -> Array:
+    triangle = triangle[triangle.any(axis=1)]  # An empty level of the block has a row of zeros.
     if isinstance(given, pd.DataFrame) and set(given.index) == set(names) == set(given.columns):
         given = given.loc[names]
     matrix = read_linear(given, names, "ginv").matrix
     if len(matrix) != len(names):
         raise LinfitError(f"ginv must be a {len(names)} by {len(names)} matrix")
     # With X'X = M'M and M of full row rank, X'X G X'X = X'X says that M G M' = I.
-    error = np.abs(triangle @ matrix @ triangle.T - np.eye(fit.rank))
+    error = np.abs(triangle @ matrix @ triangle.T - np.eye(len(triangle)))
     if (error > np.minimum(1e-7 + 1e-9 * np.abs(triangle) @ np.abs(matrix) @ np.abs(triangle.T), 1e-2)).any():
         raise LinfitError(
             f"ginv is not a generalized inverse of X'X: X'X G X'X differs from X'X by a relative {error.max():.2g}"

@@ -17,7 +17,7 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice, listed
 from linfit._inference.distributions import dunnett_tail, tukey_tail
-from linfit._inference.estimates import Estimates, covariance_notes, f_tail, independent_rows, infer, t_test
+from linfit._inference.estimates import Estimates, f_tail, independent_rows, infer, t_test
 from linfit._inference.linear import read_linear
 from linfit._linalg.arrays import EPS, Array
 
@@ -63,7 +63,7 @@ def compare_means(means: Means, method: Any, adjust: str | None, ref: Any = None
         else pd.Index([key[0] for key in keys], name="contrast")
     )
     notes = means.notes + (() if adjust == "none" else (f"P value adjustment: {adjust} method",))
-    notes += covariance_notes(means.fit, bool((np.isnan(data[:, 1]) > np.isnan(data[:, 0])).any()))
+    notes += means.fit.covariance.notes(bool((np.isnan(data[:, 1]) > np.isnan(data[:, 0])).any()))
     return Table.of(
         data, index, Style("means", notes=notes, by=means.by), ["estimate", "SE", "df", "t.ratio", "p.value"]
     )

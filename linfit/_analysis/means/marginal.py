@@ -16,7 +16,7 @@ from linfit._errors import LinfitError, check_choice, listed, nearest
 from linfit._fit import Fit
 from linfit._formula.syntax import parse_expression
 from linfit._formula.tree import Call, Name
-from linfit._inference.estimates import covariance_notes, infer, margins
+from linfit._inference.estimates import infer, margins
 from linfit._linalg.arrays import EPS, Array
 from linfit._variables.functions.factors import CONVERSIONS
 
@@ -43,7 +43,7 @@ class Means:
         margin, df = margins(errors, found.df, level), found.df
         columns = {"emmean": values, "SE": errors, "df": df, "lower.CL": values - margin, "upper.CL": values + margin}
         notes = (*self.notes, f"Confidence level used: {level:g}")
-        notes += covariance_notes(self.fit, bool(np.isnan(errors[found.estimable]).any()))
+        notes += found.notes
         return columns, Style("means", notes=notes, by=self.by)
 
 

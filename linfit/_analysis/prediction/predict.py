@@ -8,20 +8,16 @@ import numpy as np
 from linfit._analysis.prediction.terms import predict_terms
 from linfit._data.sources import open_source
 from linfit._data.values import Numbers
-from linfit._design.coded_rows import CodedRows, Span
 from linfit._display.styles import Style
 from linfit._errors import DataError, LinfitError, check_between, check_choice
 from linfit._fit import Fit
 from linfit._formula.tree import Node
-from linfit._inference.estimates import covariance_notes, margins, require_classical, standard_errors
+from linfit._inference.estimates import is_classical, margins, require_classical
+from linfit._inference.leverage import MeanVariances
 from linfit._inference.new_rows import on_rows
-from linfit._inference.residuals import means_of
-from linfit._inference.row_values import Places, joined, whitening
+from linfit._inference.row_values import FittedBlock
 from linfit._linalg.arrays import Array, quiet
-from linfit._linalg.block import Block
-from linfit._linalg.lengths import RowSquares
-from linfit._variables.evaluate import Evaluator
-from linfit._variables.spec import row_argument
+from linfit._variables.spec import RowArgument, row_argument
 
 
 @quiet
@@ -77,58 +73,53 @@ def predict(
         return predict_terms(fit, newdata)
     if interval == "prediction":
         require_classical(fit, "a prediction interval")
-    whiten = whitening(fit) if interval or se_fit else None
-    squares = RowSquares(np.empty(0) if whiten is None else whiten)
-
-    def compute(rows: CodedRows, span: Span, block: Block) -> list[Array]:
-        means = means_of(fit, rows, span, block)
-        if whiten is None:
-            return [means]
-        return [
-            means,
-            standard_errors(fit, block.times(whiten)) if fit.sandwich else fit.sigma * np.sqrt(squares(block)),
-        ]
-
-    where, found = on_rows(fit, newdata, compute, 1 if whiten is None else 2, fit.rank if fit.sandwich else 0)
-    if whiten is None:
+    if not interval and not se_fit:
+        where, found = on_rows(fit, newdata, lambda part: [part.means], 1)
         return where.series(found[0])
-    means, errors = found
-    columns = {"fit": means}
-    if interval:
-        noise = fit.sigma**2 / _weights(fit, newdata, weights, where) if interval == "prediction" else 0
-        margin = margins(np.sqrt(errors**2 + noise), fit.test_df, level)
-        columns |= {"lwr": means - margin, "upr": means + margin}
-    if se_fit:
-        columns["se.fit"] = errors
-    return where.table(np.array(list(columns.values())), list(columns), Style("rows", notes=covariance_notes(fit)))
+    variances, classical = MeanVariances(fit), is_classical(fit)
+    new_weights, also = _weights(fit, newdata, weights) if interval == "prediction" else (np.inf, [])
+
+    def compute(part: FittedBlock) -> list[Array]:
+        if classical:
+            squares, df = fit.sigma**2 * variances(part), fit.df_residual
+        else:
+            functions = fit.solution.whiten_rows(part.block)
+            squares, df = fit.covariance.variances(functions), fit.covariance.df(functions)
+        means, columns = part.means, []
+        if interval:
+            noise = fit.sigma**2 / _row_weights(part, new_weights) if interval == "prediction" else 0
+            margin = margins(np.sqrt(squares + noise), df, level)
+            columns = [means - margin, means + margin]
+        return [means, *columns, *([np.sqrt(squares)] if se_fit else [])]
+
+    names = ["fit", *(["lwr", "upr"] if interval else []), *(["se.fit"] if se_fit else [])]
+    where, found = on_rows(fit, newdata, compute, len(names), 0 if classical else fit.solution.root.shape[1], also)
+    return where.table(found, names, Style("rows", notes=fit.covariance.notes()))
 
 
-def _weights(fit: Fit, newdata: Any, given: Any, where: Places) -> Any:
+def _weights(fit: Fit, newdata: Any, given: Any) -> tuple[float | RowArgument | None, list[str]]:
+    """The weights of new observations (None for the rows' own), and the columns that they need."""
     own = fit.design.spec.weights
     if given is None and (own is None or newdata is None):
-        return 1.0 if own is None else where.weights
+        return None, []
     if isinstance(given, Real):
         check_between("weights", given, 0, np.inf)
-        return given
+        return float(given), []
     source = fit.rows.source if newdata is None else open_source(newdata)
     if given is None and not (
         isinstance(own, Node) and set(own.names) - set(fit.design.spec.env) <= set(source.header.names)
     ):
         raise LinfitError("the fit is weighted, so a prediction interval needs the new rows' weights: pass weights=")
     weights = own if given is None else row_argument(given, "weights", source)
-    assert weights is not None
-    columns = source.header.used_by(weights) if isinstance(weights, Node) else []
-    if newdata is None:
-        found = joined(fit.rows.reduce(lambda r: [r.frame.kept(_numbers(r.frame.value(weights)))], also=columns))
-    else:
-        evaluator = Evaluator(source.first(columns), fit.design.spec.env, dict(fit.design.learned), True)
-        found = _numbers(evaluator.variable(weights) if isinstance(weights, Node) else weights)[where.mask]
-    if (found < 0).any():
-        raise DataError("weights must not be negative")
-    return found
+    return weights, source.header.used_by(weights) if isinstance(weights, Node) else []
 
 
-def _numbers(value: Any) -> Array:
+def _row_weights(part: FittedBlock, weights: float | RowArgument | None) -> Any:
+    if weights is None or isinstance(weights, float):
+        return weights or (1.0 if part.weights is None else part.weights)
+    value = part.rows.frame.value(weights)
     if not isinstance(value, Numbers) or value.values.ndim != 1:
         raise DataError("weights must be one column of numbers")
-    return value.floats
+    if ((found := part.span.of(value.values)) < 0).any():
+        raise DataError("weights must not be negative")
+    return found

@@ -9,7 +9,6 @@ from linfit._errors import LinfitError, check_count
 from linfit._fit import Fit
 from linfit._inference.estimates import require_classical
 from linfit._inference.residuals import fitted_values
-from linfit._inference.row_values import places
 from linfit._linalg.arrays import quiet
 
 
@@ -36,7 +35,7 @@ def simulate(fit: Fit, n: int = 1, seed: Any = None) -> pd.DataFrame:
         generator = np.random.default_rng(seed)
     except (TypeError, ValueError) as error:
         raise LinfitError(f"seed must be a whole number from 0, or a numpy Generator, not {seed!r}") from error
-    where, means = places(fit), fitted_values(fit)
+    where, (means,) = fitted_values(fit)
     draws = generator.standard_normal((n, len(means)))
     draws *= (
         fit.sigma if where.weights is None else fit.sigma / np.sqrt(np.where(where.weights > 0, where.weights, np.nan))

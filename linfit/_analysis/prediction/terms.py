@@ -10,13 +10,12 @@ from linfit._display.table import Table
 from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values
 from linfit._inference.new_rows import on_rows
-from linfit._inference.row_values import padded
 from linfit._linalg.arrays import Array
 
 
 def predict_terms(fit: Fit, newdata: Any) -> Table:
     layout, intercept = fit.design.layout, fit.design.formula.intercept
-    coef, columns = np.nan_to_num(coef_values(fit)), fit.translation.coded(np.eye(layout.width))
+    coef, columns = np.nan_to_num(coef_values(fit)), fit.translation.matrix
     parts = np.zeros((layout.width, len(fit.terms)))
     for i in range(len(fit.terms)):
         own = slice(*layout.coded_edges[i + intercept : i + intercept + 2])
@@ -29,9 +28,8 @@ def predict_terms(fit: Fit, newdata: Any) -> Table:
             return sum(totals, np.zeros((rows.width, 1)))
 
         means = fit.rows.reduce(sums)[: layout.width, 0] / fit.survey.complete
-        parts[0], constant = -means[1:] @ parts[1:], float(means @ fit.working_coef)
-    weights = padded(fit, parts)
-    where, found = on_rows(fit, newdata, lambda rows, span, block: block.times(weights).T, len(fit.terms))
+        parts[0], constant = -means[1:] @ parts[1:], float(means @ fit.working_coef[:, 0])
+    where, found = on_rows(fit, newdata, lambda part: part.block.times(parts).T, len(fit.terms))
     table = where.table(found, fit.terms, Style("rows", footer=f"Constant: {constant:.7g}"))
     table.attrs["constant"] = constant
     return table

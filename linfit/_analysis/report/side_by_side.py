@@ -9,8 +9,8 @@ from linfit._display.table import Table
 from linfit._errors import LinfitError, check_count
 from linfit._fit import Model, record_of
 from linfit._inference import goodness
-from linfit._inference.coefficients import coef_values, se_values
-from linfit._inference.estimates import covariance_notes, t_test
+from linfit._inference.coefficients import coef_values, df_values, se_values
+from linfit._inference.estimates import t_test
 from linfit._linalg.arrays import quiet
 
 _LEGEND = "Standard errors are in brackets. *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1. NA is aliased."
@@ -47,12 +47,12 @@ def side_by_side(*fits: Model, names: Sequence[str] | None = None, digits: int =
         values, errors = coef_values(fit), se_values(fit)
         cells = [
             "NA" if math.isnan(value) else f"{text(value)} ({text(error)}){numbers.stars(p)}"
-            for value, error, p in zip(values, errors, t_test(values, errors, fit.test_df)[1], strict=True)
+            for value, error, p in zip(values, errors, t_test(values, errors, df_values(fit))[1], strict=True)
         ]
         coefficients.append(dict(zip(fit.design.names, cells, strict=True)))
         sizes = goodness.r_squared(fit), goodness.adj_r_squared(fit), fit.sigma, goodness.aic(fit)
         measures.append([fit.response_text, str(fit.nobs), *map(text, sizes)])
-        notes += [f"{name}: {note}" for note in covariance_notes(fit)]
+        notes += [f"{name}: {note}" for note in fit.covariance.notes()]
     rows = list(dict.fromkeys(name for own in coefficients for name in own))
     data = [*([own.get(row, "") for own in coefficients] for row in rows), *map(list, zip(*measures, strict=True))]
     index = [*rows, "Response", "Observations", "R-squared", "Adj. R-squared", "Residual SE", "AIC"]

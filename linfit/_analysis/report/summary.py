@@ -16,9 +16,7 @@ from linfit._fit import Fit
 from linfit._formula.tree import Node
 from linfit._inference import goodness
 from linfit._inference.coefficients import coef_values, coefficient_table
-from linfit._inference.estimates import covariance_notes, f_tail
-from linfit._inference.residuals import residual_values
-from linfit._inference.row_values import places
+from linfit._inference.row_values import each_row
 from linfit._linalg.arrays import quiet
 
 _FEW_DF, _FEW_ROWS = 5, 200
@@ -128,13 +126,14 @@ def summary(fit: Fit) -> Summary:
     I(2 * x)          NA         NA      NA       NA
     ...
       I(2 * x) = 2*x
+    ...
     """
-    table, f = coefficient_table(fit), goodness.overall_f(fit)
-    f_df = goodness.model_df(fit), fit.test_df
+    table, test = coefficient_table(fit), goodness.overall_test(fit)
+    f, f_df = test.f, (test.df, int(fit.covariance.test_df))
     residuals, weighted = _residuals(fit) if fit.rows.held is not None else (None, False)
     values = table.to_numpy()
     unknown = bool((np.isnan(values[:, 1]) > np.isnan(values[:, 0])).any() or (f_df[0] and math.isnan(f)))
-    notes = [*alias_notes(fit), *covariance_notes(fit, unknown)]
+    notes = [*alias_notes(fit), *fit.covariance.notes(unknown)]
     if f_df[0] and not fit.design.formula.intercept:
         notes.append("With no intercept, R-squared and the F test measure the fit about zero, not about the mean.")
     if f_df[0] and math.isnan(goodness.r_squared(fit)):
@@ -158,17 +157,16 @@ def summary(fit: Fit) -> Summary:
         adj_r_squared=goodness.adj_r_squared(fit),
         f_statistic=f,
         f_df=f_df,
-        f_p_value=float(f_tail(f, *f_df)),
+        f_p_value=test.p_value,
         notes=tuple(notes),
     )
 
 
 def _residuals(fit: Fit) -> "tuple[pd.Series[float], bool]":
-    assert fit.rows.held is not None
-    frame, values = fit.rows.held.frame, residual_values(fit, weighted=True)
-    weighted = frame.weights is not None and bool(np.ptp(frame.kept(frame.weights)))
+    places, (values,) = each_row(fit, lambda part: [part.weighted(part.residuals)], 1)
+    weighted = places.weights is not None and bool(np.ptp(places.weights))
     if fit.df_residual <= _FEW_DF and len(values) <= _FEW_ROWS:
-        return places(fit, pad=False).series(values), weighted
+        return pd.Series(values, places.labels), weighted
     values.sort()
     positions = np.linspace(0, len(values) - 1, 5)
     low, high = values[np.floor(positions).astype(int)], values[np.ceil(positions).astype(int)]

@@ -7,10 +7,8 @@ from linfit._analysis.diagnostics.influence import Influence
 from linfit._design.coded_rows import CodedRows
 from linfit._fit import Fit
 from linfit._inference import goodness
-from linfit._inference.coefficients import coef_values, se_values
-from linfit._inference.estimates import f_tail, margins, t_test
-from linfit._inference.residuals import fitted_values, residual_values
-from linfit._inference.row_values import places
+from linfit._inference.coefficients import coef_values, df_values, se_values
+from linfit._inference.estimates import margins, t_test
 from linfit._linalg.arrays import quiet
 
 _ADDED = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
@@ -20,15 +18,22 @@ _ADDED = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
 def tidy(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     """A row for each coefficient, aliased ones too, with a confidence interval at `level`.
 
+    `estimable` is False for a coefficient that is aliased, or that also holds the effect of one that is.
+
     Examples
     --------
     >>> lf.lm("y ~ x", df).tidy().columns.tolist()
-    ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
+    ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high', 'estimable']
     """
-    values, errors = coef_values(fit), se_values(fit)
-    (t, p), margin = t_test(values, errors, fit.test_df), margins(errors, fit.test_df, level)
+    values, errors, df = coef_values(fit), se_values(fit), df_values(fit)
+    (t, p), margin = t_test(values, errors, df), margins(errors, df, level)
     columns = {"term": fit.design.names, "estimate": values, "std_error": errors, "statistic": t, "p_value": p}
-    return pd.DataFrame(columns | {"conf_low": values - margin, "conf_high": values + margin})
+    columns |= {
+        "conf_low": values - margin,
+        "conf_high": values + margin,
+        "estimable": fit.translation.estimable.copy(),
+    }
+    return pd.DataFrame(columns | ({"df": df} if np.ndim(df) else {}), copy=False)
 
 
 @quiet
@@ -41,14 +46,14 @@ def glance(fit: Fit) -> pd.DataFrame:
     ['r_squared', 'adj_r_squared', 'sigma', 'statistic', 'p_value', 'df', 'log_lik', 'aic', 'bic', 'deviance',
      'df_residual', 'nobs']
     """
-    f, df = goodness.overall_f(fit), goodness.model_df(fit)
+    test = goodness.overall_test(fit)
     row = {
         "r_squared": goodness.r_squared(fit),
         "adj_r_squared": goodness.adj_r_squared(fit),
         "sigma": fit.sigma,
-        "statistic": f,
-        "p_value": f_tail(f, df, fit.test_df),
-        "df": df,
+        "statistic": test.f,
+        "p_value": test.p_value,
+        "df": test.df,
         "log_lik": goodness.loglik(fit),
         "aic": goodness.aic(fit),
         "bic": goodness.bic(fit),
@@ -79,12 +84,15 @@ def augment(fit: Fit) -> pd.DataFrame:
         shown = frame.chosen if exclude else frame.keep
         return data if shown is None else data[shown]
 
-    where, influence = places(fit), Influence(fit)
+    influence = Influence(
+        fit, more=lambda part: part.known(np.array([part.means, part.residuals])), count=2, gather=columns
+    )
+    where = influence.all_places
     added = np.full((len(_ADDED), fit.survey.complete), np.nan)
-    added[0], added[1], added[2], added[3] = fitted_values(fit), residual_values(fit), 0, fit.sigma
+    added[:2], added[2], added[3] = influence.extra, 0, fit.sigma
     positive = slice(None) if where.weights is None else where.weights > 0
     added[2:, positive] = influence.leverage, influence.sigmas, influence.cooks, influence.standardized
-    data = pd.concat(fit.rows.gather(columns), ignore_index=True)
+    data: pd.DataFrame = pd.concat(influence.gathered, ignore_index=True)
     for name, values in zip(_ADDED, where.spread(added), strict=True):
         while name in data.columns:
             name += "_"

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from linfit._analysis.anova.type_two import type_two
 from linfit._analysis.selection.scope import Scope, positions_in, rows_note, widest_fit
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._fitting.refit import changed_formula, refit
+from linfit._inference.covariances.robust import with_covariance_of
 from linfit._inference.estimates import f_tail, require_classical
-from linfit._inference.robust import with_sandwich
 from linfit._inference.submodels import Submodel, Submodels
 from linfit._linalg.arrays import Array, quiet
 
@@ -26,7 +25,7 @@ def update(fit: Fit, formula: str) -> Fit:
     new = refit(fit, changed_formula(fit, formula), (), warnings=True)
     if len(new.design.responses) > 1:
         raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
-    return new if fit.sandwich is None else with_sandwich(new, fit.sandwich.kind, fit.sandwich.cluster)
+    return with_covariance_of(fit, new)
 
 
 def _table(fit: Fit, title: str, labels: list[str], models: list[Submodel], squares: Array, widest: Fit) -> Table:
@@ -60,10 +59,10 @@ def drop1(fit: Fit) -> Table:
     ...
     """
     require_classical(fit, "drop1", "Use anova(type=2).")
-    terms = Submodels(fit).droppable(range(len(fit.terms)))
-    tests = [type_two(fit, term) for term in terms]
-    models = [Submodel(fit.rank, fit.rss), *(Submodel(fit.rank - t.df, fit.rss + t.sum_of_squares) for t in tests)]
-    squares = np.array([test.sum_of_squares for test in tests])
+    submodels, every, full = Submodels(fit), range(len(fit.terms)), Submodel(fit.rank, fit.rss)
+    terms = submodels.droppable(every)
+    gains = submodels.deletions(every, terms)
+    models, squares = [full, *map(full.less, gains)], np.array([gain.squares.item() for gain in gains])
     return _table(fit, "Single term deletions", [fit.terms[term] for term in terms], models, squares, fit)
 
 
@@ -87,6 +86,6 @@ def add1(fit: Fit, scope: Scope) -> Table:
         raise LinfitError("the scope has no term that the model lacks")
     submodels, current = Submodels(widest), positions_in(widest, fit.design.formula.keys)
     terms = submodels.addable(current)
-    models = [submodels.solve(current), *(submodels.solve([*current, term]) for term in terms)]
-    squares = np.array([max(models[0].rss - model.rss, 0) for model in models[1:]])
+    start, gains = submodels.model(current), submodels.additions(current, terms)
+    models, squares = [start, *map(start.plus, gains)], np.array([gain.squares.item() for gain in gains])
     return _table(fit, "Single term additions", [widest.terms[term] for term in terms], models, squares, widest)

@@ -75,19 +75,19 @@ def _search(
     submodels: Submodels, terms: list[int], staying: set[int], direction: str, penalty: float
 ) -> tuple[list[int], list[str], list[Submodel]]:
     nobs, labels = submodels.fit.nobs, submodels.fit.terms
-    moves, models = list[str](), [submodels.solve(terms)]
+    moves, models = list[str](), [submodels.model(terms)]
     if not models[0].rss:
         raise LinfitError("the fit is perfect, so its criterion is minus infinity and cannot guide a search")
     while True:
         current, options = models[-1], {}
         if direction != "forward":
-            for term in submodels.droppable(terms):
-                if term not in staying:
-                    options[term] = submodels.solve(other for other in terms if other != term)
+            free = [term for term in submodels.droppable(terms) if term not in staying]
+            options = dict(zip(free, map(current.less, submodels.deletions(terms, free)), strict=True))
         # As in R, a term that adds nothing goes first, the last one before the others.
         idle = [term for term, model in options.items() if model.rank == current.rank]
         if direction != "backward" and not idle:
-            added = {term: submodels.solve([*terms, term]) for term in submodels.addable(terms)}
+            absent = submodels.addable(terms)
+            added = dict(zip(absent, map(current.plus, submodels.additions(terms, absent)), strict=True))
             options |= {term: model for term, model in added.items() if current.rank < model.rank < nobs}
         scores = {term: model.criterion(nobs, penalty) for term, model in options.items()}
         best = min(scores.values(), default=math.inf)
@@ -95,9 +95,9 @@ def _search(
             return terms, moves, models
         term = idle[-1] if idle else next(term for term, score in scores.items() if score <= best + 1e-9)
         moves.append(f"{'-' if term in terms else '+'} {labels[term]}")
-        models.append(options[term])
         terms = [other for other in terms if other != term] if term in terms else [*terms, term]
         terms.sort(key=lambda term: len(submodels.keys[term]))
+        models.append(submodels.model(terms))
 
 
 def path(fit: Fit) -> Table:

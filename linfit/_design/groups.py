@@ -1,0 +1,61 @@
+"""The group of each of a fit's rows, such as its cluster, wherever the rows are."""
+
+from dataclasses import dataclass
+
+from linfit._data.chunk import Chunk, Source
+from linfit._data.values import Value
+from linfit._formula.tree import Node
+from linfit._linalg.arrays import Array, quiet
+from linfit._variables.evaluate import Evaluator
+from linfit._variables.grouping import Grouping
+from linfit._variables.learned import Learned
+from linfit._variables.model_frame import ModelFrame
+from linfit._variables.spec import RowArgument, Spec
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    arguments: tuple[RowArgument, ...]
+    grouping: Grouping
+    # For rows in memory: their frame's chunk, and the codes that were found on the way.
+    known: tuple[Chunk, Array] | None = None
+
+    @classmethod
+    def of(
+        cls, arguments: tuple[RowArgument, ...], source: Source, spec: Spec, learned: Learned, frame: ModelFrame | None
+    ) -> "Groups":
+        """Only the arguments' own columns are read. `frame` has all the rows, if they are in memory."""
+        columns = source.header.used_by(*(argument for argument in arguments if isinstance(argument, Node)))
+
+        @quiet
+        def values(chunk: Chunk) -> list[Value]:
+            evaluator = Evaluator(chunk, spec.env, dict(learned), source.whole)
+            return [evaluator.variable(given) if isinstance(given, Node) else given for given in arguments]
+
+        if frame is None:
+            piles = source.reduce(columns, lambda chunk: Grouping.of(values(chunk))[0].piled(), lambda a, b: a + b)
+            return cls(arguments, piles.total)
+        grouping, codes = Grouping.of(values(source.first(columns)))
+        return cls(
+            arguments, grouping, (frame.evaluator.chunk, codes if frame.positions is None else codes[frame.positions])
+        )
+
+    def __len__(self) -> int:
+        return len(self.grouping)
+
+    @property
+    def label(self) -> str:
+        return ":".join(given.label if isinstance(given, Node) else "the given values" for given in self.arguments)
+
+    @property
+    def unread(self) -> list[str]:
+        """The names that a pass must read as well, for `codes`."""
+        return (
+            [] if self.known else [name for given in self.arguments if isinstance(given, Node) for name in given.names]
+        )
+
+    def codes(self, frame: ModelFrame) -> Array:
+        """For every row of the frame, kept or not. Negative for one that has no group."""
+        if self.known is not None and self.known[0] is frame.evaluator.chunk:
+            return self.known[1]
+        return self.grouping.codes([frame.value(given) for given in self.arguments])

@@ -1,0 +1,1 @@
+"""Covariances that do not assume a constant variance, or independence."""

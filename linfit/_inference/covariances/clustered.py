@@ -1,0 +1,118 @@
+"""Sandwiches with a score for each cluster, in one way or several."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import scipy
+
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import add_each
+from linfit._design.groups import Groups
+from linfit._errors import DataError
+from linfit._fit import Fit
+from linfit._inference.covariances.one_cluster import cluster_blocks, resting_on_one
+from linfit._inference.covariances.sandwich import Request, Sandwich
+from linfit._inference.covariances.small_samples import adjusted
+from linfit._linalg.arrays import Array, Matrix
+from linfit._linalg.block import Block
+from linfit._linalg.tallies import GroupSums, pair_sums
+from linfit._linalg.whitened import Scores, Whitened
+from linfit._variables.spec import RowArgument
+
+# Scores are whitened about this many values at a time.
+_SLAB = 1 << 21
+
+
+@dataclass(frozen=True)
+class _ClusterSums:
+    """For each cluster that has weight, the sum of weight × residual × row, in the form of a block's columns."""
+
+    dense: Array  # A row for each dense column.
+    tables: list[Matrix]  # For each set of cells, with a row for each cluster.
+    form: Block  # No rows; it says which columns those are.
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    def whitened(self, fit: Fit) -> Iterator[Whitened]:
+        solution, form = fit.solution, self.form
+        on_dense = solution.root[form.dense_columns[: len(self.dense)]]
+        on_cells = [cells.table(solution.root) for cells in form.cells]
+        step = _SLAB // (solution.root.shape[1] + 1) + 1
+        for start in range(0, len(self), step):
+            tables = [table[start : start + step] for table in self.tables]
+            dense = self.dense[:, start : start + step].T @ on_dense
+            for table, weights in zip(tables, on_cells, strict=True):
+                dense += table @ weights
+            if not solution.has_block:
+                yield Whitened(dense)
+                continue
+            which, places, values = solution.block_cells(form)
+            to_block = scipy.sparse.csr_array(
+                (values, places, np.arange(len(places) + 1)), (len(places), len(solution.reciprocals))
+            )
+            yield Whitened(dense, tables[which] @ to_block)
+
+
+def _cluster_sums(fit: Fit, clusters: Groups) -> _ClusterSums:
+    count, responses = len(clusters), len(fit.design.responses)
+
+    def summed(rows: CodedRows) -> list[Any]:
+        form = rows.form
+        sums = GroupSums(len(form.dense) - responses + 1, count, rows.size)
+        groups, cells = [np.empty(0, np.intp)], [([np.empty(0, np.intp)], [np.empty(0)]) for _ in form.cells]
+        for part, own in cluster_blocks(fit, rows, clusters):
+            factors = part.residuals if part.weights is None else part.residuals * part.weights
+            block = part.block.scaled(factors)
+            sums.add(own, [*block.dense[:-responses], np.ones(len(own)) if part.weights is None else part.weights])
+            groups += [own] * bool(cells)
+            for (codes, values), found in zip(cells, block.cells, strict=True):
+                codes.append(found.codes)
+                values.append(found.values)  # type: ignore[arg-type]
+        every = np.concatenate(groups)
+        tables = [
+            pair_sums(every, np.concatenate(codes), np.concatenate(values), (count, found.count))
+            for (codes, values), found in zip(cells, form.cells, strict=True)
+        ]
+        return [[form], sums, *tables]
+
+    forms, sums, *piles = fit.rows.reduce(summed, lambda a, b: [a[0], *add_each(a[1:], b[1:])], clusters.unread)
+    dense, tables = sums.total, [scipy.sparse.csr_array(pile.total) for pile in piles]
+    if not (seen := dense[-1] > 0).all():
+        dense, tables = dense[:, seen], [table[seen] for table in tables]
+    if dense.shape[1] < 2:
+        raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
+    return _ClusterSums(dense[:-1], tables, forms[0])
+
+
+def clustered(fit: Fit, request: Request) -> Sandwich:
+    """Two ways give V(a) + V(b) - V(a:b), each with the factor G / (G - 1) of its own clusters."""
+    rows = fit.rows
+
+    def groups_of(arguments: tuple[RowArgument, ...]) -> Groups:
+        return Groups.of(
+            arguments, rows.source, fit.design.spec, fit.design.learned, None if rows.held is None else rows.held.frame
+        )
+
+    ways = [groups_of(arguments) for arguments in request.clusters]
+    detail = f"clustered by {' and '.join(way.label for way in ways)}"
+    if request.kind in ("CR2", "CR3"):
+        return replace(adjusted(fit, ways[0], request.kind), detail=detail, request=request)
+    correction = (fit.nobs - 1) / fit.df_residual if request.kind == "HC1" else 1
+    parts, counts, undefined = [], [], []
+    for size in range(1, len(ways) + 1):
+        for chosen in combinations(ways, size):
+            clusters = chosen[0] if size == 1 else groups_of(sum((way.arguments for way in chosen), ()))
+            sums = _cluster_sums(fit, clusters)
+            scores = Scores.of(sums.whitened(fit))
+            parts.append(((-1) ** (size + 1) * correction * len(sums) / (len(sums) - 1), scores))
+            if size == 1:
+                counts.append(len(sums))
+                undefined += resting_on_one(fit, clusters, scores)
+    directions = Scores.of(undefined) if undefined else None
+    return Sandwich(
+        tuple(parts), fit.sigma**2, min(counts) - 1, request.kind, detail, tuple(counts), directions, None, request
+    )

@@ -1,0 +1,134 @@
+"""The directions that rest on one cluster, such as its own dummy. The clusters cannot estimate their variance.
+
+Such a direction is zero outside its cluster, so the model loses rank without that cluster. Let Q = [block, q] be the
+orthonormal basis, and sⱼ the sum of (block entry)·q over the cluster's rows in level j of the block, which hold the
+share hⱼ of that level. Without the cluster, q's cross-products about the level means are I - M, where
+
+    M = Σ q·q' + Σⱼ sⱼ·sⱼ' / (1 - hⱼ).
+
+So the directions are the levels that have hⱼ = 1, and the eigenvectors of M that have the eigenvalue 1.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy
+
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import add_each
+from linfit._design.groups import Groups
+from linfit._errors import DataError
+from linfit._fit import Fit
+from linfit._inference.leverage import basis_rows
+from linfit._inference.row_values import FittedBlock, fitted_blocks
+from linfit._linalg.arrays import Array, Matrix, row_squares, unit_rows
+from linfit._linalg.lengths import RowSquares
+from linfit._linalg.tallies import GroupSums, pair_sums
+from linfit._linalg.whitened import Scores, Whitened
+
+# A share of a direction that is this near to 1 is all of it.
+WHOLE = 1 - 1e-9
+# Along such a direction every score is zero: under this many σ.
+_NO_SCORE = 1e-3
+
+
+def cluster_blocks(
+    fit: Fit, rows: CodedRows, clusters: Groups, room: int = 0, codes: Array | None = None
+) -> Iterator[tuple[FittedBlock, Array]]:
+    """Each block, with the clusters of its rows."""
+    frame = rows.frame
+    codes = clusters.codes(frame) if codes is None else codes
+    if codes.min(initial=0) < 0:
+        if (missing := (codes < 0) if frame.used is None else (codes < 0) & frame.used).any():
+            raise DataError(f"the cluster is missing in {frame.first_row(missing)}, which the fit uses")
+        codes = np.maximum(codes, 0)  # A row that has no cluster has no weight either, so it may go anywhere.
+    return ((part, part.span.of(codes)) for part in fitted_blocks(fit, rows, room))
+
+
+def resting_on_one(fit: Fit, clusters: Groups, scores: Scores) -> list[Whitened]:
+    root, count = scores.root, scores.root.shape[1]
+    if not fit.solution.has_block and (
+        not count or (len(root) == count and np.linalg.svd(root, compute_uv=False)[-1] > _NO_SCORE * fit.sigma)
+    ):
+        return []
+    bounds, nested = _screen(fit, clusters)
+    found = list(_directions(fit, clusters, np.flatnonzero(bounds >= WHOLE)))
+    if len(nested):
+        found.append(Whitened(np.zeros((len(nested), count)), unit_rows(nested, len(fit.solution.reciprocals))))
+    return found
+
+
+def _screen(fit: Fit, clusters: Groups) -> tuple[Array, Array]:
+    """For each cluster, a bound on the trace of M; and the levels of the block that lie within one cluster."""
+    solution, lengths = fit.solution, RowSquares(fit.solution.root)
+    shape = len(clusters), len(solution.reciprocals)
+
+    def summed(rows: CodedRows) -> list[Any]:
+        traces, found = GroupSums(1, len(clusters), rows.size), [[np.empty(0, kind)] for kind in (int, int, complex)]
+        for part, own in cluster_blocks(fit, rows, clusters):
+            squares = lengths(part.block) if part.weights is None else lengths(part.block) * part.weights
+            traces.add(own, [squares])
+            if solution.has_block:
+                levels, entries = solution.block_entries(part.block)
+                # Two sums by pair, of the shares and of the squares, go as the parts of one complex number.
+                both = part.weighted(entries) ** 2 + 1j * squares * (entries != 0)
+                for parts, values in zip(found, (own, levels, both), strict=True):
+                    parts.append(values)
+        return [traces, pair_sums(*map(np.concatenate, found), shape)] if solution.has_block else [traces]  # type: ignore[call-arg,arg-type]
+
+    traces, *pairs = fit.rows.reduce(summed, add_each, clusters.unread)
+    if not pairs:
+        return traces.total[0], np.empty(0, np.intp)
+    table = scipy.sparse.csr_array(pairs[0].total).tocoo()
+    shares, squares = table.data.real, table.data.imag
+    # By Cauchy's inequality, ‖sⱼ‖² is at most hⱼ·Σ‖q‖². In a level that is all in the cluster, it is zero.
+    extra = np.where(shares < WHOLE, squares * shares / (1 - shares), 0.0)
+    return traces.total[0] + np.bincount(table.row, extra, shape[0]), table.col[shares >= WHOLE]
+
+
+def _directions(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitened]:
+    if not len(suspects):
+        return
+    count, levels = fit.solution.root.shape[1], len(fit.solution.reciprocals)
+
+    def summed(rows: CodedRows) -> dict[int, list[Any]]:
+        codes, sums = clusters.codes(rows.frame), dict[int, list[Any]]()
+        rows = rows.among(np.isin(codes, suspects, kind="table"))
+        for part, own in cluster_blocks(fit, rows, clusters, count, codes):
+            basis, order = basis_rows(part), np.argsort(own, kind="stable")
+            for members in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
+                sums = _merged(sums, {int(own[members[0]]): _products(basis.take(members))})
+        return sums
+
+    for dense, *with_block in fit.rows.reduce(summed, _merged, clusters.unread).values():
+        pulls: Matrix = None
+        if with_block:
+            crossed, shares = with_block
+            touched = np.flatnonzero((shares > 0) & (shares < WHOLE))
+            sums = crossed[touched].toarray()
+            pulls = sums / (1 - shares[touched, None])
+            dense = dense + sums.T @ pulls
+        values, vectors = np.linalg.eigh(dense)
+        if len(whole := vectors[:, values >= WHOLE].T):
+            block = (
+                scipy.sparse.csr_array(whole @ pulls.T) @ scipy.sparse.csr_array(unit_rows(touched, levels))
+                if with_block
+                else None
+            )
+            yield Whitened(whole, block)
+
+
+def _products(basis: Whitened) -> list[Any]:
+    """Σ q·q' and, with a block, the sⱼ and the hⱼ."""
+    if basis.block is None:
+        return [basis.dense.T @ basis.dense]
+    return [
+        basis.dense.T @ basis.dense,
+        basis.block.T.tocsr() @ scipy.sparse.csr_array(basis.dense),
+        row_squares(basis.block.T),
+    ]
+
+
+def _merged(first: dict[int, list[Any]], second: dict[int, list[Any]]) -> dict[int, list[Any]]:
+    return first | second | {key: add_each(first[key], second[key]) for key in first.keys() & second.keys()}

@@ -1,0 +1,99 @@
+"""The covariance of a solution's effects. Inference asks it for variances, and never which kind it is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from linfit._linalg.arrays import Array, divide
+from linfit._linalg.whitened import Whitened
+
+# A variance under this share of the usual one is zero but for rounding: too few clusters or rows inform it.
+NO_VARIANCE = 1e-12
+_MOST_ITERATIONS = 1000
+
+
+class Covariance(ABC):
+    usual_variance: float  # RSS / (n - k), by which a variance is judged to be zero.
+    test_df: float  # The degrees of freedom of a test, unless `df` knows better.
+
+    @property
+    def label(self) -> str:
+        """What a table calls such errors."""
+        return "classical"
+
+    @abstractmethod
+    def variances(self, functions: Whitened) -> Array:
+        """NaN where the data cannot estimate one."""
+
+    @abstractmethod
+    def times(self, functions: Whitened) -> Whitened:
+        """Each function, as a row, times the covariance of the effects."""
+
+    def products(self, functions: Whitened) -> Array:
+        return functions.products(self.times(functions))
+
+    def matrix(self, functions: Whitened) -> Array:
+        """The functions' covariance matrix, with NaN in the rows and columns of unknown variances."""
+        matrix, unknown = self.products(functions), np.isnan(self.variances(functions))
+        matrix[unknown] = matrix[:, unknown] = np.nan
+        return np.asarray((matrix + matrix.T) / 2)
+
+    def df(self, functions: Whitened) -> Any:
+        """The degrees of freedom of each function's t test: one number, or one for each."""
+        return self.test_df
+
+    def can_test(self, count: int) -> bool:
+        """Whether `count` independent functions can have a covariance of full rank."""
+        return True
+
+    def notes(self, unknown: bool = False) -> tuple[str, ...]:
+        """What a table must say of this covariance. `unknown` says that it left some result NaN."""
+        return ()
+
+    def wald(self, basis: Whitened, effects: Array) -> float:
+        """e'V⁻¹e, for orthonormal functions with the values e and the covariance V. NaN if V is singular."""
+        if not self.can_test(len(basis)):
+            return np.nan
+        matrix = self.matrix(basis)
+        if not np.isfinite(matrix).all() or not (np.linalg.eigvalsh(matrix) > NO_VARIANCE * self.usual_variance).all():
+            return np.nan
+        return float(effects @ np.linalg.solve(matrix, effects))
+
+    def wide_wald(self, functions: Whitened, values: Array) -> float:
+        """The same for independent functions that are too many for their covariance matrix, by conjugate gradients."""
+        count = len(functions)
+        if not self.can_test(count) or not ((variances := self.variances(functions)) > 0).all():
+            return np.nan
+
+        def times(weights: Array) -> Array:
+            return functions.products(self.times(functions.mixed(weights[None])))[:, 0]
+
+        matrix = scipy.sparse.linalg.LinearOperator((count, count), times, dtype=float)
+        jacobi = scipy.sparse.diags_array(1 / variances)
+        weights, failed = scipy.sparse.linalg.cg(matrix, values, rtol=1e-9, maxiter=_MOST_ITERATIONS, M=jacobi)
+        if failed or np.isnan(self.variances(functions.mixed(weights[None]))).any():
+            return np.nan
+        return float(2 * weights @ values - weights @ times(weights))  # Its error is the square of the weights'.
+
+
+@dataclass(frozen=True)
+class Classical(Covariance):
+    """Independent errors of one variance: σ² times the identity."""
+
+    usual_variance: float
+    test_df: float
+
+    def variances(self, functions: Whitened) -> Array:
+        return self.usual_variance * functions.squares
+
+    def times(self, functions: Whitened) -> Whitened:
+        return functions.like(self.usual_variance * functions.written_out())
+
+    def products(self, functions: Whitened) -> Array:
+        return self.usual_variance * functions.products(functions)
+
+    def wald(self, basis: Whitened, effects: Array) -> float:
+        return float(divide(effects @ effects, self.usual_variance))

@@ -1,0 +1,87 @@
+"""Sums by group, and by pair of groups, that can be made chunk by chunk and added up in linear time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import scipy
+
+from linfit._linalg.arrays import Array, Matrix
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Pile(Generic[_T]):
+    """Parts that are combined only when the later ones outweigh the first. So a chunk costs its own size, not all's."""
+
+    parts: tuple[_T, ...]
+    sizes: tuple[int, ...]
+    combine: Callable[[Sequence[_T]], tuple[_T, int]]
+
+    @classmethod
+    def of(cls, part: _T, size: int, combine: Callable[[Sequence[_T]], tuple[_T, int]]) -> "Pile[_T]":
+        return cls((part,), (size,), combine)
+
+    def __add__(self, other: "Pile[_T]") -> "Pile[_T]":
+        parts, sizes = self.parts + other.parts, self.sizes + other.sizes
+        if sum(sizes) < 2 * sizes[0]:
+            return Pile(parts, sizes, self.combine)
+        return Pile.of(*self.combine(parts), self.combine)
+
+    @property
+    def total(self) -> _T:
+        return self.parts[0] if len(self.parts) == 1 else self.combine(self.parts)[0]
+
+
+class GroupSums:
+    """For each of some vectors, its sum in each of `count` groups."""
+
+    def __init__(self, vectors: int, count: int, rows: int) -> None:
+        """With fewer `rows` to come than groups, the rows are held as they are."""
+        self.shape = vectors, count
+        self._sums = np.zeros(self.shape) if rows >= count else None
+        self._waiting: list[tuple[Array, Array]] = []
+
+    def add(self, groups: Array, vectors: Array | Sequence[Array]) -> None:
+        if self._sums is None:
+            self._waiting.append((groups, np.array(vectors)))
+            return
+        for sums, vector in zip(self._sums, vectors, strict=True):
+            np.add.at(sums, groups, vector)
+
+    def __add__(self, other: "GroupSums") -> "GroupSums":
+        both = GroupSums(*self.shape, rows=-1)
+        sums = [part._sums for part in (self, other) if part._sums is not None]
+        both._sums, both._waiting = sum(sums[1:], sums[0]) if sums else None, self._waiting + other._waiting
+        if sum(len(groups) for groups, _ in both._waiting) > self.shape[1]:
+            both._sums, both._waiting = both.total, []
+        return both
+
+    @property
+    def total(self) -> Array:
+        if self._sums is not None and not self._waiting:
+            return self._sums
+        total = np.zeros(self.shape) if self._sums is None else self._sums.copy()
+        for groups, vectors in self._waiting:
+            for sums, vector in zip(total, vectors, strict=True):
+                np.add.at(sums, groups, vector.view(np.float64))
+        return total
+
+
+def pair_sums(first: Array, second: Array, values: Array | None, shape: tuple[int, int]) -> Pile[Matrix]:
+    """The sum of the values, or of ones, for each pair of codes. The table is sparse unless it is full."""
+    size = shape[0] * shape[1]
+    if size <= 2 * len(first) and (values is None or values.dtype.kind == "f"):
+        sums = np.bincount(first * shape[1] + second, values, size).astype(float, copy=False)
+        return Pile.of(sums.reshape(shape), size, _added_tables)
+    table = scipy.sparse.coo_array((np.ones(len(first)) if values is None else values, (first, second)), shape=shape)
+    return Pile.of(table, len(first), _added_tables)
+
+
+def _added_tables(tables: Sequence[Matrix]) -> tuple[Matrix, int]:
+    parts: list[Any] = [scipy.sparse.coo_array(table) for table in tables]
+    values, rows, columns = (np.concatenate([getattr(part, name) for part in parts]) for name in ("data", "row", "col"))
+    total = scipy.sparse.csr_array((values, (rows, columns)), shape=tables[0].shape)
+    return total, total.nnz

@@ -1,0 +1,147 @@
+"""Linear functions of the effects Q'y, which are uncorrelated and have the variance of one error."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from linfit._caching import cached_property
+from linfit._linalg.arrays import Array, Matrix, as_dense, cholesky_of, row_dots, row_squares, triangle_of
+
+# Whitened rows are well conditioned, so with this many for each column their cross-products are safe, and quicker.
+_TALL = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """A row for each function. It has entries for the eliminated block's effects, if any, and for the triangle's.
+
+    The block's entries are `block + left · right`. That keeps m functions of m levels small even if each involves
+    every level, as "this level less the mean of all" does.
+    """
+
+    dense: Array
+    block: Matrix | None = None
+    left: Array | None = None
+    right: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def take(self, rows: Array) -> "Whitened":
+        block, left = (None if part is None else part[rows] for part in (self.block, self.left))
+        return Whitened(self.dense[rows], block, left, self.right)
+
+    def scaled(self, factors: Array) -> "Whitened":
+        """With each row times its factor."""
+        block = None if self.block is None else scipy.sparse.diags_array(factors) @ self.block
+        left = None if self.left is None else factors[:, None] * self.left
+        return Whitened(factors[:, None] * self.dense, block, left, self.right)
+
+    def block_times(self, matrix: Matrix) -> Array:
+        product = as_dense(self.block @ matrix)
+        return product if self.left is None else np.asarray(product + self.left @ (self.right @ matrix))
+
+    def block_squares(self, scores: Matrix | None = None) -> Array:
+        """‖scores · a‖² for the block's entries a of each function, or ‖a‖²."""
+        assert self.block is not None
+        if scores is None:
+            squares = row_squares(self.block)
+        elif not isinstance(self.block, np.ndarray) and np.diff(self.block.indptr).max(initial=0) <= 1:
+            squares = self.block.power(2) @ row_squares(scores.T)  # Each function involves one level.
+        else:
+            squares = row_squares(self.block @ scores.T)
+        if self.left is None or self.right is None:
+            return np.asarray(squares)
+        pulled = self.right.T if scores is None else scores.T @ (scores @ self.right.T)
+        return np.asarray(squares + row_dots(self.left, 2 * (self.block @ pulled) + self.left @ (self.right @ pulled)))
+
+    @cached_property
+    def squares(self) -> Array:
+        """Each function's variance, for σ = 1."""
+        return row_squares(self.dense) if self.block is None else row_squares(self.dense) + self.block_squares()
+
+    def products(self, other: "Whitened") -> Array:
+        """The covariance of each function with each of the other's, for σ = 1."""
+        products = self.dense @ other.dense.T
+        if self.block is None or other.block is None:
+            return np.asarray(products)
+        if other.left is not None and other.right is not None:
+            products += self.block_times(other.right.T) @ other.left.T
+        return np.asarray(products + self.block_times(other.block.T))
+
+    def mixed(self, weights: Array) -> "Whitened":
+        """The functions weights · self."""
+        if self.block is None:
+            return Whitened(weights @ self.dense)
+        block = weights @ self.block
+        return Whitened(weights @ self.dense, block if self.left is None else block + weights @ self.left @ self.right)
+
+    def written_out(self) -> Array:
+        """With the block's entries first."""
+        if self.block is None:
+            return self.dense
+        block = as_dense(self.block) if self.left is None else as_dense(self.block) + self.left @ self.right
+        return np.hstack([block, self.dense])
+
+    def like(self, rows: Array) -> "Whitened":
+        """Other functions of the same effects, from their written-out form."""
+        if self.block is None:
+            return Whitened(rows)
+        return Whitened(rows[:, self.block.shape[1] :], rows[:, : self.block.shape[1]])
+
+
+def stacked(parts: list[Whitened]) -> Whitened:
+    dense = np.concatenate([part.dense for part in parts])
+    if parts[0].block is None:
+        return Whitened(dense)
+    blocks: list[Matrix] = [part.block for part in parts]
+    return Whitened(dense, scipy.sparse.vstack(list(map(scipy.sparse.csr_array, blocks)), format="csr"))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The matrix S'S, for rows S on the effects. It is never formed: a block would make it levels × levels."""
+
+    root: Array  # The triangle of S's dense part. One huge score does not swamp the rest in it, as it does in S'S.
+    block: Matrix | None = None  # S's own part for the block.
+    crossed: Array | None = None  # That part, transposed, times the dense part.
+
+    @classmethod
+    def of(cls, parts: Iterable[Whitened]) -> "Scores":
+        """From S's rows, in one part or more."""
+        roots, crossed = [], 0.0
+        blocks: list[Matrix] = []
+        for part in parts:
+            tall = len(part) > _TALL * part.dense.shape[1]
+            root = cholesky_of(part.dense.T @ part.dense) if tall else None
+            roots.append(triangle_of(part.dense) if root is None else root)
+            if part.block is not None:
+                blocks.append(scipy.sparse.csr_array(part.block))
+                crossed = crossed + part.block.T @ part.dense
+        root = roots[0] if len(roots) == 1 else triangle_of(np.concatenate(roots))
+        return cls(root, scipy.sparse.vstack(blocks, format="csr"), np.asarray(crossed)) if blocks else cls(root)
+
+    def squares(self, functions: Whitened) -> Array:
+        """a'S'Sa for each function a."""
+        squares = row_squares(functions.dense @ self.root.T)
+        if self.block is None or functions.block is None:
+            return squares
+        between = row_dots(functions.block_times(self.crossed), functions.dense)
+        return np.asarray(squares + 2 * between + functions.block_squares(self.block))
+
+    def times(self, functions: Whitened) -> Whitened:
+        """The rows a'S'S."""
+        dense = functions.dense @ self.root.T @ self.root
+        if self.block is None or self.crossed is None or functions.block is None:
+            return Whitened(dense)
+        block = functions.block_times(self.block.T) @ self.block + functions.dense @ self.crossed.T
+        return Whitened(dense + functions.block_times(self.crossed), block)
+
+    def products(self, functions: Whitened) -> Array:
+        """a'S'Sb for each pair of functions."""
+        if self.block is not None:
+            return functions.products(self.times(functions))
+        reduced = functions.dense @ self.root.T
+        return np.asarray(reduced @ reduced.T)

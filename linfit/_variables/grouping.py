@@ -1,0 +1,103 @@
+"""Numbering rows by the values of some variables, for groups that are too many to be a factor's levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linfit._data.values import Factor, Numbers, Value, as_factor
+from linfit._errors import DataError
+from linfit._linalg.arrays import Array
+from linfit._linalg.tallies import Pile
+
+MISSING, UNSEEN = -1, -2
+
+
+def _coded(value: Value) -> "tuple[Array, pd.Index[Any]]":
+    """Codes and levels. Whole numbers in a short range are their own codes, so some levels may have no row."""
+    if isinstance(value, Numbers) and value.values.ndim > 1:
+        raise DataError("rows can only be grouped by one column at a time")
+    if isinstance(value, Numbers) and value.values.dtype.kind == "i" and len(values := value.values):
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):
+            return values.astype(np.intp, copy=False) - low, pd.RangeIndex(low, high + 1)
+    factor: Factor = as_factor(value)
+    return factor.codes.astype(np.intp), factor.identities
+
+
+def _numbered(cells: Array, count: int) -> "tuple[Array, pd.Index[Any]]":
+    """Codes for numbers from 0 to `count` - 1, or negative for missing, and the numbers that occur."""
+    if count <= 2 * len(cells):
+        seen = np.zeros(count + 1, bool)
+        seen[np.maximum(cells, -1)] = True
+        codes = np.append(seen[:-1].cumsum() - 1, MISSING).take(np.maximum(cells, -1))
+        return codes, pd.Index(np.flatnonzero(seen[:-1]))
+    codes = np.full(len(cells), MISSING)
+    codes[cells >= 0], distinct = pd.factorize(cells[cells >= 0])
+    return codes, pd.Index(distinct)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The combinations of some variables' values, numbered from 0. Some may have no row in the fit.
+
+    Variables are joined one at a time. With 3 firms and 2 years, firm 2 in year 1 is the pair 2·2 + 1 = 5. If the
+    pairs that occur are (0, 3, 5), that is group 2.
+    """
+
+    levels: "tuple[pd.Index[Any], ...]"
+    pairs: "tuple[pd.Index[Any], ...]" = ()  # For each variable after the first.
+
+    @classmethod
+    def of(cls, values: Sequence[Value]) -> "tuple[Grouping, Array]":
+        """The groups in some rows, and each row's own, or MISSING."""
+        codes, first = _coded(values[0])
+        levels, pairs, count = [first], list[Any](), len(first)
+        for value in values[1:]:
+            own, distinct = _coded(value)
+            codes, seen = _numbered(np.where(own < 0, MISSING, codes * len(distinct) + own), count * len(distinct))
+            levels, pairs, count = [*levels, distinct], [*pairs, seen], len(seen)
+        return cls(tuple(levels), tuple(pairs)), codes
+
+    def __len__(self) -> int:
+        return len(self.pairs[-1] if self.pairs else self.levels[0])
+
+    def codes(self, values: Sequence[Value]) -> Array:
+        """Each row's group, or MISSING, or UNSEEN."""
+        missing, codes = np.zeros(1, bool), np.empty(0, np.intp)
+        for i, (value, levels) in enumerate(zip(values, self.levels, strict=True)):
+            own, distinct = _coded(value)
+            missing, own = missing | (own < 0), np.append(levels.get_indexer(distinct), -1).take(own)
+            if i:
+                own = self.pairs[i - 1].get_indexer(pd.Index(np.where(own < 0, -1, codes * len(levels) + own)))
+            codes = own
+        return np.where(missing, MISSING, np.where(codes < 0, UNSEEN, codes))
+
+    def level_codes(self) -> list[Array]:
+        """For each variable, the position of each group's level."""
+        codes, found = np.arange(len(self)), []
+        for levels, pairs in zip(self.levels[:0:-1], self.pairs[::-1], strict=True):
+            codes, own = np.divmod(pairs.to_numpy()[codes], len(levels))
+            found.append(own)
+        return [codes, *found[::-1]]
+
+    def index(self, names: Sequence[str]) -> "pd.Index[Any]":
+        if not self.pairs:
+            return self.levels[0].rename(names[0])
+        return pd.MultiIndex(list(self.levels), self.level_codes(), names=list(names))  # type: ignore[arg-type]
+
+    def piled(self) -> "Pile[Grouping]":
+        """The groups of chunks add up."""
+        return Pile.of(self, len(self), _united)
+
+
+def _united(parts: Sequence[Grouping]) -> tuple[Grouping, int]:
+    parts = [part for part in parts if len(part)] or parts[:1]
+    positions, values = [part.level_codes() for part in parts], []
+    for i in range(len(parts[0].levels)):
+        first, *rest = (part.levels[i][own[i]] for part, own in zip(parts, positions, strict=True))
+        values.append(Factor(*first.append(rest).factorize()))
+    united = Grouping.of(values)[0]
+    return united, len(united)
