@@ -1,6 +1,6 @@
 """The record of a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,6 +66,13 @@ class Fit:
         reduced, links = self.solution.reduced, self.design.layout.links
         tied = links is not None and np.isin([links.rows, links.columns], reduced.eliminated).any()
         return reduced.restored(reduced.eliminated) if tied else reduced
+
+    def without_rows(self) -> "Fit":
+        """The fit's description and solution alone, for a result that must not carry the data."""
+        return replace(self, rows=self.rows.without_rows(), robust=self.robust and self.robust.without_rows())
+
+    def __deepcopy__(self, memo: object) -> "Fit":
+        return self  # It never changes.
 
     @property
     def response_text(self) -> str:

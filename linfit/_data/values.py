@@ -73,6 +73,8 @@ class Factor:
 
 
 Value = Numbers | Factor
+# Stands for values by row that were given, but have not been kept.
+NO_VALUES = Numbers(np.empty(0))
 _TRUTH = np.array([False, True])
 
 

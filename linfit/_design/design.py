@@ -37,6 +37,7 @@ class Variable:
     shift: tuple[float, ...] = ()
     levels: tuple[str, ...] = ()
     contrast: Contrast = _TREATMENT
+    values: tuple[Any, ...] = ()  # Each level as the data has it.
 
     @cached_property
     def matrix(self) -> Array:
@@ -190,7 +191,15 @@ def _factor(node: Node, seen: FactorSeen, contrast: Contrast | None) -> Variable
         )
     contrast = seen.contrast or contrast or (_POLY if seen.ordered else _TREATMENT)
     try:
-        return Variable(node, contrast.names(levels), "factor", (), levels, contrast)
+        return Variable(
+            node,
+            contrast.names(levels),
+            "factor",
+            (),
+            levels,
+            contrast,
+            tuple(seen.levels.values[level] for level in levels),
+        )
     except LinfitError as error:
         raise node.error(str(error)) from None
 

@@ -12,12 +12,14 @@ import numpy as np
 
 from linfit._data.chunk import Chunk, Header, Source, T
 from linfit._data.sources import open_source
-from linfit._data.values import Factor, Numbers
+from linfit._data.sources.absent import NoRows
+from linfit._data.values import NO_VALUES, Factor, Numbers
 from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.grid_totals import GridTotals
 from linfit._errors import DataError, LinfitError, nearest
 from linfit._formula.formula import Formula
+from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array, quiet
 from linfit._variables.evaluate import Evaluator
 from linfit._variables.learned import Learned
@@ -94,6 +96,13 @@ class FitRows:
         if not agree(found, self.checksums, self.checksums):
             raise DataError("the data has changed since the model was fitted. Fit it again.")
         return result
+
+    def without_rows(self) -> "FitRows":
+        spec = self.design.spec
+        given = {name: getattr(spec, name) for name in ("weights", "offset", "subset")}
+        emptied: Any = {name: NO_VALUES for name, value in given.items() if not isinstance(value, Node | None)}
+        design = replace(self.design, spec=replace(spec, **emptied)) if emptied else self.design
+        return FitRows(NoRows(self.source.header), design, grid_totals=self.grid_totals)
 
     def gather(self, function: Callable[[CodedRows], T], also: Sequence[str] = ()) -> list[T]:
         """The result of `function` on each chunk."""

@@ -49,6 +49,10 @@ class Covariance(ABC):
         """Whether `count` independent functions can have a covariance of full rank."""
         return True
 
+    def without_rows(self) -> "Covariance":
+        """Without any values by row, such as clusters, that it holds for a refit."""
+        return self
+
     def notes(self, unknown: bool = False) -> tuple[str, ...]:
         """What a table must say of this covariance. `unknown` says that it left some result NaN."""
         return ()

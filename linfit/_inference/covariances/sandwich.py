@@ -1,6 +1,6 @@
 """A covariance that is estimated from scores: sums of residual × row, over rows, clusters or stretches of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,9 @@ class Sandwich(Covariance):
 
     def can_test(self, count: int) -> bool:
         return not self.clusters or count <= self.test_df
+
+    def without_rows(self) -> "Sandwich":
+        return replace(self, request=None)
 
     def notes(self, unknown: bool = False) -> tuple[str, ...]:
         note = f"Standard errors and tests use the robust {self.kind} covariance{self.detail and ', '}{self.detail}"
