@@ -37,6 +37,40 @@ def common(values: Iterable[float], digits: int = 7) -> list[str]:
     return [format(value, spec) if math.isfinite(value) else _special(value) for value in values]
 
 
+def fixed(values: Iterable[float], places: int) -> list[str]:
+    return [f"{value:z.{places}f}" if math.isfinite(value) else _special(value) for value in values]
+
+
+def _places(value: float, digits: int) -> int:
+    """The decimals at which a value that is not zero shows this many digits."""
+    return max(0, digits - 1 - math.floor(math.log10(abs(value))))
+
+
+def readable(values: Sequence[float]) -> list[str]:
+    """The decimals that give the largest value four digits and the smallest three, but the largest no more than six.
+
+    (12.3456, 0.12345) is 12.346 and 0.123. A value that would be left with one digit, or none, is written by itself.
+    """
+    sizes = [abs(value) for value in values if math.isfinite(value) and value]
+    if not sizes or not 1e-4 <= max(sizes) < 1e15:
+        return common(values, 4)
+    places = min(max(_places(max(sizes), 4), _places(min(sizes), 3)), _places(max(sizes), 6))
+    exact = (few for few in range(places) if all(abs(round(size, few) - size) <= 1e-9 * size for size in sizes))
+    whole = next(exact, None)
+    if whole is not None:
+        return fixed(values, whole)
+    return [
+        significant(value, 3) if 0 < abs(value) < 10.0 ** (1 - places) else text
+        for value, text in zip(values, fixed(values, places), strict=True)
+    ]
+
+
+def degrees(values: Sequence[float]) -> list[str]:
+    """Degrees of freedom: whole, or with three digits for each that is fractional, as emmeans has them."""
+    rounded = [round(value, _places(value, 3)) for value in values if math.isfinite(value) and value]
+    return fixed(values, max((len(f"{value:f}".rstrip("0").partition(".")[2]) for value in rounded), default=0))
+
+
 def significant(value: float, digits: int = 4) -> str:
     """C's %g."""
     return f"{value:.{digits}g}" if math.isfinite(value) else _special(value)

@@ -1,11 +1,13 @@
 """A DataFrame that prints as R does."""
 
+import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, Self
 
 import pandas as pd
 
-from linfit._display.numbers import LEGEND
+from linfit._display.numbers import LEGEND, significant
 from linfit._display.printable import Printable
 from linfit._display.styles import Style, formatted
 from linfit._display.text import Column, Grid, Note, Section
@@ -51,7 +53,7 @@ class Table(Printable, pd.DataFrame):  # type: ignore[misc]
 
     def _sections(self, brief: bool = False) -> Sequence[Section]:
         style = self._style
-        cut = brief and style.kind == "rows" and len(self) > _LONG
+        cut = brief and style.kind in ("rows", "measures") and len(self) > _LONG
         frame = self.take([*range(_ENDS), *range(-_ENDS, 0)]) if cut else self
         columns, starred = formatted(frame, style)
         labels = _labels(frame.index, named=style.kind == "means" or frame.index.nlevels > 1)
@@ -71,9 +73,24 @@ class Table(Printable, pd.DataFrame):  # type: ignore[misc]
 def _labels(index: "pd.Index[Any]", named: bool) -> list[Column]:
     levels = [index.get_level_values(i) for i in range(index.nlevels)]
     return [
-        Column(str(level.name) if named and level.name is not None else "", list(map(str, level.tolist())), left=True)
+        Column(str(level.name) if named and level.name is not None else "", _level_texts(level.tolist()), left=True)
         for level in levels
     ]
+
+
+def _level_texts(values: list[Any]) -> list[str]:
+    """As R labels levels: 4 and not 4.0. A number has more than seven digits only if they tell it from another."""
+
+    def text(value: Any, digits: int) -> str:
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, float):
+            return f"{value:z.0f}" if value.is_integer() and abs(value) <= 2**53 else significant(value, digits)
+        return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+
+    numbers = {value for value in values if isinstance(value, float) and math.isfinite(value)}
+    digits = next((few for few in (7, 15) if len({text(value, few) for value in numbers}) == len(numbers)), 17)
+    return [text(value, digits) for value in values]
 
 
 def _parts(labels: list[Column], columns: list[Column], by: int) -> list[Section]:
