@@ -1,5 +1,6 @@
 """Axes to draw on, and points that stay readable and quick however many there are."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ INK, ACCENT, FAINT = "#1f4e79", "#c0392b", "#8c8c8c"
 # With more points than this, a plot shows their density, and as points only those that stand alone.
 MOST_POINTS = 5000
 _BINS = 160
+_MOST_IN_A_ROW, _MOST_IN_A_COLUMN = 6, 16
 
 
 def axes_for(given: Any, count: int = 1, size: tuple[float, float] = (6.0, 4.2)) -> tuple[Any, list[Any]]:
@@ -21,11 +23,45 @@ def axes_for(given: Any, count: int = 1, size: tuple[float, float] = (6.0, 4.2))
         figure = require("matplotlib.pyplot", "plot").figure(
             figsize=(size[0] * across, size[1] * down), layout="constrained"
         )
-        return figure, [figure.add_subplot(down, across, i + 1) for i in range(count)]
+        return _shown_once(figure), [figure.add_subplot(down, across, i + 1) for i in range(count)]
     axes = list(np.ravel(given))
     if len(axes) != count or not all(hasattr(axis, "get_figure") for axis in axes):
         raise LinfitError(f"this plot needs {count} matplotlib Axes, but was given {given!r}")
-    return axes[0].get_figure(), axes
+    return _shown_once(axes[0].get_figure()), axes
+
+
+def _shown_once(figure: Any) -> Any:
+    """A notebook shows a cell's value, and then every figure that is still open. So showing this one closes it."""
+    if hasattr(figure, "savefig"):  # A subfigure is not shown by itself.
+        figure._repr_mimebundle_ = partial(_close_if_inline, figure)
+    return figure
+
+
+def _close_if_inline(figure: Any, include: Any = None, exclude: Any = None) -> None:
+    """IPython calls this hook before it draws the figure. Since it gives nothing, the usual image is made."""
+    pyplot = require("matplotlib.pyplot", "plot")
+    if "inline" in pyplot.get_backend():
+        pyplot.close(figure)
+
+
+def place_legend(axis: Any, handles: Any, labels: Any, *, title: str | None = None, **options: Any) -> None:
+    """A legend that covers nothing. Call it after drawing; `options` are matplotlib's.
+
+    If it fits in one row, the axis is extended to make an empty band for it at the top. Otherwise it stands outside.
+    """
+    handles, labels = list(handles), list(labels)
+    options = {"title": title, "frameon": False, "fontsize": 9, "title_fontsize": 9, **options}
+    if len(labels) <= _MOST_IN_A_ROW and axis.get_yscale() == "linear":
+        legend = axis.legend(handles, labels, loc="upper center", ncols=len(labels), columnspacing=1.2, **options)
+        box, room = legend.get_window_extent(), axis.get_window_extent()
+        # The layout may yet shrink the axes a little, and a point's label reaches above the point.
+        share = 1.1 * (room.y1 - box.y0) / room.height + 0.02
+        if box.width < 0.95 * room.width and share < 0.35:
+            bottom, top = axis.get_ylim()
+            axis.set_ylim(bottom, bottom + (top - bottom) / (1 - share))
+            return
+    columns = -(-len(labels) // _MOST_IN_A_COLUMN)
+    axis.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=max(columns, 1), **options)
 
 
 def literal(text: object) -> str:
@@ -70,20 +106,22 @@ def points(axis: Any, x: Array, y: Array) -> None:
 def label_points(axis: Any, x: Array, y: Array, labels: list[Any]) -> None:
     """Labels lean inwards, and step aside where they would cover each other."""
     (left, right), (bottom, top) = axis.get_xlim(), axis.get_ylim()
+    height = axis.get_window_extent().height * 72 / axis.get_figure().dpi  # In points.
+    line = 10 / height
     placed: list[tuple[float, float]] = []
     for at_x, at_y, text in sorted(zip(x, y, labels, strict=True), key=lambda point: -point[1]):
         across, up = (at_x - left) / (right - left), (at_y - bottom) / (top - bottom)
         shown = up
         for other_across, other_up in placed:
-            if abs(across - other_across) < 0.25 and shown > other_up - 0.045:
-                shown = other_up - 0.045
+            if abs(across - other_across) < 0.25 and shown > other_up - line:
+                shown = other_up - line
         placed.append((across, shown))
         side = -1 if across > 0.5 else 1
         axis.annotate(
             literal(text),
             (at_x, at_y),
-            (across + 0.015 * side, shown),
-            textcoords="axes fraction",
+            (4 * side, (shown - up) * height),
+            textcoords="offset points",
             ha="left" if side > 0 else "right",
             va="center",
             fontsize=8,
