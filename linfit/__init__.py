@@ -18,6 +18,8 @@ from linfit._means import MeansTable
 from linfit._model import LinearModel
 from linfit._multivariate import MultivariateModel
 
+__version__ = "0.2.0"
+
 __all__ = [
     "AnovaTable",
     "DataError",

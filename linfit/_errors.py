@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+CHANGED = "the data has changed since the model was fitted. Fit it again."
+
 
 class LinfitError(ValueError):
     """The root of every error that linfit raises.
@@ -64,6 +66,10 @@ class NotEstimableError(LinfitError):
     """
 
 
+class NoSuchResult(LinfitError, AttributeError):
+    """A property that this fit does not have, so that `hasattr` is False."""
+
+
 class LinfitWarning(UserWarning):
     """The root of every warning that linfit gives.
 
@@ -91,13 +97,19 @@ def listed(items: Sequence[Any] | Any, most: int = 6) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def nearest(name: object, names: Iterable[str]) -> str:
-    """A sentence that suggests the name most like `name`, or else lists the names."""
+def close_name(name: object, names: Iterable[str]) -> str | None:
+    """The name most like `name`, if it is near enough to be a slip."""
     folded = {candidate.strip().casefold(): candidate for candidate in names}
-    matches = difflib.get_close_matches(str(name).strip().casefold(), folded, n=1, cutoff=0.5)
-    if matches:
-        return f"The nearest is {folded[matches[0]]!r}."
-    return f"Choose from {listed(list(folded.values()), 12)}." if folded else "There is none to choose from."
+    matches = difflib.get_close_matches(str(name).strip().casefold(), folded, n=1, cutoff=0.75)
+    return folded[matches[0]] if matches else None
+
+
+def nearest(name: object, names: Iterable[str]) -> str:
+    """A sentence that suggests a name close to `name`, or else lists the names."""
+    names = list(dict.fromkeys(names))
+    if (close := close_name(name, names)) is not None:
+        return f"The nearest is {close!r}."
+    return f"Choose from {listed(names, 12)}." if names else "There is none to choose from."
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -11,6 +11,7 @@ from linfit._design.survey import Survey
 from linfit._design.translation import Translation
 from linfit._display.table import Table
 from linfit._errors import LinfitError
+from linfit._formula.tree import quoted
 from linfit._linalg.arrays import Array
 from linfit._linalg.covariance import Classical, Covariance
 from linfit._linalg.solution import Solution
@@ -80,7 +81,11 @@ class Fit:
         node = self.design.formula.response
         assert node is not None
         one_of_many = len(self.design.responses) > self.solution.coef.shape[1]
-        return node.children[self.response].label if one_of_many else node.label
+        if not one_of_many:
+            return node.label
+        if getattr(node, "function", "") == "cbind" and len(node.children) == len(self.design.responses):
+            return node.children[self.response].label
+        return quoted(self.design.responses[self.response])
 
     @property
     def formula(self) -> str:
@@ -102,8 +107,9 @@ class Fit:
 
     @property
     def rank(self) -> int:
-        """The number of coefficients that are not aliased."""
-        return self.solution.rank
+        """The number of coefficients that are not aliased, counting those of any absorbed factors."""
+        absorption = self.design.absorption
+        return self.solution.rank if absorption is None else self.solution.rank + absorption.rank - 1
 
     @property
     def df_residual(self) -> int:

@@ -1,7 +1,6 @@
 """The functions that users call."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, get_args
@@ -10,29 +9,26 @@ import numpy as np
 import pandas as pd
 
 from linfit._analysis.anova.multivariate import Test
-from linfit._data.chunk import Source
-from linfit._data.contrasts import Contrast, Contrasts
-from linfit._data.sources import open_source
-from linfit._data.sources.matrix import matrix_frame
-from linfit._data.untidy import check_named
+from linfit._data.contrasts import Contrasts
+from linfit._data.sources.matrix import matrix_source
 from linfit._display.table import Table
-from linfit._errors import FormulaError, LinfitError, check_between, check_choice
+from linfit._errors import FormulaError, check_between, check_choice
 from linfit._fit import record_of
+from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
-from linfit._formula.formula import Formula, check_text, read_formula
-from linfit._formula.tree import quoted
+from linfit._formula.formula import check_text, matrix_formula
 from linfit._inference.nesting import spans_same
 from linfit._inference.residuals import matrix_of
 from linfit._linalg.arrays import quiet
 from linfit._model import LinearModel
 from linfit._multivariate import MultivariateModel, wrapped
-from linfit._variables.spec import NaAction, Spec, row_argument, subset_of
+from linfit._variables.spec import NaAction, Spec, row_argument
 
 
 def lm(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     weights: Any = None,
     subset: Any = None,
@@ -48,27 +44,29 @@ def lm(
     Parameters
     ----------
     formula : str
-        Such as "y ~ x1 + x2 + C(group)".
-    data : DataFrame, dict, Table, Dataset or path
-        A pandas, polars or Dask frame; a dict of columns; a pyarrow Table or Dataset; or a Parquet file or folder.
+        Such as "y ~ x1 + x2 + C(group)". Factors after a `|` are absorbed, as in "y ~ x | unit + period".
+    data : DataFrame, dict, Table, Dataset or path, optional
+        A pandas, polars or Dask frame; a dict of columns; a pyarrow Table or Dataset, or any Arrow stream; or Parquet
+        files, as a path, a pattern or a list. It may be left out if `env` has all the variables.
     weights, subset, offset : str, array or Series, optional
         A column's name or an expression, an array (by position) or a Series (by index). A row's variance is
         σ² / weight. `subset` is True for the rows to use, or lists their positions.
     na_action : {"omit", "exclude", "fail"}
         Drop incomplete rows; drop them, but show them as NaN in results by row; or refuse them.
     contrasts : str or dict, optional
-        "treatment", "sum", "helmert", "poly", "sas" or "indicator"; or a dict of those, or of matrices, by factor.
+        "treatment", "sum", "helmert", "poly", "sas", "diff" or "indicator"; or a dict of those, or of matrices, by
+        factor.
     singular_ok : bool
         If False, an aliased column is an error.
     tol : float
         A column is aliased when its residual on the earlier ones is at most `tol` times its length.
     env : dict, optional
-        Constants and functions that the formula may name.
+        Constants, functions, variables (a Series, an array or a matrix) and fits that the formula may name.
 
     Returns
     -------
     LinearModel
-        Or a MultivariateModel, if the response is `cbind(...)`.
+        Or a MultivariateModel, if the response is `cbind(...)` or a matrix.
 
     Examples
     --------
@@ -76,49 +74,20 @@ def lm(
     {'(Intercept)': 0.849, 'x': 1.447, 'I(2 * x)': nan, 'hv': 0.818}
     """
     check_text(formula)
-    source = open_source(data)
+    source = source_of(data, formula, env)
     check_choice("na_action", na_action, get_args(NaAction))
     check_choice("singular_ok", singular_ok, (True, False))
     if not isinstance(tol, Real) or tol != 0:
         check_between("tol", tol)
-    spec = Spec(
-        _formula(formula, source),
-        _environment(env),
-        _contrasts(contrasts),
-        None if weights is None else row_argument(weights, "weights", source),
-        None if offset is None else row_argument(offset, "offset", source),
-        None if subset is None else subset_of(subset, source),
-        na_action,
-    )
+    spec = Spec(formula_of(formula, source), {}, contrasts_of(contrasts), na_action=na_action)
     if spec.formula.response is None:
         raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {spec.formula.text[:60]}'")
+    spec, source = with_arguments(spec, source, env, weights=weights, offset=offset, subset=subset)
     return wrapped(fit_model(spec, source, tol, singular_ok))
 
 
-def _formula(text: str, source: Source) -> Formula:
-    formula = read_formula(text, lambda: source.header.names)
-    # The variables that `.` brought in have no place in the text.
-    check_named([name for node in formula.variables if node.source != text for name in node.names])
-    return formula
-
-
-def _environment(env: Any) -> dict[str, Any]:
-    if env is not None and not isinstance(env, Mapping):
-        raise LinfitError(f"env must be a dict of constants and functions, not {type(env).__name__}")
-    # Later changes to a list or an array must not reach the fit.
-    return {name: deepcopy(value) if pd.api.types.is_list_like(value) else value for name, value in (env or {}).items()}
-
-
-def _contrasts(given: Contrasts) -> Contrast | dict[str, Contrast] | None:
-    if isinstance(given, Mapping):
-        return {str(name): Contrast.of(contrast) for name, contrast in given.items()}
-    if given is not None and not isinstance(given, str):
-        raise LinfitError("contrasts must be a name such as 'sum', or a dict from factors to names or matrices")
-    return None if given is None else Contrast.of(given)
-
-
 def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
-    """Fit a matrix of columns, each one a term. No intercept is added.
+    """Fit a matrix of columns, each one a term. No intercept is added, but a constant column is one.
 
     Parameters
     ----------
@@ -133,19 +102,15 @@ def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
     >>> lf.lm_fit([[1, 1], [1, 2], [1, 3]], [2, 4, 7]).coef.round(3).to_dict()
     {'x1': -0.667, 'x2': 2.5}
     """
-    data, columns, names = matrix_frame(X, y)
-    left = quoted(names[0]) if len(names) == 1 else f"cbind({', '.join(map(quoted, names))})"
-    source = open_source(data)
-    formula = read_formula(f"{left} ~ {' + '.join(['0', *map(quoted, columns)])}")
-    spec = Spec(
-        formula, {}, weights=None if weights is None else row_argument(weights, "weights", source), from_matrix=True
-    )
+    source, columns, names, constant = matrix_source(X, y)
+    by_row = None if weights is None else row_argument(weights, "weights", source)
+    spec = Spec(matrix_formula(tuple(names), tuple(columns)), {}, weights=by_row, constant=constant, from_matrix=True)
     return wrapped(fit_model(spec, source, tol=1e-7, singular_ok=True))
 
 
 @quiet
 def model_matrix(
-    formula: str, data: Any, *, contrasts: Contrasts = None, env: Mapping[str, Any] | None = None
+    formula: str, data: Any = None, *, contrasts: Contrasts = None, env: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
     """The model matrix of a formula, for the complete rows. The left side may be omitted.
 
@@ -157,14 +122,12 @@ def model_matrix(
     9          1.0 -1.0 -1.0
     """
     check_text(formula)
-    source = open_source(data)
-    given = _formula(formula, source)
+    source = source_of(data, formula, env)
+    given = formula_of(formula, source)
     spec = Spec(
-        replace(given, response=None),
-        _environment(env),
-        _contrasts(contrasts),
-        required=(given.response,) if given.response else (),
+        replace(given, response=None), {}, contrasts_of(contrasts), required=(given.response,) if given.response else ()
     )
+    spec, source = with_arguments(spec, source, env)
     return matrix_of(prepare(spec, source).rows)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from linfit._analysis.anova import by_term, overall
 from linfit._analysis.estimability import alias as aliases, estimable, geometry, hypothesis, power as powers, solutions
 from linfit._analysis.prediction import predict as predictions, simulate as simulation
-from linfit._analysis.report import summary as summaries, tidy as frames
-from linfit._analysis.selection import single_terms, stepwise
-from linfit._binding import method, value
+from linfit._analysis.report import absorbed as absorbed_effects, summary as summaries, tidy as frames
+from linfit._analysis.selection import single_terms, stepwise, update as updating
+from linfit._binding import method, no_attribute, value
 from linfit._checks import CheckMethods
 from linfit._display.markup import as_html
 from linfit._display.text import plain
@@ -64,6 +64,8 @@ class LinearModel(MeansMethods, CheckMethods):
     effects = value(coefficients.effects)
     fitted = value(own_rows.fitted)
     residuals = value(own_rows.residuals)
+    within_r_squared = value(goodness.within_r_squared)
+    absorbed = value(absorbed_effects.absorbed)
     sigma_mle = value(goodness.sigma_mle)
     r_squared = value(goodness.r_squared)
     adj_r_squared = value(goodness.adj_r_squared)
@@ -93,7 +95,7 @@ class LinearModel(MeansMethods, CheckMethods):
     simulate = method(simulation.simulate)
     power = method(powers.power)
 
-    update = _refitting(single_terms.update)
+    update = _refitting(updating.update)
     drop1 = method(single_terms.drop1)
     add1 = method(single_terms.add1)
     step = _refitting(stepwise.step)
@@ -102,6 +104,12 @@ class LinearModel(MeansMethods, CheckMethods):
     tidy = method(frames.tidy)
     glance = method(frames.glance)
     augment = method(frames.augment)
+
+    if not TYPE_CHECKING:  # A type checker must go on refusing other names.
+
+        def __getattr__(self, name: str) -> Any:
+            # Python also comes here when a property raises NoSuchResult, which then has the better message.
+            return object.__getattribute__(self, name) if hasattr(type(self), name) else no_attribute(self, name)
 
     def __repr__(self) -> str:
         return plain(summaries.fit_sections(self._fit))

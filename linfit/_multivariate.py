@@ -9,6 +9,7 @@ import pandas as pd
 
 from linfit._analysis.anova.multivariate import Test, compare_multivariate, manova
 from linfit._analysis.report.summary import Summary, call_text
+from linfit._analysis.selection.update import update
 from linfit._binding import value
 from linfit._display import numbers
 from linfit._display.printable import Printable
@@ -16,7 +17,6 @@ from linfit._display.table import Table
 from linfit._display.text import Column, Grid, Section
 from linfit._errors import LinfitError, nearest
 from linfit._fit import Fit, Model
-from linfit._fitting.refit import changed_formula, refit
 from linfit._model import LinearModel
 
 
@@ -113,15 +113,36 @@ class MultivariateModel(Printable, Model):
         """
         return self._joined([self[name].predict(newdata) for name in self])
 
-    def update(self, formula: str) -> Any:
-        """Fit a changed formula to the same data, as `LinearModel.update` does.
+    def update(
+        self,
+        formula: str | None = None,
+        *,
+        data: Any = ...,
+        weights: Any = ...,
+        subset: Any = ...,
+        offset: Any = ...,
+        contrasts: Any = ...,
+        env: Any = ...,
+    ) -> Any:
+        """Fit again with some arguments changed, as `LinearModel.update` does.
 
         Examples
         --------
         >>> lf.lm("cbind(y, z) ~ x", df).update(". ~ . + g").formula
         'cbind(y, z) ~ x + g'
         """
-        return wrapped(refit(self._fit, changed_formula(self._fit, formula), (), warnings=True))
+        return wrapped(
+            update(
+                self._fit,
+                formula,
+                data=data,
+                weights=weights,
+                subset=subset,
+                offset=offset,
+                contrasts=contrasts,
+                env=env,
+            )
+        )
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each response and coefficient.

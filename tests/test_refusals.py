@@ -76,7 +76,7 @@ FIT, ALIASED = lf.lm("y ~ x + g", D), lf.lm("y ~ g", D, contrasts="indicator")
         ("y ~ lg(x)", D, {}, "no function named 'lg'(.|\n)*'log'"),
         ("y ~ poly(x, 10)", D, {}, "less than the number of distinct values"),
         ("y ~ poly(x, 2)", D.assign(x=D.x.mask(D.x == 3)), {}, "missing values"),
-        ("y ~ poly(x, deg=2)", D, {}, "Its arguments are x, degree, raw"),
+        ("y ~ poly(x, deg=2)", D, {}, "Its arguments are x, ..., degree, raw"),
         ("y ~ I(x - mean(x))", D.assign(x=D.x.mask(D.x == 3)), {}, "na.rm=TRUE"),
         ("y ~ x:offset(z)", D, {}, "interaction"),
     ],

@@ -1,5 +1,6 @@
 """A pandas column of any type, read as numbers or as a factor."""
 
+import datetime
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -7,47 +8,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linfit._data.values import Factor, Numbers, Value, factorized, label
+from linfit._data.values import EXACT, Factor, Numbers, Value, factorized, label, text_factor
 from linfit._errors import DataError
+from linfit._linalg.arrays import Array
 
-_DAY = pd.Timedelta(days=1)
+_DAY = np.timedelta64(1, "D")
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TEMPORAL = {"date", "datetime", "datetime64", "timedelta", "timedelta64"}
 
 
 def read_series(series: "pd.Series[Any]", name: str) -> Value:
-    return read_array(series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array, name)
-
-
-def read_array(array: Any, name: str) -> Value:
-    """A numpy array or a pandas extension array."""
-    dtype = array.dtype
+    dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        return Numbers(array, "logical" if dtype.kind == "b" else "number")
+        values = np.asarray(series.values)
+        return Numbers(
+            values if dtype.isnative else values.astype(dtype.newbyteorder()),
+            "logical" if dtype.kind == "b" else "number",
+        )
+    array: Any = series.array
     if isinstance(dtype, pd.CategoricalDtype):
         return Factor(array.codes, dtype.categories, ordered=bool(dtype.ordered))
-    series: Any = pd.Series(array, dtype=dtype, copy=False)
-    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
-        return read_series(array.__arrow_array__().to_pandas(), name)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "MOV":
+        from linfit._data.arrow_columns import read_column
+
+        return read_column(array.__arrow_array__(), name)
     if isinstance(dtype, pd.PeriodDtype):
         return read_series(series.dt.to_timestamp(), name)
     if dtype.kind in "iu" and not series.hasnans:  # Identifiers may have more digits than a float.
         return Numbers(series.to_numpy(f"{dtype.kind}8"))
     if dtype.kind in "fiub":
-        return Numbers(series.to_numpy(float, na_value=np.nan), "logical" if dtype.kind == "b" else "number")
+        values = series.to_numpy(float, na_value=np.nan)
+        exact = array.copy() if dtype.kind in "iu" and _may_be_rounded(values) else None
+        return Numbers(values, "logical" if dtype.kind == "b" else "number", exact=exact)
     if dtype.kind == "m":
-        return Numbers((series / _DAY).to_numpy(float, na_value=np.nan), "duration")
+        lengths = pd.to_timedelta(series)
+        return Numbers(lengths.to_numpy(f"m8[{lengths.dt.unit}]") / _DAY, "duration", exact=lengths.array.copy())
     if dtype.kind == "M":
-        return _dates(series)
+        moments = series if series.dt.tz is None else series.dt.tz_convert(None)
+        return Numbers(
+            (moments.to_numpy() - np.datetime64(0, "s")) / _DAY, "date", zone=series.dt.tz, exact=array.copy()
+        )
     return _objects(series, name)
 
 
-def _dates(series: Any) -> Numbers:
-    if isinstance(series.dtype, pd.ArrowDtype):
-        series = series.array.__arrow_array__().to_pandas(date_as_object=False)
-    moments = series if series.dt.tz is None else series.dt.tz_convert(None)
-    days = (moments.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-    return Numbers(days, "date", zone=series.dt.tz)
+def _may_be_rounded(values: Array) -> bool:
+    return bool((np.abs(values) >= EXACT).any())
 
 
 def _objects(series: "pd.Series[Any]", name: str) -> Value:
@@ -66,10 +71,39 @@ def _objects(series: "pd.Series[Any]", name: str) -> Value:
     if kind == "boolean":
         return Numbers(found.lookup(np.array(values, float)), "logical")
     if kind in _NUMERIC or all(isinstance(value, Real | Decimal) for value in values):
-        return Numbers(found.lookup(np.array(values, float)))
+        floats = np.array(values, float)
+        if not _may_be_rounded(floats):
+            return Numbers(found.lookup(floats))
+        whole = [int(value) if np.isfinite(float(value)) and value == int(value) else float(value) for value in values]
+        return Numbers(found.lookup(floats), exact=found.lookup(np.array(whole, object), None))
     if kind in _TEMPORAL:
-        times = pd.to_timedelta(values) if kind.startswith("timedelta") else pd.to_datetime(values, utc=True)
-        days = read_series(pd.Series(times), name)
-        assert isinstance(days, Numbers)
-        return Numbers(found.lookup(days.values), days.kind)
-    return Factor(codes, np.array([label(value) for value in values], object), sort=True, text=True)
+        times = pd.to_timedelta(values) if kind.startswith("timedelta") else _moments(values, name)
+        return read_series(pd.Series(times.array.take(codes, allow_fill=True)), name)
+    return text_factor(codes, [label(value) for value in values])
+
+
+def _moments(values: list[Any], name: str) -> Any:
+    """Dates and times as a DatetimeIndex. Microseconds reach the year 9999, as nanoseconds do not."""
+    zones = [getattr(value, "tzinfo", None) for value in values]
+    if not any(zones):
+        return pd.DatetimeIndex(np.array(values, "datetime64[us]"))
+    if not all(zones):
+        raise DataError(f"column {name!r} has some times with a zone and some without")
+    universal = [value.astimezone(datetime.UTC).replace(tzinfo=None) for value in values]
+    return _moments(universal, name).tz_localize("UTC").tz_convert(zones[0])
+
+
+def read_matrix(given: Any, name: str) -> Numbers:
+    """A DataFrame or a 2-D array of numbers, as a variable of several columns."""
+    if isinstance(given, pd.DataFrame):
+        if text := [column for column, dtype in given.dtypes.items() if dtype.kind not in "fiub"]:
+            raise DataError(f"{name} must be numeric, but its column {text[0]!r} is not. A formula codes factors.")
+        return Numbers(given.to_numpy(float).T, names=tuple(map(str, given.columns)))
+    try:
+        values = np.asanyarray(given).astype(float, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must be numeric, a dense array of real numbers: {error}") from error
+    if values.ndim not in (1, 2):
+        raise DataError(f"{name} must have one or two dimensions, not {values.ndim}")
+    columns = np.atleast_2d(np.asarray(values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values).T)
+    return Numbers(columns, names=tuple(map(str, range(1, len(columns) + 1))))

@@ -1,7 +1,8 @@
 """How a factor's levels become columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy
 from linfit._errors import LinfitError, check_choice, listed
 from linfit._linalg.arrays import Array, Matrix, column_norms, nonzero
 
-ContrastName = Literal["treatment", "sum", "helmert", "poly", "sas", "indicator"]
+ContrastName = Literal["treatment", "sum", "helmert", "poly", "sas", "indicator", "diff"]
 Contrasts = ContrastName | Mapping[str, Any] | None
 
 
@@ -21,6 +22,7 @@ class Contrast:
 
     scheme: str
     base: str | int | None = None  # The reference level of "treatment": a label, or a position from 0.
+    number: float | None = None  # Or a number, as patsy has it: the level if levels are numbers, or else a position.
     own: pd.DataFrame | None = None
     padded: bool = False  # Whether an own matrix with too few columns is completed, as R's C() does.
 
@@ -40,6 +42,19 @@ class Contrast:
             raise LinfitError("a contrast matrix must have at least one column, and only finite numbers")
         return cls("own", own=own, padded=padded)
 
+    def resolved(self, levels: Sequence[str], numeric: bool) -> "Contrast":
+        """With a reference that was given as a number turned into a level."""
+        if self.number is None:
+            return self
+        name = str(int(self.number)) if self.number.is_integer() else f"{self.number:.15g}"
+        placed = self.number.is_integer() and -len(levels) <= self.number < len(levels)
+        base = levels[int(self.number)] if placed and not (numeric and name in levels) else name
+        if name in levels and base != name:
+            raise LinfitError(
+                f"the reference {name} could be the level {name!r} or, by position, {base!r}. Put it in quotes."
+            )
+        return replace(self, base=base, number=None)
+
     def reference(self, levels: Sequence[str]) -> int:
         """The position of the level that treatment contrasts leave out."""
         base = len(levels) - 1 if self.scheme == "sas" else self.base or 0
@@ -58,6 +73,8 @@ class Contrast:
             return (*levels[:base], *levels[base + 1 :])
         if self.scheme == "indicator":
             return tuple(levels)
+        if self.scheme == "diff":
+            return tuple(f"{later}-{earlier}" for earlier, later in pairwise(levels))
         if self.scheme == "poly":
             return (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, len(levels))))[: len(levels) - 1]
         count = len(levels) - 1 if self.own is None else self.matrix(levels).shape[1]
@@ -79,7 +96,11 @@ class Contrast:
             return orthogonal_polynomials(count)
         from formulaic.transforms import contrasts
 
-        schemes = {"sum": contrasts.SumContrasts(), "helmert": contrasts.HelmertContrasts()}
+        schemes = {
+            "sum": contrasts.SumContrasts(),
+            "helmert": contrasts.HelmertContrasts(),
+            "diff": contrasts.DiffContrasts(),
+        }
         scheme = schemes.get(self.scheme) or contrasts.TreatmentContrasts(base=self.reference(levels))
         return np.asarray(scheme.get_coding_matrix(list(range(count))), float)
 

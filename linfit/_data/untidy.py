@@ -17,6 +17,15 @@ _DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})"
     r"(?:[ t]\d{1,2}:\d\d.*)?"
 )
+_DECIMAL_COMMA = re.compile(r"[-+−]?[\d.\s]*\d,\d+(?:e[-+]?\d+)?")
+# What people, spreadsheets and other programs write for a missing value, once folded.
+_MISSING = re.compile(
+    r"[-–—?.*_/]+|\.[a-z]|#.+|<?(?:na|n/a|n\.a|nan|nat|null|nil|nd|n\.d|n/d|missing|unknown|error|inf)>?|\\n"
+)
+# What `str` makes of a number, a date or a truth value.
+_OBJECT = re.compile(
+    r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|\d{4}-\d\d-\d\d(?: .*)?|True|False|(?:-?\d+ days?,? )?\d+:\d\d:\d\d.*"
+)
 _UNNAMED = re.compile(r"Unnamed: \d+")
 _FEW_LEVELS = 10
 
@@ -28,21 +37,31 @@ def _folded(level: str) -> str:
     return text.removesuffix(".") or text
 
 
-def text_problem(levels: Sequence[str]) -> str:
-    """What makes plain text look like slips, numbers or dates, and how to mend it. Empty if nothing does."""
+def text_problem(levels: Sequence[str], converted: bool = False) -> str:
+    """What makes plain text look like slips, numbers or dates, and how to mend it. Empty if nothing does.
+
+    `converted` says that Dask may have made the text out of other objects.
+    """
+    if converted and all(map(_OBJECT.fullmatch, levels)):
+        return (
+            f"text that Dask may have made of numbers or dates: {listed(levels, 3)}. Give the column its type with"
+            " .astype before making the Dask frame."
+        )
     spellings = defaultdict(list)
     for level in levels:
         spellings[_folded(level)].append(level)
-    if len(levels) > _FEW_LEVELS:
-        if 2 * sum(bool(_DATE.fullmatch(text)) for text in spellings) > len(spellings):
-            return f"text that looks like dates: {listed(levels, 3)}. Convert it with pd.to_datetime."
-        others = [text for text in spellings if not _NUMERAL.fullmatch(text)]
-        if 2 * len(others) < len(spellings) and not all(map(_WHOLE.fullmatch, spellings)):
-            odd = others or [text for text in spellings if not _PLAIN.fullmatch(text)] or list(spellings)
-            return (
-                f"text that looks like numbers, with values such as {listed([spellings[text][0] for text in odd[:4]])}."
-                " Read the file with decimal=, thousands= or na_values=, or use pd.to_numeric."
-            )
+    many = len(levels) > _FEW_LEVELS
+    if many and 2 * sum(bool(_DATE.fullmatch(text)) for text in spellings) > len(spellings):
+        return f"text that looks like dates: {listed(levels, 3)}. Convert it with pd.to_datetime."
+    others = [text for text in spellings if not _NUMERAL.fullmatch(text)]
+    mostly_numerals = many and 2 * len(others) < len(spellings) and not all(map(_WHOLE.fullmatch, spellings))
+    only_numerals = len(others) < len(spellings) and all(map(_MISSING.fullmatch, others))
+    if mostly_numerals or (only_numerals and (others or any(map(_DECIMAL_COMMA.fullmatch, spellings)))):
+        odd = others or [text for text in spellings if not _PLAIN.fullmatch(text)] or list(spellings)
+        return (
+            f"text that looks like numbers, with values such as {listed([spellings[text][0] for text in odd[:4]])}."
+            " Read the file with decimal=, thousands= or na_values=, or use pd.to_numeric."
+        )
     if "" in spellings:
         return f"text with blank values: {listed(spellings[''])}. Make them missing."
     if clashes := [level for group in spellings.values() if len(group) > 1 for level in group]:
@@ -67,6 +86,8 @@ def unknown_column_hint(name: str, names: Sequence[str]) -> str:
     if len(names) == 1 and (separator := re.search(r"[;\t|,]", names[0])):
         return f"The only column is {names[0]!r}: the file has another separator. Read it with sep={separator[0]!r}."
     unnamed = [column for column in names if _UNNAMED.fullmatch(column)]
+    if not names:
+        return "Pass the data, or the variable in env=."
     if len(names) == 1 or (unnamed and len(names) <= 2 * len(unnamed)):
         return f"The columns are {listed(names)}: was the wrong row read as the header? Use header= or skiprows=."
     return f"{nearest(name, names)} Pass constants and functions in env=."

@@ -1,16 +1,27 @@
 """What a column or an expression holds: numbers, or a factor."""
 
 import datetime
+from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
-from linfit._frames import as_list
+from linfit._errors import DataError
 from linfit._linalg.arrays import Array
+
+# Whole numbers up to this size are exact in float64.
+EXACT = 2**53
+
+
+class Expansion(NamedTuple):
+    """Says that columns stand for the levels of a factor, as those of `i()` do. Their names are then whole labels."""
+
+    levels: tuple[str, ...]
+    omitted: tuple[str, ...]  # The levels that have no column.
 
 
 @dataclass(eq=False, slots=True)
@@ -24,6 +35,9 @@ class Numbers:
     # Set when each column is a whole power of one variable: that variable, and the powers.
     base: "Numbers | None" = None
     powers: tuple[int, ...] = (1,)
+    exact: Any = None  # The values themselves, as a pandas array, if `values` may have rounded them.
+    finite: bool = False  # Whether all are known to be.
+    expansion: Expansion | None = None
 
     @property
     def floats(self) -> Array:
@@ -34,7 +48,8 @@ class Numbers:
         return self.values if self.values.ndim == 2 else self.values[None]
 
     def take(self, rows: Array) -> "Numbers":
-        return replace(self, values=self.values[..., rows], base=self.base and self.base.take(rows))
+        exact = None if self.exact is None else self.exact[rows]
+        return replace(self, values=self.values[..., rows], base=self.base and self.base.take(rows), exact=exact)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +63,26 @@ class Factor:
     text: bool = False  # Plain text, which the user has not declared to be a factor.
     logical: bool = False
     contrast: Contrast | None = None
+    drop_unused: bool = False  # Whether levels that no row has are gone, as after factor(), though still listed.
+    converted: bool = False  # Text that its source may have made out of other objects.
 
     @cached_property
     def level_values(self) -> list[Any]:
-        return as_list(self.levels)
+        return np.asarray(self.levels).tolist() if self.text else list(self.levels.tolist())
 
     @cached_property
     def labels(self) -> list[str]:
-        return [label(value) for value in self.level_values]
+        return labels_of(self.level_values)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """What identifies each level, in any chunk. It is the label, except for a time with a zone."""
+        values = self.level_values
+        return [_instant(value) for value in values] if values and _is_zoned(values[0]) else self.labels
 
     @property
     def identities(self) -> "pd.Index[Any]":
-        """The levels, in a form in which equal values are equal, whichever chunk they come from."""
+        """The levels themselves, for when they are too many to label."""
         index: pd.Index[Any] = pd.Index(self.levels)
         return index
 
@@ -79,16 +102,37 @@ _TRUTH = np.array([False, True])
 
 
 def label(value: Any) -> str:
-    """A level's name, as R writes it."""
+    """A level's name, as R writes it. As in R, 0.1 + 0.2 is the level 0.3; but a large number keeps all its digits."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(float(value)) <= 2**53 else f"{value:.15g}"
+        if value.is_integer() and abs(float(value)) <= EXACT:
+            return str(int(value))
+        return f"{value:.15g}" if abs(float(value)) < 1e9 else repr(float(value))
     if isinstance(value, datetime.datetime):
         return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00")
     return str(value)
+
+
+def labels_of(values: list[Any]) -> list[str]:
+    """Times are written in the first one's zone, with its offset in the hour that the clocks repeat."""
+    if (kinds := set(map(type, values))) <= {str, int}:
+        return values if kinds <= {str} else list(map(str, values))
+    if not _is_zoned(values[0]):
+        return list(map(label, values))
+    times = [value.astimezone(values[0].tzinfo) for value in values]
+    counts = Counter(map(label, times))
+    return [label(time) if counts[label(time)] == 1 else str(time) for time in times]
+
+
+def _is_zoned(value: Any) -> bool:
+    return isinstance(value, datetime.datetime) and value.tzinfo is not None
+
+
+def _instant(value: Any) -> str:
+    return str(value.astimezone(datetime.UTC)) if _is_zoned(value) else label(value)
 
 
 def factorized(values: Any) -> tuple[Array, Any]:
@@ -97,19 +141,31 @@ def factorized(values: Any) -> tuple[Array, Any]:
     return codes.astype(np.min_scalar_type(-len(distinct) - 1)), distinct
 
 
+def text_factor(codes: Array, names: Any, converted: bool = False) -> Factor:
+    """Plain text, from a table of names that may repeat or be missing."""
+    places, distinct = factorized(np.asarray(names, object))
+    codes = codes if len(distinct) == len(places) else np.append(places, -1)[codes]
+    return Factor(codes, distinct, sort=True, text=True, converted=converted)
+
+
 def as_factor(value: Value) -> Factor:
     if isinstance(value, Factor):
         return value
     if value.kind == "logical":
         codes = value.values if value.values.dtype == bool else np.where(np.isnan(value.values), -1, value.values)
         return Factor(codes.astype(np.int8), _TRUTH, logical=True)
+    if value.exact is not None:
+        codes, levels = factorized(value.exact)
+        return Factor(codes, pd.Index(levels), sort=True)
     codes, levels = factorized(value.values)
     if levels.dtype == np.float32:  # 0.1 in single precision is still the level 0.1.
         levels = levels.astype(str).astype(float)
-    if value.kind in ("date", "duration"):
-        levels = pd.to_timedelta(levels, unit="D").round("ms")
-    if value.kind == "date":
-        levels = (pd.Timestamp(0, tz="UTC") + levels).tz_convert(value.zone)
+    for level in levels[np.abs(levels) > EXACT][:100].tolist() if levels.dtype.kind == "f" else []:
+        if float(f"{level:.12g}") != level:
+            raise DataError(
+                f"{level:.0f} is a float, and so has only about 16 digits: different identifiers may have become one. "
+                "Read them as text or as Int64, and group by the column itself."
+            )
     return Factor(codes, levels, sort=True)
 
 

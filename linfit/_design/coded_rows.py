@@ -1,6 +1,6 @@
 """A frame's rows as blocks of a design's working columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit._data.values import Factor, Numbers, Value, as_factor
+from linfit._design.absorption import Absorption
 from linfit._design.block_plan import plan_blocks
 from linfit._design.design import Design, Variable
 from linfit._design.layout import Piece
 from linfit._errors import DataError
 from linfit._formula.formula import Term
+from linfit._formula.groupings import group_label
 from linfit._linalg.arrays import Array
 from linfit._linalg.block import Block, Cells
+from linfit._variables.grouping import UNSEEN, Grouping
 from linfit._variables.levels import check_seen, recoding
 from linfit._variables.model_frame import ModelFrame
 
@@ -40,15 +43,50 @@ class Span(NamedTuple):
 class CodedRows:
     """The kept rows of a frame, coded by a design."""
 
-    def __init__(self, design: Design, frame: ModelFrame) -> None:
-        self.design, self.frame = design, frame
+    def __init__(self, design: Design, frame: ModelFrame, absorbed_codes: list[Array] | None = None) -> None:
+        self.design, self.frame, self._absorbed_codes = design, frame, absorbed_codes
         self.size = frame.count(frame.keep)
         self.values = [self._conformed(*pair) for pair in zip(design.variables, frame.values, strict=True)]
         self._recodings: dict[int, Array] = {}
+        lenient = getattr(frame.evaluator.learned, "lenient", False)
         for v, (variable, value) in enumerate(zip(design.variables, self.values, strict=True)):
-            if self.size and isinstance(value, Factor) and tuple(value.labels) != variable.levels:
-                self._recodings[v] = recoding(value, variable.levels)
-                check_seen(value, self._recodings[v], variable.node.label, variable.levels, frame.keep)
+            if self.size and isinstance(value, Factor) and tuple(value.keys) != variable.keys:
+                self._recodings[v] = recoding(value.keys, variable.keys)
+                if lenient:
+                    self._drop(self._recodings[v][value.codes] < 0)
+                check_seen(value, self._recodings[v], variable.node.label, variable.keys, self.frame.keep)
+        if design.absorption is not None and absorbed_codes is None:
+            self._absorbed_codes = self.codes_in(design.absorption.groupings)
+            self._check_absorbed(design.absorption, lenient)
+
+    def _drop(self, unwanted: Array) -> None:
+        self.frame = replace(self.frame, keep=~unwanted if self.frame.keep is None else ~unwanted & self.frame.keep)
+        self.size = self.frame.count(self.frame.keep)
+
+    def codes_in(self, groupings: Sequence[Grouping]) -> list[Array]:
+        """Every row's level of each absorbed factor."""
+        pairs = zip(groupings, self.design.formula.absorbed, strict=True)
+        return [grouping.codes([self.frame.grouped_by[node.key] for node in term]) for grouping, term in pairs]
+
+    def _check_absorbed(self, absorption: Absorption, lenient: bool) -> None:
+        if self.frame.response is not None:
+            return  # These are the fit's own rows.
+        for term, codes, weights in zip(
+            self.design.formula.absorbed, self._absorbed_codes or [], absorption.absorber.weights, strict=True
+        ):
+            unseen = (codes == UNSEEN) | (
+                (codes >= 0) & (weights.take(codes, mode="clip") == 0) & (self.design.spec.weights is None)
+            )
+            unseen = unseen if self.frame.keep is None else unseen & self.frame.keep
+            if unseen.any() and not lenient:
+                raise DataError(
+                    f"{group_label(term)!r} has a level that the fit never saw, in {self.frame.first_row(unseen)}. "
+                    "With unseen='nan', such rows are NaN."
+                )
+            self._drop(unseen)
+
+    def absorbed_codes(self, span: Span) -> list[Array]:
+        return [span.of(codes) for codes in self._absorbed_codes or []]
 
     def _conformed(self, variable: Variable, value: Value) -> Value:
         kind = "factor" if isinstance(value, Factor) else value.kind
@@ -70,15 +108,16 @@ class CodedRows:
     @property
     def form(self) -> Block:
         """A block of no rows, which says how the others hold their columns."""
-        plan = plan_blocks(self.design.layout, self.width - self.design.layout.width, False, None)
+        plan = plan_blocks(
+            self.design.layout, self.width - self.design.layout.width, bool(self.design.formula.absorbed), None
+        )
         cells = [Cells(np.empty(0, np.intp), None, columns) for _, columns in plan.sparse]
         return Block(self.width, np.empty((len(plan.dense_columns), 0)), plan.dense_columns, cells)
 
     def among(self, wanted: Array) -> "CodedRows":
         """Only those of the kept rows that are `wanted`."""
         rows = copy(self)
-        rows.frame = replace(self.frame, keep=wanted if self.frame.keep is None else wanted & self.frame.keep)
-        rows.size = rows.frame.count(rows.frame.keep)
+        rows._drop(~wanted)
         return rows
 
     def spans(self, most: int = _MOST_ROWS) -> Iterator[Span]:
@@ -138,7 +177,7 @@ class CodedRows:
     ) -> Iterator[tuple[Span, Block]]:
         frame, design = self.frame, self.design
         responses = () if frame.response is None else frame.response.columns
-        plan = plan_blocks(design.layout, len(responses), expand, only)
+        plan = plan_blocks(design.layout, len(responses), expand or bool(design.formula.absorbed), only)
         count = len(plan.dense_columns)
         most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
         # Rows that are a power of two apart would share their places in the cache.
@@ -162,6 +201,8 @@ class CodedRows:
                     row -= span.of(frame.offset)
                 if design.response_shift[j]:
                     row -= design.response_shift[j]
+            if design.absorption is not None:
+                design.absorption.subtract(dense[:count], plan.dense_columns, self.absorbed_codes(span))
             cells = [
                 Cells(
                     codes[piece.factors],

@@ -45,9 +45,9 @@ def coding_matrix(design: Design) -> Matrix:
         }
         for absent in subsets(tuple(v for v, first in firsts.items() if abs(first).sum())):
             sides = [firsts[v] if v in absent else others[v] for v in reversed(codings)]
-            corner = layout.atoms[Atom(top.numbers, without(top.factors, absent))].start, layout.coded_edges[term]
+            corner = layout.atoms[Atom(top.numbers, without(top.factors, absent))].start, layout.full_coded_edges[term]
             parts.append((corner, reduce(kron, sides) if sides else np.ones((1, 1))))
-    return _assembled(parts, (layout.width, layout.coded_edges[-1]), sparse)
+    return _assembled(parts, (layout.width, layout.full_coded_edges[-1]), sparse)
 
 
 def _assembled(parts: list[tuple[tuple[int, int], Matrix]], shape: tuple[int, int], sparse: bool) -> Matrix:
@@ -67,7 +67,7 @@ def coded_columns(rows: CodedRows) -> Array:
     """The model matrix, transposed."""
     design, layout = rows.design, rows.design.layout
     matrix = np.empty((layout.coded_edges[-1], rows.size))
-    for term in range(len(layout.terms)):
+    for term in range(layout.hidden, len(layout.terms)):
         factors, codings, start = layout.top(term).factors, _codings(design, term), 0
         for span in rows.spans():
             columns = np.ones((1, span.size))

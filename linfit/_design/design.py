@@ -1,9 +1,11 @@
 """The frozen description of a model's columns: enough to code any rows, old or new."""
 
+import datetime
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,8 @@ import scipy
 from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
 from linfit._data.untidy import text_problem
+from linfit._data.values import Expansion, labels_of
+from linfit._design.absorption import Absorption
 from linfit._design.block_plan import plan_blocks
 from linfit._design.layout import Layout, Shape, lay_out
 from linfit._design.survey import FactorSeen, NumbersSeen, Survey
@@ -38,6 +42,9 @@ class Variable:
     levels: tuple[str, ...] = ()
     contrast: Contrast = _TREATMENT
     values: tuple[Any, ...] = ()  # Each level as the data has it.
+    keys: tuple[str, ...] = ()  # What identifies each level.
+    expansion: Expansion | None = None
+    defaulted: bool = False  # Whether the contrast was left to the column's type.
 
     @cached_property
     def matrix(self) -> Array:
@@ -60,6 +67,7 @@ class Design:
     layout: Layout
     responses: tuple[str, ...]
     response_shift: tuple[float, ...]
+    absorption: Absorption | None = None  # What the absorbed factors take from each column, once that is known.
 
     @property
     def formula(self) -> Formula:
@@ -69,15 +77,23 @@ class Design:
     def names(self) -> list[str]:
         """R's labels of the columns."""
         names = []
-        for term, contrasted in zip(self.layout.terms, self.layout.contrasted, strict=True):
+        for term, contrasted in list(zip(self.layout.terms, self.layout.contrasted, strict=True))[self.layout.hidden :]:
             parts = []
             for v in reversed(term):
                 variable, node = self.variables[v], self.variables[v].node
                 label = node.name if self.spec.from_matrix and isinstance(node, Name) else node.label
+                label = "" if variable.expansion else label
                 ends = variable.names if v in contrasted else variable.levels or variable.names
                 parts.append([label + end for end in ends])
-            names += [":".join(choice[::-1]) or "(Intercept)" for choice in product(*parts)]
+            names += (
+                parts[0] if len(parts) == 1 else [":".join(choice[::-1]) or "(Intercept)" for choice in product(*parts)]
+            )
         return names
+
+    @property
+    def spans_constant(self) -> bool:
+        """Whether the model counts as having an intercept, so that R² is about the mean."""
+        return self.formula.intercept or self.spec.constant is not None
 
     @cached_property
     def name_array(self) -> Array:
@@ -104,10 +120,17 @@ class Design:
     @cached_property
     def disjoint(self) -> Array:
         """The working columns that a triangle eliminates first."""
-        return plan_blocks(self.layout, len(self.responses), False, None).disjoint
+        return plan_blocks(self.layout, len(self.responses), bool(self.formula.absorbed), None).disjoint
 
     def unshifted_norms(self, triangle: Triangle) -> Array:
-        """The length of each working column before it was shifted, which is what R judges a residual by."""
+        """The length of each working column before it was shifted or absorbed, which is what R judges a residual by."""
+        norms = self._unshifted_norms(triangle)
+        if self.absorption is None:
+            return norms
+        taken = np.sqrt(self.absorption.squares[: len(norms)])
+        return np.asarray(np.hypot(norms, taken if self.centring is None else taken @ abs(self.uncentring)))
+
+    def _unshifted_norms(self, triangle: Triangle) -> Array:
         width, links = self.layout.width, self.layout.links
         if links is None:
             return triangle.norms[:width]
@@ -135,7 +158,8 @@ def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
     if not survey.positive:
         raise DataError(f"no rows are left to fit: {_why_no_rows(survey)}")
     factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
-    contrasts = _contrasts_by_label(spec.contrasts, factors)
+    contrasts = _contrasts_by_label(spec.contrasts, factors, spec.inherited)
+    learned.frozen = True
     variables = tuple(
         _factor(node, seen, contrasts.get(node.label)) if isinstance(seen, FactorSeen) else _numbers(node, seen)
         for node, seen in zip(formula.variables, survey.variables.values(), strict=True)
@@ -151,6 +175,10 @@ def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
     if formula.response is None or survey.response is None:
         return Design(spec, learned, variables, layout, (), ())
     names = survey.response.names if len(survey.response.names) > 1 else (formula.response.label,)
+    if names[0] == "1" and names[-1] == str(len(names)) and isinstance(formula.response, Name) and len(names) > 1:
+        names = tuple(formula.response.name + name for name in names)  # As in R, a matrix Y has Y1, Y2, ...
+    if len(set(names)) < len(names):
+        raise DataError("several responses have the same name")
     shifts = _shifts(survey.response) if layout.starts_with_constant else (0.0,) * len(names)
     return Design(spec, learned, variables, layout, names, shifts)
 
@@ -164,14 +192,16 @@ def _why_no_rows(survey: Survey) -> str:
     return f"all {survey.chosen:,} have a missing value ({counts})"
 
 
-def _contrasts_by_label(given: Contrast | Mapping[str, Contrast] | None, factors: list[Node]) -> dict[str, Contrast]:
+def _contrasts_by_label(
+    given: Contrast | Mapping[str, Contrast] | None, factors: list[Node], inherited: bool
+) -> dict[str, Contrast]:
     if given is None:
         return {}
     if isinstance(given, Contrast):
         return {node.label: given for node in factors}
     found: dict[str, Contrast] = {}
     for name, contrast in given.items():
-        if not (nodes := named_factors(name, factors)):
+        if not (nodes := named_factors(name, factors)) and not inherited:
             hint = nearest(name, [node.label for node in factors])
             raise LinfitError(f"contrasts names {name!r}, which is not a factor in the formula. {hint}")
         found |= {node.label: contrast for node in nodes}
@@ -183,29 +213,27 @@ def named_factors(name: str, factors: list[Node]) -> list[Node]:
     return [node for node in factors if node.label == name] or [node for node in factors if name in node.names[:1]]
 
 
-def _factor(node: Node, seen: FactorSeen, contrast: Contrast | None) -> Variable:
-    levels = seen.levels.in_order()
-    if seen.text and isinstance(node, Name) and (problem := text_problem(levels)):
+def _factor(node: Node, seen: FactorSeen, given: Contrast | None) -> Variable:
+    keys = seen.levels.in_order()
+    values = tuple(map(seen.levels.values.__getitem__, keys))
+    levels = tuple(labels_of(list(values))) if isinstance(values[0], datetime.datetime) else keys
+    if seen.text and isinstance(node, Name) and (problem := text_problem(levels, seen.converted)):
         raise DataError(
             f"{node.name!r} is {problem} If these levels are meant, write C({node.label}) or use a Categorical."
         )
-    contrast = seen.contrast or contrast or (_POLY if seen.ordered else _TREATMENT)
+    chosen = seen.contrast or given
     try:
+        contrast = (chosen or (_POLY if seen.ordered else _TREATMENT)).resolved(levels, not isinstance(values[0], str))
         return Variable(
-            node,
-            contrast.names(levels),
-            "factor",
-            (),
-            levels,
-            contrast,
-            tuple(seen.levels.values[level] for level in levels),
+            node, contrast.names(levels), "factor", (), levels, contrast, values, keys, None, chosen is None
         )
     except LinfitError as error:
         raise node.error(str(error)) from None
 
 
 def _numbers(node: Node, seen: NumbersSeen) -> Variable:
-    return Variable(node, seen.names if len(seen.names) > 1 else ("",), seen.kind, _shifts(seen))
+    names = seen.names if len(seen.names) > 1 or seen.expansion else ("",)
+    return Variable(node, names, seen.kind, _shifts(seen), expansion=seen.expansion)
 
 
 def _shifts(seen: NumbersSeen) -> tuple[float, ...]:

@@ -3,21 +3,23 @@
 import operator
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from linfit._caching import cached_property
 from linfit._data.chunk import Chunk, Header, Source, T
-from linfit._data.sources import open_source
+from linfit._data.columns import read_matrix
+from linfit._data.sources import open_new
 from linfit._data.sources.absent import NoRows
 from linfit._data.values import NO_VALUES, Factor, Numbers
 from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.grid_totals import GridTotals
-from linfit._errors import DataError, LinfitError, nearest
+from linfit._errors import CHANGED, DataError, LinfitError, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array, quiet
@@ -51,12 +53,13 @@ def checksums(frame: ModelFrame, formula: Formula) -> Counter[str]:
     rows = (rows ^ rows >> np.uint64(32) | np.uint64(1)) * (True if frame.keep is None else frame.keep[some])
     total += int(rows.sum()) + sum(int(bits(v) @ rows) for v in (frame.weights, frame.offset) if v is not None)
     found = Counter({"": total})
-    for node, value in zip(formula.variables, frame.values, strict=True):
+    grouped = [(f"| {key}", value) for key, value in frame.grouped_by.items()]
+    for key, value in [*zip((node.key for node in formula.variables), frame.values, strict=True), *grouped]:
         if isinstance(value, Factor):
-            hashes = np.array([*(zlib.crc32(label.encode(errors="replace")) for label in value.labels), 0], np.uint64)
-            found[node.key] = int(hashes[value.codes[some]] @ rows)
+            hashes = np.array([*(zlib.crc32(label.encode(errors="replace")) for label in value.keys), 0], np.uint64)
+            found[key] = int(hashes[value.codes[some]] @ rows)
         else:
-            found[node.key] = int((bits(value.columns) @ rows).sum())
+            found[key] = int((bits(value.columns) @ rows).sum())
     return found
 
 
@@ -77,24 +80,37 @@ class FitRows:
     checksums: Counter[str] = field(default_factory=Counter)
     grid_totals: GridTotals | None = None
     also: tuple[str, ...] = ()  # Columns that the fit uses beyond its spec's, such as its clusters.
+    residuals: Any = None  # For a fit that has no rows, what its summary shows of them.
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.design.spec.columns(self.source.header)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle has only the columns that the fit uses."""
+        source = self.source.only([*self.columns, *self.also])
+        return _unpickled, (source, self.design, self.checksums, self.grid_totals, self.also, self.residuals)
 
     def reduce(
         self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
     ) -> T:
         """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
-        design, source, whole = self.design, self.source, self.source.whole
-        if self.held is not None and not also:
+        design, source = self.design, self.source
+        if self.held is not None:
+            source.first(
+                [*self.columns, *(name for name in also if name in source.header)]
+            )  # It checks that they have not changed.
             return quiet(function)(self.held)
 
         @quiet
         def on_chunk(chunk: Chunk) -> tuple[T, Counter[str]]:
-            frame = model_frame(chunk, design.spec, design.learned, whole)
-            return function(CodedRows(design, frame)), Counter() if whole else checksums(frame, design.formula)
+            frame = model_frame(chunk, design.spec, design.learned, False)
+            return function(CodedRows(design, frame)), checksums(frame, design.formula)
 
-        columns = list(dict.fromkeys([*design.spec.columns(source.header), *also]))
+        columns = list(dict.fromkeys([*self.columns, *(name for name in also if name in source.header)]))
         result, found = source.reduce(columns, on_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
         if not agree(found, self.checksums, self.checksums):
-            raise DataError("the data has changed since the model was fitted. Fit it again.")
+            raise DataError(CHANGED)
         return result
 
     def without_rows(self) -> "FitRows":
@@ -109,18 +125,44 @@ class FitRows:
         return self.reduce(lambda rows: [function(rows)], operator.iadd, also)
 
     @quiet
-    def new_rows(self, data: Any, also: Sequence[str] = ()) -> CodedRows:
-        """New data, coded as the fit's own was. Rows with a missing predictor are not kept."""
-        source, old = open_source(data), self.design.spec
-        if not source.whole:
-            raise DataError("new data must be in memory. Read it into a DataFrame, or go through it in pieces.")
+    def new_rows(self, data: Any, also: Sequence[str] = (), lenient: bool = False) -> CodedRows:
+        """New data, coded as the fit's own was. Rows with a missing predictor are not kept.
+
+        Nor, if `lenient`, are those with a level that the fit never saw.
+        """
+        old = self.design.spec
         if isinstance(old.offset, Numbers | Factor):
             raise LinfitError("the offset was given as values, so new data has none. Fit with offset(column) instead.")
         spec = Spec(replace(old.formula, response=None, removed=()), old.env, offset=old.offset)
         columns = list(dict.fromkeys([*spec.columns(self.source.header), *also]))
+        if (
+            old.from_matrix
+            and isinstance(data, np.ndarray | list)
+            and np.ndim(data)
+            and not any(isinstance(row, Mapping) for row in data[:1])
+        ):
+            data = _as_columns(data, columns)
+        source = open_new(data)
         # A name that was a column must not turn into a constant, nor the other way round.
         if absent := [name for name in columns if name not in source.header]:
             raise DataError(f"the new data has no column {absent[0]!r}. {nearest(absent[0], source.header.names)}")
         chunk = copy(source.first(columns))
         chunk.header = Header([source.header.key(name) for name in columns])
-        return CodedRows(self.design, model_frame(chunk, spec, self.design.learned, True))
+        return CodedRows(self.design, model_frame(chunk, spec, self.design.learned.for_new_rows(lenient), True))
+
+
+def _as_columns(given: Any, names: list[str]) -> dict[str, Array]:
+    """An array with the columns of the matrix that was fitted. One dimension is one row, unless there is one column."""
+    columns = read_matrix(given, "the new data").values
+    columns = columns.T if np.ndim(given) == 1 and len(names) > 1 else columns
+    if len(columns) != len(names):
+        raise DataError(f"the new data has {len(columns):,} columns, but the fit has {len(names):,}")
+    return dict(zip(names, columns, strict=True))
+
+
+@quiet
+def _unpickled(source: Source, design: Design, *rest: Any) -> FitRows:
+    if not source.whole:
+        return FitRows(source, design, None, *rest)
+    frame = model_frame(source.first(design.spec.columns(source.header)), design.spec, design.learned, True)
+    return FitRows(source, design, CodedRows(design, frame), *rest)

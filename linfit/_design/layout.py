@@ -87,6 +87,8 @@ class Layout:
     shifted: dict[Atom, Term]
     edges: tuple[int, ...]  # Term i adds the working columns edges[i]:edges[i + 1].
     coded_edges: tuple[int, ...]  # The same for R's columns.
+    # 1 if there are absorbed factors. They hold the intercept, which is then a working column but not one of R's.
+    hidden: int = 0
 
     @property
     def width(self) -> int:
@@ -103,12 +105,17 @@ class Layout:
 
     @cached_property
     def is_baseline(self) -> bool:
-        """Whether R's columns are the working columns, apart from shifts."""
+        """Whether R's columns are the working columns, apart from shifts and any hidden intercept."""
         return all(
             self.shapes[v].baseline and (v in contrasted or not self.shapes[v].levels)
             for term, contrasted in zip(self.terms, self.contrasted, strict=True)
             for v in term
         )
+
+    @cached_property
+    def full_coded_edges(self) -> tuple[int, ...]:
+        """`coded_edges`, with any hidden intercept counted."""
+        return (0, *(edge + self.hidden for edge in self.coded_edges[1:]))
 
     def top(self, term: int) -> Atom:
         return _top(self.terms[term], self.contrasted[term], self.shapes)
@@ -199,7 +206,9 @@ def lay_out(formula: Formula, shapes: tuple[Shape, ...]) -> Layout:
         sizes = (shapes[v].columns if v in coded else shapes[v].levels or shapes[v].columns for v in term)
         coded_edges.append(coded_edges[-1] + prod(sizes))
         _check_width(label, max(width, coded_edges[-1]))
-    return Layout(shapes, terms, contrasted, atoms, shifted, tuple(edges), tuple(coded_edges))
+    hidden = int(bool(formula.absorbed))
+    shown_edges = tuple(max(edge - hidden, 0) for edge in coded_edges)
+    return Layout(shapes, terms, contrasted, atoms, shifted, tuple(edges), shown_edges, hidden)
 
 
 def _is_new(top: Atom, atoms: dict[Atom, slice]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit._data.contrasts import Contrast
-from linfit._data.values import Factor, Numbers
+from linfit._data.values import Expansion, Factor, Numbers
 from linfit._errors import DataError
 from linfit._formula.formula import Formula
 from linfit._linalg.arrays import Array
@@ -23,6 +23,7 @@ class NumbersSeen(NamedTuple):
     kind: str
     low: list[float]
     high: list[float]
+    expansion: Expansion | None = None
 
 
 class FactorSeen(NamedTuple):
@@ -30,6 +31,7 @@ class FactorSeen(NamedTuple):
     ordered: bool
     text: bool
     contrast: Contrast | None
+    converted: bool
 
 
 Seen = NumbersSeen | FactorSeen
@@ -61,7 +63,9 @@ class Survey:
             for node, value in zip(formula.variables, frame.values, strict=True):
                 if isinstance(value, Factor):
                     levels = Levels.of(value, node.label, frame.keep)
-                    variables[node.label] = FactorSeen(levels, value.ordered, value.text, value.contrast)
+                    variables[node.label] = FactorSeen(
+                        levels, value.ordered, value.text, value.contrast, value.converted
+                    )
                 else:
                     variables[node.label] = _numbers_seen(value, sample)
             response = _numbers_seen(frame.response, sample, frame.offset) if frame.response else None
@@ -98,12 +102,12 @@ def _sample(size: int, mask: Array | None) -> slice | Array:
 
 
 def _numbers_seen(value: Numbers, sample: slice | Array, offset: Array | None = None) -> NumbersSeen:
-    seen = NumbersSeen(value.names, value.kind, [], [])
-    for column in [value.values] if value.values.ndim == 1 else value.values:
-        values = column[sample] if offset is None else column[sample] - offset[sample]
-        seen.low.append(float(values.item(values.argmin())))
-        seen.high.append(float(values.item(values.argmax())))
-    return seen
+    values = value.values[..., sample] if offset is None else value.values[..., sample] - offset[sample]
+    if values.ndim == 1:  # argmin is several times as quick as min on few values.
+        low, high = [float(values.item(values.argmin()))], [float(values.item(values.argmax()))]
+    else:
+        low, high = values.min(axis=1).tolist(), values.max(axis=1).tolist()
+    return NumbersSeen(value.names, value.kind, low, high, value.expansion)
 
 
 def _widened(first: NumbersSeen, second: NumbersSeen) -> NumbersSeen:
@@ -113,7 +117,7 @@ def _widened(first: NumbersSeen, second: NumbersSeen) -> NumbersSeen:
 def _merged(name: str, first: Seen, second: Seen) -> Seen:
     if isinstance(first, FactorSeen) and isinstance(second, FactorSeen):
         levels, ordered = first.levels + second.levels, first.ordered and second.ordered
-        return FactorSeen(levels, ordered, first.text or second.text, first.contrast)
+        return FactorSeen(levels, ordered, first.text or second.text, first.contrast, first.converted)
     if isinstance(first, NumbersSeen) and isinstance(second, NumbersSeen) and first[:2] == second[:2]:
         return _widened(first, second)
     raise DataError(f"{name!r} has one type in some parts of the data, and another in others")

@@ -40,7 +40,8 @@ class Translation:
         """T."""
         design, width = self.design, self.solution.width
         coding = unit_rows(np.arange(width), width) if self._coding is None else self._coding
-        return coding if design.centring is None else design.uncentring @ coding
+        matrix = coding if design.centring is None else design.uncentring @ coding
+        return matrix[:, 1:] if design.layout.hidden else matrix
 
     def columns(self, which: Array) -> Array:
         """Some of R's columns, in orthonormal coordinates: Q'X[:, which]."""
@@ -68,7 +69,7 @@ class Translation:
         """Term by term, the first of R's columns that span the working columns but for those `aliased`."""
         layout, found = self.design.layout, [np.empty(0, np.intp)]
         for term in range(len(layout.terms)):
-            own, coded = slice(*layout.edges[term : term + 2]), slice(*layout.coded_edges[term : term + 2])
+            own, coded = slice(*layout.edges[term : term + 2]), slice(*layout.full_coded_edges[term : term + 2])
             null = null_basis[own][:, slice(*aliased.searchsorted([own.start, own.stop]))]
             coding, count = self._coding[own, coded], null.shape[1]  # type: ignore[index]
             columns = np.arange(coding.shape[1])
@@ -83,6 +84,11 @@ class Translation:
 
     @cached_property
     def kept(self) -> Array:
+        return self._all_kept[1:] - 1 if self.design.layout.hidden else self._all_kept
+
+    @cached_property
+    def _all_kept(self) -> Array:
+        """Counting any hidden intercept, as K does."""
         solution = self.solution
         if self._coding is None:
             return solution.kept
@@ -101,10 +107,13 @@ class Translation:
 
     @cached_property
     def functions(self) -> SparsePlusLowRank:
-        """R's kept coefficients, as functions of the working ones.
+        """R's kept coefficients, as functions of the working ones."""
+        functions = self._all_functions
+        return functions.take(np.arange(1, self.solution.rank)) if self.design.layout.hidden else functions
 
-        With γ the working coefficients and N their null basis, they are the β of K·β + W·N·t = W·γ.
-        """
+    @cached_property
+    def _all_functions(self) -> SparsePlusLowRank:
+        """With γ the working coefficients and N their null basis, they are the β of K·β + W·N·t = W·γ."""
         solution, centring = self.solution, self.design.centring
         if self._coding is None:
             if centring is None:
@@ -114,10 +123,10 @@ class Translation:
             if not abs(centring[solution.aliased][:, solution.kept]).sum():
                 return SparsePlusLowRank(centring[solution.kept])
         layout, null = self.design.layout, self._with_empty(solution.null_basis)
-        coding = unit_rows(solution.kept, solution.width).T if self._coding is None else self._coding[:, self.kept]
+        coding = unit_rows(solution.kept, solution.width).T if self._coding is None else self._coding[:, self._all_kept]
         # In the order of the terms the system is block triangular, so pivoting never mixes two terms' units.
         terms = (
-            np.searchsorted(layout.coded_edges, self.kept, "right"),
+            np.searchsorted(layout.full_coded_edges, self._all_kept, "right"),
             np.searchsorted(layout.edges, solution.aliased, "right"),
         )
         order = np.argsort(np.concatenate(terms), kind="stable")
@@ -141,7 +150,7 @@ class Translation:
         on_dependent = weights[solution.dependent]
         noise = solution.null_noise @ np.abs(on_dependent)
         if self._coding is not None:
-            noise = noise + 256 * EPS * solution.scales @ abs(self._coding[:, columns])
+            noise = noise + 256 * EPS * solution.scales @ abs(self._coding[:, columns + self.design.layout.hidden])
         on_kept = weights - solution.null_basis @ on_dependent
         on_kept[solution.aliased] = 0
         return without_noise(self.functions.times(on_kept), np.sqrt(self.whitened.squares), noise)
@@ -157,7 +166,7 @@ class Translation:
     def estimable(self) -> Array:
         """Whether each of R's coefficients is estimable on its own: it is kept, and no dependency involves it."""
         estimable = np.zeros(len(self.design.names), bool)
-        involving = self.solution.dependent if self._coding is None else self.aliased
+        involving = self.solution.dependent - self.design.layout.hidden if self._coding is None else self.aliased
         estimable[self.kept] = ~self.alias(involving).any(axis=1) if len(involving) else True
         return estimable
 
@@ -172,7 +181,9 @@ class Translation:
 
         The last result says which rows can be translated at all: the others are not estimable from any data.
         """
-        possible = np.ones(len(functions), bool)
+        possible, shown = np.ones(len(functions), bool), functions
+        if self.design.layout.hidden:
+            functions = np.pad(functions, ((0, 0), (1, 0)))
         if self._coding is None or not self.solution.width:
             unshifted, sizes = functions, np.abs(functions)
         else:
@@ -183,8 +194,8 @@ class Translation:
                 sizes[:, own] = sizes[:, own].max(axis=1, keepdims=True)
             mismatch = np.abs(unshifted @ self._coding - functions)
             possible = (mismatch <= 1e-7 * sizes @ abs(self._coding)).all(axis=1)
-            used = self.aliased[functions[:, self.aliased].any(axis=0)]
-            possible &= ~functions[:, used[~self.alias(used).any(axis=0)]].any(axis=1)  # Columns of zeros.
+            used = self.aliased[shown[:, self.aliased].any(axis=0)]
+            possible &= ~shown[:, used[~self.alias(used).any(axis=0)]].any(axis=1)  # Columns of zeros.
         centring = self.design.centring
         if centring is None:
             return unshifted, 64 * EPS * sizes, possible

@@ -13,6 +13,7 @@ from linfit._design.grid_totals import GridTotals
 from linfit._design.room import check_room
 from linfit._design.survey import Survey
 from linfit._errors import DataError, LinfitError, listed, warn
+from linfit._fitting.absorb import absorb
 from linfit._fitting.reduce import gram_of
 from linfit._linalg.arrays import WIDE, quiet
 from linfit._linalg.products import Gram
@@ -32,7 +33,7 @@ class Prepared(NamedTuple):
 
 def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
     if source.whole:
-        learned: Learned = {}
+        learned = Learned()
         frame = model_frame(source.first(spec.columns(source.header)), spec, learned, True)
         survey = Survey.of(frame, spec.formula)
         design = make_design(spec, learned, survey)
@@ -40,6 +41,9 @@ def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
         prepared = Prepared(FitRows(source, design, CodedRows(design, frame)), survey, None)
     else:
         prepared = _prepare_stream(spec, source)
+    if spec.formula.absorbed and spec.formula.response is not None:
+        absorbed, gram = absorb(prepared.rows)
+        prepared = Prepared(absorbed, prepared.survey, gram)
     if warnings and prepared.survey.undefined:
         warn(f"{listed(sorted(prepared.survey.undefined))} gave NaN for some rows, which are dropped as missing")
     if warnings and spec.formula.repeats_response:
@@ -79,7 +83,7 @@ def _sums(rows: CodedRows) -> list[Any]:
 
 
 def _coding(design: Design) -> list[Any]:
-    return [(variable.levels, variable.names) for variable in design.variables]
+    return [(variable.keys, variable.names) for variable in design.variables]
 
 
 def _surveyor(spec: Spec, learned: Learned, guess: Design | None) -> Callable[[Chunk], _Found]:
@@ -99,10 +103,10 @@ def _merge_surveys(first: _Found, second: _Found) -> _Found:
 
 def _learned(spec: Spec, source: Source, first: Chunk) -> Learned:
     """Make as many passes as the deepest transform has steps. Each reads only the columns that it needs."""
-    learned: Learned = {}
+    learned = Learned()
 
     @quiet
-    def shares(chunk: Chunk, nodes: list[Any]) -> Learned:
+    def shares(chunk: Chunk, nodes: list[Any]) -> dict[Any, Any]:
         evaluator, found = Evaluator(chunk, spec.env, learned, False), {}
         for node in nodes:
             try:
@@ -111,10 +115,10 @@ def _learned(spec: Spec, source: Source, first: Chunk) -> Learned:
                 found[unlearned.key] = unlearned.share
         return found
 
-    def merge(a: Learned, b: Learned) -> Learned:
+    def merge(a: dict[Any, Any], b: dict[Any, Any]) -> dict[Any, Any]:
         return a | b | {key: a[key] + b[key] for key in a.keys() & b.keys()}
 
     while pending := [node for node in spec.nodes if shares(first, [node])]:
         columns = source.header.used_by(*pending)
-        learned |= source.reduce(columns, lambda chunk: shares(chunk, pending), merge)
+        learned.update(source.reduce(columns, lambda chunk: shares(chunk, pending), merge))
     return learned

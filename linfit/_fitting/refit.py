@@ -1,44 +1,57 @@
 """Fits of other formulas to the same data."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from linfit._design.design import named_factors
+from linfit._data.chunk import Source
+from linfit._data.sources.memory import MemorySource
+from linfit._data.values import Numbers
+from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._fitting.fit import fit_model
 from linfit._fitting.restrict import restricted
-from linfit._formula.formula import Formula, read_formula, updated
+from linfit._formula.formula import Formula, updated
 from linfit._formula.tree import Node
 from linfit._variables.spec import Spec
 
 
 def changed_formula(fit: Fit, change: str) -> Formula:
     """The fit's formula after a change such as `. ~ . - x`."""
-    return read_formula(updated(fit.design.formula, fit.response_text, change))
+    return updated(fit.design.formula, fit.response_text, change)
 
 
-def refit(fit: Fit, formula: Formula, required: tuple[Node, ...], warnings: bool = False) -> Fit:
+def source_for(fit: Fit) -> Source:
+    """The fit's source. If its response is one column of a matrix, that column is a variable of its own."""
+    source, node, held = fit.rows.source, fit.design.formula.response, fit.rows.held
+    if node is None or fit.response_text in (node.label, *(child.label for child in node.children)):
+        return source
+    if held is None or not isinstance(source, MemorySource):
+        raise LinfitError("one column of a matrix cannot be fitted again without its rows. Call lf.lm.")
+    matrix, name = held.frame.evaluator.variable(node), fit.design.responses[fit.response]
+    assert isinstance(matrix, Numbers)
+    return source.with_variables({name: Numbers(matrix.values[fit.response].copy())})
+
+
+def refit(fit: Fit, formula: Formula, required: tuple[Node, ...]) -> Fit:
     """Fit `formula` with the options of `fit`, on the rows where the expressions `required` are not missing either."""
-    return fit_model(_spec(fit, formula, required), fit.rows.source, fit.tol, fit.singular_ok, warnings)
+    return fit_model(spec_for(fit, formula, required), source_for(fit), fit.tol, fit.singular_ok, warnings=False)
 
 
 def refit_within(fit: Fit, formula: Formula) -> Fit:
     """Fit some of the terms of `fit`, on the same rows. Rows that are not in memory are not read again."""
     simple = len(fit.design.responses) == 1 and all(shape.complete for shape in fit.design.layout.shapes)
-    if fit.rows.held is None and simple:
-        return restricted(fit, _spec(fit, formula, row_conditions(fit)))
+    if fit.rows.held is None and simple and fit.design.absorption is None:
+        return restricted(fit, spec_for(fit, formula, row_conditions(fit)))
     return refit(fit, formula, row_conditions(fit))
 
 
-def _spec(fit: Fit, formula: Formula, required: tuple[Node, ...]) -> Spec:
-    contrasts = fit.design.spec.contrasts
-    if isinstance(contrasts, Mapping):
-        factors = {variable.node.key for variable in fit.design.variables if variable.levels}
-        staying = [node for node in formula.variables if node.key in factors]
-        contrasts = {name: contrast for name, contrast in contrasts.items() if named_factors(name, staying)}
-    own = {node.key for node in (*formula.variables, *formula.offsets, formula.response) if node}
+def spec_for(fit: Fit, formula: Formula, required: tuple[Node, ...] = ()) -> Spec:
+    """The contrasts of a factor that goes are kept, in case it comes back."""
+    spec, own = fit.design.spec, {node.key for node in (*formula.variables, *formula.offsets, formula.response) if node}
     required = tuple({node.key: node for node in required if node.key not in own}.values())
-    return replace(fit.design.spec, formula=formula, contrasts=contrasts, required=required)
+    keys = [node.key for node in formula.variables]
+    constant = None if spec.constant is None else spec.formula.variables[spec.constant].key
+    place = keys.index(constant) if constant in keys and not formula.intercept else None
+    return replace(spec, formula=formula, required=required, inherited=True, constant=place)
 
 
 def row_conditions(fit: Fit) -> tuple[Node, ...]:

@@ -1,14 +1,15 @@
 """A formula as a response, a list of terms in R's order, and offsets."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from linfit._caching import cached_property
 from linfit._errors import FormulaError
+from linfit._formula.groupings import GroupTerm, group_label, group_terms
 from linfit._formula.operators import Expansion
 from linfit._formula.syntax import parse_expression, parse_formula
-from linfit._formula.tree import Call, Dot, Group, Name, Node
+from linfit._formula.tree import Call, Chain, Dot, Group, Name, Node, Unary, quoted
 
 # The positions of a term's variables, ascending.
 Term = tuple[int, ...]
@@ -16,7 +17,7 @@ Term = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    text: str
+    text: str  # With any `.` written out.
     response: Node | None
     variables: tuple[Node, ...]
     terms: tuple[Term, ...]
@@ -26,6 +27,7 @@ class Formula:
     removed: tuple[Node, ...]
     # Whether the response also stood as a term, which is left out.
     repeats_response: bool
+    absorbed: tuple[GroupTerm, ...] = ()  # The factors after a |.
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -40,7 +42,13 @@ class Formula:
     def right_side(self, labels: Iterable[str]) -> str:
         """The text of this formula's right side, with the terms `labels`."""
         parts = [*labels, *(offset.label for offset in self.offsets)]
-        return " + ".join(parts) + ("" if self.intercept else " - 1") if parts else str(int(self.intercept))
+        text = " + ".join(parts) + ("" if self.intercept else " - 1") if parts else str(int(self.intercept))
+        return f"{text} | {' + '.join(map(group_label, self.absorbed))}" if self.absorbed else text
+
+    @property
+    def grouped_by(self) -> list[Node]:
+        """The variables of the absorbed factors."""
+        return list({node.key: node for term in self.absorbed for node in term}.values())
 
 
 def check_text(formula: object) -> None:
@@ -60,8 +68,14 @@ def _has_dot(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _read(text: str, columns: tuple[str, ...]) -> Formula:
-    response, right = parse_formula(text)
-    on_left = set(response.names) if response else set()
+    response, side = parse_formula(text)
+    right, after_bar = _split(side)
+    absorbed = () if after_bar is None or after_bar.key == "0.0" else tuple(group_terms(after_bar))
+    if logical := [node for term in absorbed for node in term if isinstance(node, Chain | Unary | Dot)]:
+        raise logical[0].error(
+            "what follows a | is absorbed as a factor", "Put an expression, or a logical or, inside I()."
+        )
+    on_left = {name for node in (response, after_bar) if node for name in node.names}
     expansion = Expansion(lambda: [Name.of(name) for name in columns if name not in on_left])
     own = expansion.bit(response) if response else 0
     found = expansion.terms(right)
@@ -79,16 +93,29 @@ def _read(text: str, columns: tuple[str, ...]) -> Formula:
             terms.append(term)
     used = {old: new for new, old in enumerate(sorted({v for term in terms for v in term}))}
     removed = [node for v, node in enumerate(nodes) if v not in used and node is not response and node not in offsets]
-    return Formula(
-        text=f"{response.label} ~ {right.label}" if response else f"~ {right.label}",
+    start = f"{response.label} ~" if response else "~"
+    formula = Formula(
+        text=f"{start} {side.label}",
         response=response,
         variables=tuple(nodes[v] for v in used),
         terms=tuple(tuple(used[v] for v in term) for term in terms),
-        intercept=expansion.intercept,
+        intercept=expansion.intercept or bool(absorbed),  # The absorbed factors hold it.
         offsets=tuple(offsets),
         removed=tuple(removed),
         repeats_response=repeats_response,
+        absorbed=absorbed,
     )
+    return replace(formula, text=f"{start} {formula.right_side(formula.labels)}") if _has_dot(text) else formula
+
+
+def _split(side: Node) -> tuple[Node, Node | None]:
+    """A right side as its terms, and what follows a |."""
+    if not isinstance(side, Chain) or "|" not in side.operators:
+        return side, None
+    terms, absorbed, *more = side.children
+    if more or "||" in side.source[terms.end : absorbed.start]:
+        raise side.error("a formula has one |, before the factors to absorb", "A logical or goes inside I().")
+    return terms, absorbed
 
 
 def _is_offset(node: Node) -> bool:
@@ -103,15 +130,44 @@ def _positions(bits: int) -> Term:
     return tuple(reversed(positions))
 
 
-def updated(old: Formula, response: str, change: str) -> str:
-    """The text of `change`, simplified, with `.` standing for `response` on the left and for `old` on the right."""
+def updated(old: Formula, response: str, change: str) -> Formula:
+    """`change`, simplified, with `.` standing for `response` on the left and for the old terms on the right.
+
+    Offsets go with the `.`, but take no part in its interactions. Absorbed factors stay, unless there is a |.
+    """
     check_text(change)
-    left, right = parse_formula(change)
+    left, side = parse_formula(change)
+    right, after_bar = _split(side)
+    Expansion(list).terms(right)  # A fault is shown in the user's own text.
     if left is not None and not isinstance(left, Dot):
         simple = isinstance(parse_expression(response), Name | Call | Group)
         response = _substituted(left, response if simple else f"({response})")
-    new = read_formula(f"{response} ~ {_substituted(right, f'({old.right_side(old.labels)})')}")
-    return f"{response} ~ {new.right_side(new.labels)}"
+    terms = _substituted(right, f"({replace(old, offsets=(), absorbed=()).right_side(old.labels)})")
+    offsets = [offset.label for offset in old.offsets if any(isinstance(node, Dot) for node in right.walk())]
+    absorbed = " + ".join(map(group_label, old.absorbed))
+    if after_bar is not None:
+        kept = {frozenset(node.key for node in term): term for term in old.absorbed}
+        absorbed = _changed_groups(after_bar, kept)
+    new = read_formula(f"{response} ~ {' + '.join([*offsets, terms])} | {absorbed or 0}")
+    new = read_formula(f"{response} ~ {new.right_side(new.labels)}")
+    typed = {node.key: node for part in (right, left) if part for node in part.walk()}
+    variables = tuple(own if (own := typed.get(node.key, node)).label == node.label else node for node in new.variables)
+    return replace(
+        new, variables=variables, response=typed.get(new.response.key, new.response) if new.response else None
+    )
+
+
+def _changed_groups(change: Node, old: dict[frozenset[str], GroupTerm]) -> str:
+    """The absorbed factors after a change such as `. + year` or `. - firm`."""
+    signed = [("+", change)]
+    if isinstance(change, Chain) and set(change.operators) <= {"+", "-"}:
+        signed = list(zip(("+", *change.operators), change.children, strict=True))
+    found: dict[frozenset[str], GroupTerm] = {}
+    for sign, part in signed:
+        terms = [] if part.key == "0.0" else list(old.values()) if isinstance(part, Dot) else group_terms(part)
+        own = {frozenset(node.key for node in term): term for term in terms}
+        found = found | own if sign == "+" else {key: term for key, term in found.items() if key not in own}
+    return " + ".join(map(group_label, found.values()))
 
 
 def _substituted(side: Node, text: str) -> str:
@@ -121,3 +177,10 @@ def _substituted(side: Node, text: str) -> str:
             pieces += [side.source[position : node.start], text]
             position = node.end
     return "".join([*pieces, side.source[position : side.end]])
+
+
+@lru_cache(maxsize=64)
+def matrix_formula(responses: tuple[str, ...], columns: tuple[str, ...]) -> Formula:
+    """The formula of a matrix: each column is a term, and no intercept is added."""
+    left = quoted(responses[0]) if len(responses) == 1 else f"cbind({', '.join(map(quoted, responses))})"
+    return _read(f"{left} ~ {' + '.join(['0', *map(quoted, columns)])}", ())

@@ -57,6 +57,12 @@ class Expansion:
                     found = self._combined(node, operator, found, right)
                     if len(found) > MAX_TERMS:
                         break
+            case Chain() if "|" in node.operators:
+                raise node.error(
+                    "random effects are not fitted",
+                    "For a designed experiment, use lf.aov with Error(). For an effect of each level, absorb the "
+                    "factor, as in 'y ~ x | firm'. A logical or goes inside I().",
+                )
             case _:
                 return {self.bit(node): None}
         if len(found) > MAX_TERMS:

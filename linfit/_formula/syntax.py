@@ -1,6 +1,7 @@
 """Text to an expression tree, with R's precedence and the spellings of both R and Python."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ MAX_DEPTH = 100
 _TOKEN = re.compile(
     rf"""\s*(?:
       (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    | (?P<name>{NAME})
+    | (?P<name>(?:[A-Za-z]+::)?{NAME})
     | (?P<backquoted>`(?:[^`\\]|\\.)*`)
     | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     | (?P<symbol>%in%|%/%|%%|\*\*|//|&&|\|\||[<>=!]=|[-+*/^:~!&|<>=%(),\[\]])
@@ -21,19 +22,31 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
-_SYNONYMS = {"**": "^", "//": "%/%", "%": "%%", "&&": "&", "||": "|"}
+_SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
+# These mean what R's do, but bind as Python's do: a * b % c is (a * b) % c.
+_PYTHON = {"//": "%/%", "%": "%%"}
+_HINTS = {
+    "and": "Write & for and, as in I(a & b).",
+    "or": "Write | for or, as in I(a | b).",
+    "in": "Write %in%, as in I(g %in% c('a', 'b')).",
+    "if": "Write ifelse(test, yes, no).",
+    "is": "Write == or is.na().",
+    "~": "A formula has one ~. Instruments are not fitted.",
+    "[": "A formula cannot index. Name the column itself; for a slope in each level, write f:x.",
+    "$": "Name the column itself, and pass its frame as data.",
+}
 _COMPARISON, _POWER = 4, 10
 _INFIX = {
     "|": 1,
     "&": 2,
     **dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], _COMPARISON),
     **dict.fromkeys(["+", "-"], 5),
-    **dict.fromkeys(["*", "/"], 6),
+    **dict.fromkeys(["*", "/", *_PYTHON], 6),
     **dict.fromkeys(["%in%", "%%", "%/%"], 7),
     ":": 8,
     "^": _POWER,
 }
-_PREFIX = {"!": 3, "+": 9, "-": 9}
+_PREFIX = {"!": 3, "+": 9, "-": 9, "~": 9}
 
 
 class _Token(NamedTuple):
@@ -43,14 +56,14 @@ class _Token(NamedTuple):
     end: int
 
 
-def _tokens(source: str) -> list[_Token]:
+def _tokens(source: str, pattern: re.Pattern[str]) -> list[_Token]:
     tokens = []
-    for match in _TOKEN.finditer(source):
+    for match in pattern.finditer(source):
         kind = str(match.lastgroup)
         text = match[kind]
         if kind == "stray":
             problem = "this quote is never closed" if text in "`'\"" else f"a formula cannot contain {text!r}"
-            hint = "Put a column's name in back-quotes if it has spaces or symbols."
+            hint = _HINTS.get(text, "Put a column's name in back-quotes if it has spaces or symbols.")
             raise error_at(source, *match.span(kind), problem, hint)
         tokens.append(_Token(_SYNONYMS.get(text, text) if kind == "symbol" else kind, text, *match.span(kind)))
     return tokens
@@ -61,9 +74,9 @@ def _unquoted(text: str) -> str:
 
 
 class _Parser:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, pattern: re.Pattern[str] = _TOKEN) -> None:
         self.source = source
-        self.tokens = _tokens(source)
+        self.tokens = _tokens(source, pattern)
         self.position = 0
 
     @property
@@ -81,7 +94,9 @@ class _Parser:
         found = "the end" if self.token.kind == "end" else repr(self.token.text)
         spaced = self.token.kind in ("name", "number")
         hint = "Put a column's name in back-quotes if it has spaces or starts with a digit." if spaced else ""
-        return self.error(f"expected {wanted}, but found {found}", hint)
+        if self.position and self.tokens[self.position - 1].text == "not":
+            hint = "Write ! for not, as in I(!a)."
+        return self.error(f"expected {wanted}, but found {found}", _HINTS.get(self.token.text, hint))
 
     def expect(self, kind: str, wanted: str) -> _Token:
         if self.token.kind != kind:
@@ -96,7 +111,7 @@ class _Parser:
             while _INFIX.get(self.token.kind) == level:
                 if operators and level == _COMPARISON:
                     raise self.error("comparisons cannot be chained", "Join two of them with &.")
-                operators.append(self.advance().kind)
+                operators.append(_PYTHON.get(kind := self.advance().kind, kind))
                 # Only ^ groups to the right, and so nests.
                 right = self.expression(level, depth + 1) if level == _POWER else self.expression(level + 1, depth)
                 children.append(right)
@@ -108,16 +123,19 @@ class _Parser:
         if depth > MAX_DEPTH:
             raise self.error(f"expressions can be nested at most {MAX_DEPTH} deep")
         kind, text, start, end = self.token
-        if kind == "~" and depth:  # pandas's spelling of "not"
-            kind = "!"
-        if kind not in ("number", "string", "name", "backquoted", "(", "[", *_PREFIX):
+        if kind not in ("number", "string", "name", "backquoted", "known", "(", "[", *_PREFIX) or (
+            kind == "~" and not depth
+        ):
             raise self.unexpected("a name, a number or a bracket")
         self.advance()
         if kind in _PREFIX:
             inner = self.expression(_PREFIX[kind], depth + 1)
-            return Unary(self.source, start, inner.end, kind + inner.key, (inner,), kind)
+            key = f"!({inner.key})" if kind in "!~" else kind + inner.key  # ~ is pandas's spelling of "not".
+            return Unary(self.source, start, inner.end, key, (inner,), kind.replace("~", "!"))
         if kind == "(":
             inner = self.expression(1, depth + 1)
+            if self.token.kind == "," and depth:  # A tuple.
+                return self.call("c", start, ")", depth, inner)
             return Group(self.source, start, self.expect(")", "')'").end, f"({inner.key})", (inner,))
         if kind == "[":
             return self.call("c", start, "]", depth)
@@ -128,14 +146,20 @@ class _Parser:
             return Dot(self.source, start, end, text, ())
         if kind == "name" and text in RESERVED:
             return Literal(self.source, start, end, text, (), RESERVED[text])
-        if kind in ("name", "backquoted"):
-            name = text if kind == "name" else _unquoted(text)
+        if kind in ("name", "backquoted", "known"):
+            name = _unquoted(text) if kind == "backquoted" else text
             return Name(self.source, start, end, quoted(name), (), name)
         value = float(text.rstrip("L")) if kind == "number" else _unquoted(text)
+        if kind == "number" and text.isdigit() and 15 < len(text) < 40 and int(text) > 2**53:  # A float would round it.
+            value = int(text)
         return Literal(self.source, start, end, repr(value), (), value)
 
-    def call(self, function: str, start: int, closing: str, depth: int) -> Node:
-        children, keywords = [], []
+    def call(self, function: str, start: int, closing: str, depth: int, first: Node | None = None) -> Node:
+        """`first` is an argument that has been read already, up to its comma."""
+        children, keywords = list[Node](), list[str | None]()
+        if first is not None:
+            children, keywords = [first], [None]
+            self.advance()
         while self.token.kind != closing:
             keyword = None
             if self.token.kind == "name" and self.tokens[self.position + 1].kind == "=":
@@ -166,6 +190,22 @@ def parse_expression(source: str) -> Node:
     node = parser.side()
     parser.expect("end", "an operator")
     return node
+
+
+def parse_listing(source: str, names: Iterable[str]) -> list[Node]:
+    """Expressions or equations, between commas or semicolons, in names that need no quotes however they are spelt."""
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    pattern = rf"\s*(?:(?<![\w.])(?P<known>(?-x:{known}))(?![\w.])|(?P<separator>;))|{_TOKEN.pattern}"
+    parser = _Parser(source, re.compile(pattern, _TOKEN.flags))
+    parser.tokens = [
+        token._replace(kind={"=": "==", "separator": ","}.get(token.kind, token.kind)) for token in parser.tokens
+    ]
+    nodes = []
+    while parser.token.kind != "end":
+        nodes.append(parser.side())
+        if parser.token.kind != "end":
+            parser.expect(",", "an operator")
+    return nodes
 
 
 @lru_cache(maxsize=256)

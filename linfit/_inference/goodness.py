@@ -4,27 +4,40 @@ import math
 
 import numpy as np
 
+from linfit._errors import NoSuchResult
 from linfit._fit import Fit
 from linfit._inference.estimates import is_classical
 from linfit._inference.f_tests import FTest, Hypothesis, f_test_of
 from linfit._linalg.arrays import Array, divide, row_squares, unit_rows
+from linfit._linalg.whitened import Whitened
 
 PERFECT = "The fit is essentially perfect: its residuals are rounding error, and so its tests are unreliable."
 
 
 def model_df(fit: Fit) -> int:
-    return fit.rank - fit.design.formula.intercept
+    return fit.rank - fit.design.spans_constant
+
+
+def _constant(fit: Fit) -> Array:
+    """The intercept's column, in orthonormal coordinates."""
+    return fit.solution.coordinates(np.eye(fit.solution.width, 1, -(fit.design.spec.constant or 0)))
+
+
+def within_squares(fit: Fit) -> Array:
+    """What the terms explain of each response: about the mean or, as in R, about zero if there is no intercept."""
+    solution = fit.solution
+    if solution.rank == fit.design.spans_constant:
+        return np.zeros(len(solution.rss))
+    first, fitted = _constant(fit), solution.effects
+    if not fit.design.spans_constant:
+        return row_squares(fit.unshifted(fitted, first).T)
+    return row_squares((fitted - first * (first.T @ fitted) / (first.T @ first)).T)
 
 
 def explained_squares(fit: Fit) -> Array:
-    """For each response: about the mean or, as in R, about zero if there is no intercept."""
-    solution = fit.solution
-    if not model_df(fit):
-        return np.zeros(len(solution.rss))
-    first, fitted = solution.coordinates(np.eye(solution.width, 1)), solution.effects
-    if not fit.design.formula.intercept:
-        return row_squares(fit.unshifted(fitted, first).T)
-    return row_squares((fitted - first * (first.T @ fitted) / (first.T @ first)).T)
+    """The same, with what any absorbed factors explain."""
+    absorption = fit.design.absorption
+    return within_squares(fit) + (0 if absorption is None else absorption.squares[fit.solution.width :][fit.responses])
 
 
 def model_squares(fit: Fit) -> float:
@@ -32,13 +45,25 @@ def model_squares(fit: Fit) -> float:
 
 
 def overall_test(fit: Fit) -> FTest:
-    """That all coefficients but the intercept are zero."""
+    """That all coefficients but the intercept are zero. A robust test leaves out any absorbed factors."""
+    solution, skipped = fit.solution, int(fit.design.spans_constant)
     if is_classical(fit):
         return f_test_of(fit, model_df(fit), model_squares(fit))
-    if not fit.covariance.can_test(model_df(fit)):
-        return FTest(model_df(fit), np.nan, fit.covariance.test_df, np.nan)
-    functions = unit_rows(fit.solution.kept[int(fit.design.formula.intercept) :], fit.solution.width)
-    return Hypothesis(fit, fit.solution.whiten(functions), functions @ fit.working_coef[:, 0]).test
+    if not fit.covariance.can_test(solution.rank - skipped):
+        return FTest(solution.rank - skipped, np.nan, fit.covariance.test_df, np.nan)
+    if fit.design.spec.constant is not None:
+        others = np.linalg.qr(_constant(fit), "complete")[0][:, 1:].T
+        return Hypothesis(fit, Whitened(others), others @ solution.effects[:, 0]).test
+    functions = unit_rows(solution.kept[skipped:], solution.width)
+    return Hypothesis(fit, solution.whiten(functions), functions @ fit.working_coef[:, 0]).test
+
+
+def within_r_squared(fit: Fit) -> float:
+    """The share that the terms explain of the variation that the absorbed factors leave."""
+    if fit.design.absorption is None:
+        raise NoSuchResult("only a fit with absorbed factors, as in 'y ~ x | unit', has a within R-squared")
+    explained = within_squares(fit)[0]
+    return float(divide(explained, explained + fit.rss))
 
 
 def r_squared(fit: Fit) -> float:
@@ -48,7 +73,7 @@ def r_squared(fit: Fit) -> float:
 
 def adj_r_squared(fit: Fit) -> float:
     """R² adjusted for the degrees of freedom."""
-    total = fit.nobs - fit.design.formula.intercept
+    total = fit.nobs - fit.design.spans_constant
     return 1 - float(divide(fit.sigma**2 * total, model_squares(fit) + fit.rss))
 
 
@@ -76,4 +101,7 @@ def bic(fit: Fit) -> float:
 def is_perfect(fit: Fit) -> bool:
     """Whether the residuals are no more than rounding error."""
     fitted = fit.solution.effects[:, 0]
-    return bool(fit.df_residual) and fit.rss <= 1e-28 * float(fitted @ fitted)
+    absorbed = (
+        0 if fit.design.absorption is None else 1e4 * fit.design.absorption.squares[fit.solution.width + fit.response]
+    )
+    return bool(fit.df_residual) and bool(fit.rss <= 1e-28 * (fitted @ fitted + absorbed))

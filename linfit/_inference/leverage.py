@@ -20,8 +20,31 @@ _ZERO = 1e-20
 
 def basis_rows(part: FittedBlock) -> Whitened:
     """The rows of Q, an orthonormal basis for the weighted columns."""
-    rows = part.fit.solution.whiten_rows(part.block)
+    rows = _unweighted_basis(part)
     return rows if part.weights is None else rows.scaled(np.sqrt(part.weights))
+
+
+def _unweighted_basis(part: FittedBlock) -> Whitened:
+    """With absorbed factors, their basis comes first. It holds the constant, which is the solution's first effect."""
+    rows, absorption = part.fit.solution.whiten_rows(part.block), part.fit.design.absorption
+    if absorption is None:
+        return rows
+    dummies = absorption.basis_rows(part.absorbed_codes)
+    return Whitened(np.hstack([dummies.dense, rows.dense[:, 1:]]), dummies.block)
+
+
+def has_basis(fit: Fit) -> bool:
+    return fit.design.absorption is None or fit.design.absorption.has_basis
+
+
+def on_effects(fit: Fit, functions: Whitened) -> Whitened:
+    """From rows on the columns of Q, their part on the solution's own effects."""
+    if (absorption := fit.design.absorption) is None:
+        return functions
+    weights = absorption.absorber.weights[absorption.absorber.needed[0]]
+    constant = functions.block_times(np.sqrt(weights / weights.sum())[:, None]) if functions.block is not None else 0
+    slopes = functions.dense[:, functions.dense.shape[1] - fit.solution.rank + 1 :]
+    return Whitened(np.hstack([constant + np.zeros((len(slopes), 1)), slopes]))
 
 
 class MeanVariances:
@@ -31,6 +54,8 @@ class MeanVariances:
         self._solution, self._dense = fit.solution, RowSquares(fit.solution.root)
 
     def __call__(self, part: FittedBlock) -> Array:
+        if part.fit.design.absorption is not None:
+            return _unweighted_basis(part).squares
         variances = self._dense(part.block)
         if self._solution.has_block:
             variances += self._solution.block_entries(part.block)[1] ** 2

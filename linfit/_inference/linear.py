@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from linfit._display.numbers import combination
-from linfit._errors import LinfitError, nearest
-from linfit._formula.syntax import parse_expression
-from linfit._formula.tree import Call, Chain, Group, Literal, Name, Node, Unary, quoted
+from linfit._errors import FormulaError, LinfitError, nearest
+from linfit._formula.syntax import parse_listing
+from linfit._formula.tree import Chain, Group, Literal, Name, Node, Unary
 from linfit._linalg.arrays import Array
+
+
+class NotLinear(FormulaError):
+    """Text that may still be a nonlinear function."""
 
 
 class Linear(NamedTuple):
@@ -55,7 +59,7 @@ def _rows(given: Any, names: Sequence[str], what: str) -> tuple[Array, list[str]
     if isinstance(given, pd.DataFrame):
         labels = labels if isinstance(given.index, pd.RangeIndex) else list(map(str, given.index))
         if not given.columns.equals(pd.RangeIndex(len(names))):
-            rows[:, [_position(str(name), names) for name in given.columns]] = values
+            rows[:, [position_of(str(name), names) for name in given.columns]] = values
             return rows, labels
     if values.ndim != 2 or values.shape[1] != len(names):
         raise LinfitError(
@@ -65,7 +69,7 @@ def _rows(given: Any, names: Sequence[str], what: str) -> tuple[Array, list[str]
     return rows, labels
 
 
-def _position(name: str, names: Sequence[str]) -> int:
+def position_of(name: str, names: Sequence[str]) -> int:
     found = [i for i, own in enumerate(names) if own == name] or [
         i for i, own in enumerate(names) if name in _spellings(own)
     ]
@@ -79,32 +83,23 @@ def _spellings(name: str) -> set[str]:
     return {name, name.replace("`", ""), *(["Intercept"] if name == "(Intercept)" else [])}
 
 
+def equations(text: str, names: Sequence[str]) -> list[tuple[Node, ...]]:
+    """Each expression in the text: the whole of it, then its one side or the two sides of its `=`."""
+    # A name such as C(g)b or gNew York is no expression, so the parser is told which names to look for.
+    likely = (name for name in names if name in text or "`" in name or name == "(Intercept)")
+    present = {own for name in likely for own in _spellings(name) if own in text and not _is_number(own)}
+    nodes = parse_listing(text, present)
+    return [
+        (node, *(node.children if isinstance(node, Chain) and node.operators == ("==",) else [node])) for node in nodes
+    ]
+
+
 def _from_text(text: str, names: Sequence[str]) -> tuple[Array, list[str]]:
-    # A name such as C(g)b or gNew York is no expression, so names are found first, the longest first, and quoted.
-    present = {
-        spelling for name in names for spelling in _spellings(name) if spelling in text and not _is_number(spelling)
-    }
-    known = "|".join(map(re.escape, sorted(present, key=len, reverse=True))) or "(?!)"
-    originals = {}
-
-    def marked(match: re.Match[str]) -> str:
-        if match["name"]:
-            originals[quoted(match["name"])] = match["name"]
-            return quoted(match["name"])
-        return {"=": "==", ";": ","}.get(match[0], match[0])
-
-    source = re.sub(rf"(?<![\w.])(?P<name>{known})(?![\w.])|`[^`]*`|==?|;", marked, text)
-    listing = parse_expression(f"[{source}]")
-    if not isinstance(listing, Call):
-        raise LinfitError(f"cannot read {text!r} as linear functions")
-    rows, labels = np.zeros((len(listing.children), len(names) + 1)), []
-    for row, node in zip(rows, listing.children, strict=True):
-        sides = node.children if isinstance(node, Chain) and node.operators == ("==",) else (node,)
-        row[:] = _linear(sides[0], names) - (_linear(sides[1], names) if len(sides) > 1 else 0)
-        labels.append(
-            re.sub(r"`(?:[^`\\]|\\.)*`|==", lambda m: originals.get(m[0], m[0].replace("==", "=")), node.label)
-        )
-    return rows, labels
+    found = equations(text, names)
+    rows = np.zeros((len(found), len(names) + 1))
+    for row, (_, left, *right) in zip(rows, found, strict=True):
+        row[:] = _linear(left, names) - (_linear(right[0], names) if right else 0)
+    return rows, [node.source[node.start : node.end] for node, *_ in found]
 
 
 def _is_number(text: str) -> bool:
@@ -115,7 +110,7 @@ def _linear(node: Node, names: Sequence[str]) -> Array:
     row = np.zeros(len(names) + 1)
     match node:
         case Name():
-            row[_position(node.name, names)] = 1
+            row[position_of(node.name, names)] = 1
         case Literal(value=float(value)):
             row[-1] = value
         case Group() | Unary(operator="+"):
@@ -133,9 +128,10 @@ def _linear(node: Node, names: Sequence[str]) -> Array:
                 elif operator == "*" and not row[:-1].any():
                     row = row[-1] * other
                 else:
-                    raise node.error("this is not linear in the coefficients")
+                    raise NotLinear(str(node.error("this is not linear in the coefficients")))
         case _:
-            raise node.error("this is not a coefficient, nor a linear function of them", nearest(node.label, names))
+            hint = nearest(node.label, names)
+            raise NotLinear(str(node.error("this is not a coefficient, nor a linear function of them", hint)))
     return row
 
 

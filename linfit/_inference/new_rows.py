@@ -13,7 +13,7 @@ from linfit._linalg.arrays import Array
 
 
 def on_rows(
-    fit: Fit, newdata: Any, compute: ByBlock, count: int, room: int = 0, also: Sequence[str] = ()
+    fit: Fit, newdata: Any, compute: ByBlock, count: int, room: int = 0, also: Sequence[str] = (), lenient: bool = False
 ) -> tuple[Places, Array]:
     """`compute` on new data or on the fit's own, with NaN in the rows that are not estimable.
 
@@ -30,7 +30,7 @@ def on_rows(
     if newdata is None:
         where, found = each_row(fit, checked, count + 1, room, also)
     else:
-        rows = fit.rows.new_rows(newdata, also)
+        rows = fit.rows.new_rows(newdata, also, lenient)
         where, found = Places.of(rows, exclude=True), each_block(fit, rows, checked, count + 1, room)
     if (lost := np.isnan(found[-1])).any():
         labels = where.index[where.spread(lost) == 1]
@@ -38,5 +38,7 @@ def on_rows(
         warn(
             f"the prediction is not estimable, and so is NaN, in the rows {listed(labels[:6].tolist())}{more}: "
             "they do not follow the dependencies among the fit's columns. See alias()."
+            + " Or they join absorbed levels that no chain of rows connects."
+            * (fit.design.absorption is not None)
         )
     return where, found[:-1]

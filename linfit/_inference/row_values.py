@@ -33,6 +33,10 @@ class FittedBlock:
     def weights(self) -> Array | None:
         return None if self.rows.frame.weights is None else self.span.of(self.rows.frame.weights)
 
+    @property
+    def absorbed_codes(self) -> list[Array]:
+        return self.rows.absorbed_codes(self.span)
+
     def weighted(self, values: Array) -> Array:
         """Times the roots of the weights."""
         return values if self.weights is None else values * np.sqrt(self.weights)
@@ -41,6 +45,9 @@ class FittedBlock:
     def all_means(self) -> Array:
         """The fitted means, whether or not they are estimable, with a row for each response."""
         means, offset = self.block.times(self.fit.working_coef).T, self.rows.frame.offset
+        if (absorption := self.fit.design.absorption) is not None:
+            width, responses = self.fit.solution.width, self.fit.responses
+            means += absorption.taken(slice(width + responses.start, width + responses.stop), self.absorbed_codes)
         return means if offset is None else means + self.span.of(offset)
 
     @cached_property
@@ -64,6 +71,11 @@ class FittedBlock:
 
     def not_estimable(self) -> Array:
         """The positions of the rows at which the mean is not estimable."""
+        if (absorption := self.fit.design.absorption) is None:
+            return self._outside_row_space()
+        return np.union1d(self._outside_row_space(), np.flatnonzero(absorption.disconnected(self.absorbed_codes)))
+
+    def _outside_row_space(self) -> Array:
         solution, block = self.fit.solution, self.block
         if solution.rank == solution.width:
             return NO_COLUMNS

@@ -1,6 +1,7 @@
 """The interpreter of expression trees. It reaches columns, `env`, the listed functions and numpy's ufuncs."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from keyword import iskeyword
@@ -12,19 +13,36 @@ import pandas as pd
 from linfit._data.chunk import Chunk
 from linfit._data.columns import read_series
 from linfit._data.untidy import unknown_column_hint
-from linfit._data.values import Factor, Numbers, Value, as_factor
-from linfit._errors import DataError, FormulaError, LinfitError, nearest
+from linfit._data.values import Factor, Numbers, Value
+from linfit._errors import DataError, FormulaError, LinfitError, close_name
 from linfit._formula.tree import Call, Chain, Group, Literal, Name, Node, Unary
-from linfit._variables.functions import CONSTANTS, FUNCTIONS, arguments, elementwise, vectors
-from linfit._variables.learned import Learned, Site
+from linfit._variables.functions import CONSTANTS, FUNCTIONS, elementwise, vectors
+from linfit._variables.learned import Site, digest_of
+from linfit._variables.own_functions import as_argument, call_own, column_argument
 
+_NAMESPACE = re.compile(r"^(?:base|stats|splines|fixest)::")
+_ACROSS_ROWS = {
+    "lag",
+    "lead",
+    "l",
+    "f",
+    "d",
+    "diff",
+    "shift",
+    "cumsum",
+    "cumprod",
+    "ave",
+    "rollmean",
+    "np.diff",
+    "np.cumsum",
+}
 _signature = cache(inspect.signature)
 
 
 class Evaluator:
     """Evaluates expressions on one chunk. `whole` says that there is no other."""
 
-    def __init__(self, chunk: Chunk, env: Mapping[str, Any], learned: Learned, whole: bool) -> None:
+    def __init__(self, chunk: Chunk, env: Mapping[str, Any], learned: dict[tuple[str, str], Any], whole: bool) -> None:
         self.chunk, self.env, self.learned, self.whole = chunk, env, learned, whole
         self._columns: dict[str, Value] = {}
 
@@ -35,6 +53,11 @@ class Evaluator:
             return value
         if isinstance(node, Name) and node.name not in self.env:
             raise self._unknown(node)
+        if np.shape(value) == (self.chunk.size,) and self.whole and not isinstance(node, Name):  # As in y ~ c(1, 2, 4).
+            self._site(node).own_rows_only("c", digest_of(value))
+            return read_series(pd.Series(value), node.label)
+        if np.ndim(value):
+            raise node.error(f"{node.label} has {len(value):,} values, but the data has {self.chunk.size:,} rows")
         raise node.error(f"{node.label} is a constant, where a value for each row is needed")
 
     def evaluate(self, node: Node) -> Any:
@@ -74,13 +97,26 @@ class Evaluator:
         name = node.name
         if name in self.chunk.header:
             if name not in self._columns:
-                self._columns[name] = self.chunk.read(name)
+                self._columns[name] = self._read(name)
             return self._columns[name]
+        if name in self.chunk.header.dropped:
+            raise node.error(f"the fit has not kept the column {name!r}", "Give it the data again, with update(data=).")
         if name in self.env:
             return self.env[name]
         if name in CONSTANTS:
             return CONSTANTS[name]
         raise self._unknown(node)
+
+    def _read(self, name: str) -> Value:
+        value = self.chunk.read(name)
+        if isinstance(value, Numbers) and value.kind == "date" and not np.isnan(value.values).all():
+            zoned = value.zone is not None
+            if not getattr(self.learned, "frozen", False):
+                self.learned.setdefault((name, "zoned"), zoned)
+            if self.learned.get((name, "zoned"), zoned) != zoned:
+                here, there = ("a", "none") if zoned else ("no", "one")
+                raise DataError(f"{name!r} has {here} time zone here, but had {there} in the fit. Use .dt.tz_localize.")
+        return value
 
     def _unknown(self, node: Name) -> FormulaError:
         hint = unknown_column_hint(node.name, self.chunk.header.names)
@@ -90,7 +126,7 @@ class Evaluator:
 
     def _call(self, node: Call) -> Any:
         own = self.env.get(node.function)
-        function = own if callable(own) else FUNCTIONS.get(node.function) or _ufunc(node)
+        function = own if callable(own) else FUNCTIONS.get(_NAMESPACE.sub("", node.function)) or _ufunc(node)
         positional: list[Any] = []
         named: dict[str, Any] = {}
         for keyword, child in zip(node.keywords, node.children, strict=True):
@@ -103,14 +139,14 @@ class Evaluator:
                 raise child.error(f"the argument {keyword} is given twice")
             named[keyword] = value
         if callable(own):
-            return self._call_own(node, own, positional, named)
+            return call_own(self._site(node), own, positional, named, self.chunk)
         signature = _signature(function)
         if next(iter(signature.parameters), None) == "site":
             positional.insert(0, self._site(node))
         try:
             signature.bind(*positional, **named)
         except TypeError as error:
-            names = [name.rstrip("_") for name in signature.parameters if name != "site"]
+            names = ["..." if name == "others" else name.rstrip("_") for name in signature.parameters if name != "site"]
             raise node.error(f"{node.function}(): {error}", f"Its arguments are {', '.join(names)}.") from None
         return function(*positional, **named)
 
@@ -122,48 +158,28 @@ class Evaluator:
     def _for_own_function(self, node: Node) -> Any:
         """An argument as the user's function gets it: a column is a Series of its own."""
         if isinstance(node, Name) and node.name in self.chunk.header:
-            series = self.chunk.series(node.name).reset_index(drop=True)
-            return series.astype(float) if series.dtype.kind in "fiu" else series.copy()
-        value = self.evaluate(node)
-        if isinstance(value, Factor) or (isinstance(value, Numbers) and value.kind == "logical"):
-            found = as_factor(value)
-            return pd.Series(found.lookup(np.array(found.level_values, object), None)).infer_objects()
-        if isinstance(value, Numbers):
-            return pd.DataFrame(value.columns.T.copy()).squeeze(axis=1)
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+            self._lookup(node)
+            return column_argument(self.chunk.series(node.name))
+        return as_argument(self.evaluate(node))
 
-    def _call_own(self, node: Call, function: Callable[..., Any], positional: list[Any], named: dict[str, Any]) -> Any:
-        def on(rows: slice) -> Any:
-            def part(value: Any) -> Any:
-                return value.iloc[rows].copy() if isinstance(value, pd.Series | pd.DataFrame) else value
 
-            try:
-                return function(*map(part, positional), **{name: part(value) for name, value in named.items()})
-            except Exception as error:
-                raise node.error(f"{node.function}() raised {type(error).__name__}: {error}") from error
-
-        result, half = on(slice(None)), self.chunk.size // 2
-        if not self.whole and half:
-            head = pd.DataFrame(np.atleast_1d(result)[half:])
-            if not head.equals(pd.DataFrame(np.atleast_1d(on(slice(half, None))))):
-                raise node.error(f"{node.function}() does not work row by row, and this data is read in pieces")
-        shape = np.shape(result)
-        if not shape or shape[0] != self.chunk.size:
-            if not self.whole or shape:
-                raise node.error(f"{node.function}() must return one value for each row")
-            return self._site(node).learn("constant", lambda: result)
-        if len(shape) == 1:
-            return read_series(pd.Series(result), node.label)
-        matrix = arguments.constant(result, "a result of several columns").T
-        return Numbers(matrix, names=tuple(str(j + 1) for j in range(len(matrix))))
+def _function_hint(name: str) -> str:
+    if name == "Error":
+        return "Error strata are for lf.aov, as in lf.aov('y ~ a + Error(block)', data)."
+    if name.lower() in _ACROSS_ROWS:
+        return "Make that column in pandas first, as with .shift(), .diff() or .groupby(...).transform(...)."
+    if (close := close_name(name, FUNCTIONS)) is not None:
+        return f"The nearest is {close!r}. Pass functions of your own in env=."
+    if "." in name and name.partition(".")[0] not in ("np", "numpy", "math", "as", "is", "contr"):
+        return "A formula cannot call methods. Make that column in pandas first."
+    return "Pass functions of your own in env=."
 
 
 def _ufunc(node: Call) -> Callable[..., Any]:
     library, _, name = node.function.partition(".")
     function = vars(np).get(name) if library in ("np", "numpy") else None
     if not isinstance(function, np.ufunc) or function.nout != 1 or function.signature:
-        hint = f"{nearest(node.function, FUNCTIONS)} Pass functions of your own in env=."
-        raise node.error(f"no function named {node.function!r}", hint)
+        raise node.error(f"no function named {node.function!r}", _function_hint(node.function))
     return _wrapped(function)
 
 

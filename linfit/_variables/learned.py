@@ -1,10 +1,12 @@
 """What transforms learn from the data: summaries that can be made chunk by chunk and added up."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from linfit._data.values import Factor
 from linfit._errors import LinfitError
@@ -12,9 +14,20 @@ from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array
 from linfit._variables.levels import Levels, check_seen, recoding
 
-# By the key of a node, and the name of a step in it.
-Learned = dict[tuple[str, str], Any]
 _T = TypeVar("_T")
+
+
+class Learned(dict[tuple[str, str], Any]):
+    """By the key of a node and the name of a step in it. Once a design has it, it is frozen: a fit never changes."""
+
+    frozen = False
+    # Whether a level that the fit never saw makes a row missing, and is no error.
+    lenient = False
+
+    def for_new_rows(self, lenient: bool) -> "Learned":
+        learned = Learned(self)
+        learned.frozen, learned.lenient = True, lenient
+        return learned
 
 
 class Unlearned(Exception):
@@ -29,18 +42,38 @@ class Site:
     """The place in a formula where a function is applied."""
 
     node: Node
-    learned: Learned
+    learned: dict[tuple[str, str], Any]
     whole: bool  # Whether the function sees all rows at once.
 
     def learn(self, step: str, summarize: Callable[[], _T]) -> _T:
         """A summary of all the rows of the fit. New data gets the same one."""
         key = self.node.key, step
         if key not in self.learned:
+            if self.frozen:
+                raise LinfitError("this has another type here than it had in the fit")
             if not self.whole:
                 raise Unlearned(key, summarize())
             self.learned[key] = summarize()
         summary: _T = self.learned[key]
         return summary
+
+    @property
+    def frozen(self) -> bool:
+        return getattr(self.learned, "frozen", False)
+
+    def own_rows_only(self, name: str, digest: str) -> None:
+        """For a function whose value in a row depends on the other rows: allow it only the arguments of the fit."""
+        if not self.whole:
+            raise LinfitError(f"{name}() does not work row by row, and this data is read in pieces")
+        if self.frozen and not self.knows("own rows"):
+            raise LinfitError(
+                f"{name}() does not work row by row on these rows, so its values are not those of the fit"
+            )
+        if self.learn("own rows", lambda: digest) != digest:
+            raise LinfitError(
+                f"{name}() does not work row by row, so it has no value for rows other than the fit's own. "
+                "Make its result a column of the data, or use a function that learns from the data, such as scale()."
+            )
 
     def knows(self, step: str) -> bool:
         return (self.node.key, step) in self.learned
@@ -52,11 +85,21 @@ class Site:
 
     def settled(self, factor: Factor, step: str = "levels", unused: bool = False) -> Factor:
         """The factor with the levels of all the rows of the fit, in order. `unused` keeps a Categorical's others."""
-        levels = self.learn(step, lambda: Levels.of(factor, self.node.label, unused=unused)).in_order()
-        table = recoding(factor, levels)
-        check_seen(factor, table, self.node.label, levels)
-        codes = table.astype(np.min_scalar_type(-len(levels) - 1))[factor.codes]
-        return Factor(codes, np.array(levels, object), ordered=factor.ordered, contrast=factor.contrast)
+        seen = self.learn(step, lambda: Levels.of(factor, self.node.label, unused=unused))
+        keys = seen.in_order()
+        table = recoding(factor.keys, keys)
+        if not getattr(self.learned, "lenient", False):
+            check_seen(factor, table, self.node.label, keys)
+        levels = np.empty(len(keys), object)
+        levels[:] = [seen.values[key] for key in keys]
+        codes = table.astype(np.min_scalar_type(-len(keys) - 1))[factor.codes]
+        return Factor(codes, levels, ordered=factor.ordered, contrast=factor.contrast)
+
+
+def digest_of(*columns: Any) -> str:
+    """What identifies the values in some arrays, Series or DataFrames."""
+    hashes = (pd.util.hash_pandas_object(pd.DataFrame(column), index=False).to_numpy() for column in columns)
+    return hashlib.sha256(b"".join(part.tobytes() for part in hashes)).hexdigest()
 
 
 def _quantiles(values: Array, probabilities: Array) -> Array:

@@ -24,7 +24,7 @@ _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i",
 class Levels:
     """The levels seen in some rows. Adding those of other rows gives those of all."""
 
-    values: dict[str, Any]  # By label.
+    values: dict[str, Any]  # By key.
     orders: tuple[tuple[str, ...], ...]  # The orders that Categoricals have declared.
 
     @classmethod
@@ -33,7 +33,7 @@ class Levels:
         # As in R, a logical variable always has both levels.
         seen, used = (
             np.zeros(count + 1, bool),
-            list(range(count if factor.logical or (unused and not factor.sort) else 0)),
+            list(range(count if factor.logical or (unused and not factor.sort and not factor.drop_unused) else 0)),
         )
         for start in range(0, 0 if used else len(factor.codes), _STRIDE):
             codes = factor.codes[start : start + _STRIDE]
@@ -42,23 +42,28 @@ class Levels:
             if len(used) > MAX_COLUMNS:
                 raise DataError(
                     f"{name!r} has more than {MAX_COLUMNS:,} levels, the limit on a model's columns. Its values start "
-                    f"{listed(factor.levels[used[:4]])}. Is it an identifier, or numbers that were read as text?"
+                    f"{listed(factor.levels[used[:4]])}. Is it numbers that were read as text? If it is an identifier, "
+                    f"absorb it, as in 'y ~ x | {name}'."
                 )
             if len(used) == count:
                 break
-        labels, values = factor.labels, factor.level_values
-        found = {labels[i]: values[i] for i in used}
-        return cls(found, () if factor.sort else (tuple(labels),))
+        keys, values = factor.keys, factor.level_values
+        found = dict(zip(keys, values, strict=True)) if len(used) == count else {keys[i]: values[i] for i in used}
+        return cls(found, () if factor.sort else (tuple(keys),))
 
     def __add__(self, other: "Levels") -> "Levels":
         return Levels(self.values | other.values, tuple(dict.fromkeys(self.orders + other.orders)))
 
     def in_order(self) -> tuple[str, ...]:
+        """The keys."""
         if len(self.orders) == 1:
+            if self.orders[0] == tuple(self.values):
+                return self.orders[0]
             declared = tuple(dict.fromkeys(name for name in self.orders[0] if name in self.values))
             if len(declared) == len(self.values):
                 return declared
-        natural = sorted(self.values, key=lambda name: _natural_key(self.values[name]))
+        key = self.values.__getitem__ if set(map(type, self.values.values())) <= {int, float} else None
+        natural = sorted(self.values, key=key or (lambda name: _natural_key(self.values[name])))
         return _agreed_order(natural, self.orders) if self.orders else tuple(natural)
 
 
@@ -91,10 +96,10 @@ def _agreed_order(natural: list[str], orders: Sequence[Sequence[str]]) -> tuple[
     return tuple(natural[i] for i in agreed) if len(agreed) == len(natural) else tuple(natural)
 
 
-def recoding(factor: Factor, levels: Sequence[str]) -> Array:
-    """The position in `levels` of each of the factor's own levels, or -1; and a last -1, for missing rows."""
+def recoding(own: Sequence[str], levels: Sequence[str]) -> Array:
+    """The position in `levels` of each of a factor's own levels, or -1; and a last -1, for missing rows."""
     position = {name: i for i, name in enumerate(levels)}
-    return np.array([position.get(name, -1) for name in factor.labels] + [-1], np.intp)
+    return np.array([position.get(name, -1) for name in own] + [-1], np.intp)
 
 
 def check_seen(factor: Factor, table: Array, name: str, levels: Sequence[str], keep: Array | None = None) -> None:
@@ -102,4 +107,7 @@ def check_seen(factor: Factor, table: Array, name: str, levels: Sequence[str], k
     if (table[:-1] < 0).any():
         known = set(levels)
         if unseen := [level for level in Levels.of(factor, name, keep).values if level not in known]:
-            raise DataError(f"{name!r} has {listed(unseen)}, which the fit never saw. Its levels are {listed(levels)}.")
+            raise DataError(
+                f"{name!r} has {listed(unseen)}, which the fit never saw. "
+                f"Its levels are {listed(levels)}. With unseen='nan', predict makes such rows NaN."
+            )

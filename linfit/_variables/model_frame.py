@@ -26,6 +26,7 @@ class ModelFrame:
     chosen: Array | None = None  # In the subset.
     keep: Array | None = None  # In the subset, and complete.
     values: list[Value] = field(default_factory=list)
+    grouped_by: dict[str, Value] = field(default_factory=dict)  # The absorbed factors' variables, by key.
     response: Numbers | None = None
     offset: Array | None = None
     weights: Array | None = None
@@ -73,11 +74,10 @@ def evaluate_frame(spec: Spec, evaluator: Evaluator) -> ModelFrame:
     screen = _Screen(frame, spec.na_action == "fail")
     if formula.response is not None:
         frame.response = _numeric(screen.admit(formula.response), f"the response {formula.response.label!r}")
-        if len(frame.response.names) > 1 and getattr(formula.response, "function", "") != "cbind":
-            raise formula.response.error("several responses must be written out, as in cbind(y1, y2)")
     for node in formula.variables:
         value = screen.admit(node)
         frame.values.append(as_factor(value) if is_logical(value) else value)
+    frame.grouped_by = {node.key: screen.admit(node, finite=False) for node in formula.grouped_by}
     for node in (*formula.removed, *spec.required):
         screen.admit(node, finite=False)
     for offset in (*formula.offsets, *([] if spec.offset is None else [spec.offset])):
@@ -104,7 +104,7 @@ class _Screen:
         if isinstance(value, Factor):
             if np.minimum.reduce(value.codes, initial=0) >= 0:
                 return value
-        elif value.values.dtype.kind != "f" or _is_finite(value.values, frame.evaluator.whole):
+        elif value.finite or value.values.dtype.kind != "f" or _is_finite(value.values, frame.evaluator.whole):
             return value
         name = given.label if isinstance(given, Node) else name
         if finite and isinstance(value, Numbers):
@@ -150,7 +150,9 @@ def _numeric(value: Value, what: str) -> Numbers:
     if not (value.codes >= 0).any():
         return Numbers(value.lookup(np.zeros(len(value.levels))))
     found = f"{'text' if value.text else 'a factor'}, with values {listed(value.levels[:10])}"
-    raise DataError(f"{what} must be numbers, but is {(value.text and text_problem(value.labels[:1000])) or found}")
+    raise DataError(
+        f"{what} must be numbers, but is {(value.text and text_problem(value.labels[:1000], value.converted)) or found}"
+    )
 
 
 def _single(value: Value, what: str) -> Array:

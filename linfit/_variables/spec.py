@@ -1,6 +1,6 @@
 """The arguments of `lm` that say which rows and columns make the model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from linfit._data.values import Numbers, Value
 from linfit._errors import DataError
 from linfit._formula.formula import Formula
 from linfit._formula.syntax import parse_expression
-from linfit._formula.tree import Name, Node
+from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 
 NaAction = Literal["omit", "exclude", "fail"]
@@ -34,22 +34,46 @@ class Spec:
     na_action: NaAction = "omit"
     # Expressions outside the formula that must not be missing either, so that several fits share their rows.
     required: tuple[Node, ...] = ()
+    # Whether `contrasts` came from another formula, and so may name factors that this one lacks.
+    inherited: bool = False
+    constant: int | None = None  # Which column of a matrix is constant, and so stands for the intercept.
     from_matrix: bool = False  # Whether coefficients are named as the data's columns are, without back-quotes.
 
     @property
     def nodes(self) -> list[Node]:
         formula = self.formula
-        parts = (formula.response, *formula.variables, *formula.offsets, *formula.removed, *self.required)
+        parts = (
+            formula.response,
+            *formula.variables,
+            *formula.offsets,
+            *formula.removed,
+            *formula.grouped_by,
+            *self.required,
+        )
         return [node for node in (*parts, self.weights, self.offset, self.subset) if isinstance(node, Node)]
+
+    @property
+    def used_env(self) -> dict[str, Any]:
+        names = names_in(self.nodes)
+        return {name: value for name, value in self.env.items() if name in names}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"env": self.used_env}
 
     def columns(self, header: Header) -> list[str]:
         return header.used_by(*self.nodes)
 
 
+def names_in(nodes: Sequence[Node]) -> set[str]:
+    """The variables and functions that some expressions name."""
+    functions = {part.function for node in nodes for part in node.walk() if isinstance(part, Call)}
+    return functions.union(*(node.names for node in nodes))
+
+
 def row_argument(given: Any, what: str, source: Source) -> RowArgument:
     """A column's name or an expression; an array, by position; or a Series, by index."""
     if isinstance(given, str):
-        return Name.of(given) if given in source.header else parse_expression(given)
+        return Name.of(given) if given in source.header else parse_expression(given.strip().removeprefix("~"))
     if not source.whole:
         raise DataError(f"{what} must be a column's name or an expression when the data is read in pieces")
     index = source.first([]).index

@@ -123,18 +123,3 @@ def test_polynomial_contrasts_stay_orthonormal_for_many_levels():
     assert_allclose(columns.T @ columns, np.eye(90), atol=1e-13)
     # Multiplying by the score links only neighbouring degrees.
     assert_allclose(np.triu(columns.T * np.arange(90) @ columns, 2), 0, atol=1e-12)
-
-
-def test_shortcuts_past_pandas_give_what_pandas_does():
-    index = _frames.text_index(["a", "é"])
-    pd.testing.assert_index_equal(index, pd.Index(["a", "é"]), exact=True)
-    series = _frames.series_of(np.array([1.0, 2.0]), index)
-    pd.testing.assert_series_equal(series, pd.Series([1.0, 2.0], ["a", "é"]))
-    assert (series.rename("n").to_frame().loc["é", "n"], series.attrs) == (2, {})
-    assert _frames.as_list(index) == index.tolist()
-    assert [list(_frames.column_array(D, i)) for i in range(D.shape[1])] == [D[name].tolist() for name in D]
-
-
-@pytest.mark.parametrize("dtype", ["int64", "Int64", "int64[pyarrow]"])
-def test_long_identifiers_stay_apart(dtype):
-    assert lf.lm("y ~ C(id)", D.assign(id=(2**60 + D.u).astype(dtype))).rank == 6

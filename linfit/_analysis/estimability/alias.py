@@ -10,8 +10,9 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import listed
 from linfit._fit import Fit
+from linfit._formula.groupings import group_label
 from linfit._inference.cells import cell_table
-from linfit._linalg.arrays import Array, divide
+from linfit._linalg.arrays import Array, as_dense, divide, nonzero
 
 _MOST_LINES, _MOST_PARTS, _MOST_CELLS = 5, 8, 3
 
@@ -48,7 +49,11 @@ def alias_notes(fit: Fit) -> list[str]:
     if fit.nobs == fit.rank:
         notes.append(f"There are only {fit.nobs:,} rows, for {len(fit.design.names):,} columns.")
     shares = divide(fit.solution.lost, fit.design.unshifted_norms(fit.solution.factor))
-    if (near := shares[(shares > 1e-12) & np.isfinite(fit.solution.thresholds)]).size:
+    if (
+        near := shares[
+            (shares > (1e-12 if fit.design.absorption is None else 1e-9)) & np.isfinite(fit.solution.thresholds)
+        ]
+    ).size:
         tol = 10.0 ** math.floor(math.log10(near.min() / 2))
         notes.append(
             f"A dependency is only near: it holds to {near.max():.0e} of the column's length. "
@@ -68,6 +73,12 @@ def _reason(fit: Fit, column: int, coefficients: Array) -> str:
     def cell(levels: list[str]) -> str:
         return ", ".join(f"{v.node.label} = {level}" for v, level in zip(variables, levels, strict=True))
 
+    if fit.design.absorption is not None and (absorbing := _explaining(fit, column, coefficients)):
+        return (
+            f"{equation} + a part that is absorbed by {absorbing}"
+            if coefficients.any()
+            else f"{names[column]} is absorbed by {absorbing}"
+        )
     if not len(empty):
         return equation
     if not coefficients.any() and (own := _own_levels(fit, term, column)):
@@ -75,6 +86,27 @@ def _reason(fit: Fit, column: int, coefficients: Array) -> str:
     cells = [cell([v.levels[j] for v, j in zip(variables, row, strict=True)]) for row in empty[:_MOST_CELLS]]
     more = f"; and {len(empty) - _MOST_CELLS:,} more" if len(empty) > _MOST_CELLS else ""
     return f"{equation}, with the empty cell{'s' * (len(empty) > 1)} ({'; '.join(cells)}{more})"
+
+
+def _explaining(fit: Fit, column: int, coefficients: Array) -> str:
+    """The absorbed factors that take up what the kept columns leave of an aliased one: one if it is enough, or all."""
+    absorption, translation = fit.design.absorption, fit.translation
+    assert absorption is not None
+    absorber, labels = absorption.absorber, list(map(group_label, fit.design.formula.absorbed))
+    own = as_dense(translation.matrix[:, [column]])[:, 0]
+    weights = own - translation.matrix[:, translation.kept] @ coefficients
+    effects = [weights @ part[: len(weights)] for part in absorption.effects]
+    sums = [
+        effects[f] * absorber.weights[f] + sum(absorber.table(f, g) @ effects[g] for g in range(len(effects)) if g != f)
+        for f in range(len(effects))
+    ]
+    squares = sum(part @ total for part, total in zip(effects, sums, strict=True))
+    if squares <= 1e-14 * (np.abs(own) @ np.sqrt(absorption.squares[: len(own)])) ** 2:
+        return "" if coefficients.any() else labels[0]
+    for f in np.argsort(absorber.sizes):
+        if sums[f] @ (sums[f] / nonzero(absorber.weights[f])) >= (1 - 1e-9) * squares:
+            return str(labels[f])
+    return f"{' and '.join(labels)} together"
 
 
 def _own_levels(fit: Fit, term: int, column: int) -> list[str]:

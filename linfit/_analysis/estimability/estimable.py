@@ -11,7 +11,8 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import NotEstimableError
 from linfit._fit import Fit
-from linfit._inference.coefficients import T_COLUMNS
+from linfit._inference.coefficients import T_COLUMNS, coef_values
+from linfit._inference.delta import read_functions
 from linfit._inference.estimates import Estimates, infer, margins, t_test
 from linfit._inference.linear import Linear, read_linear
 from linfit._linalg.arrays import Array, quiet
@@ -90,7 +91,8 @@ def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
     ----------
     L : vector, matrix, dict, DataFrame or text
         A vector or matrix has an entry for every coefficient, aliased ones too. A dict or DataFrame goes by name.
-        Text is a linear expression in the names, or several; "a = b" stands for a - b.
+        Text is an expression in the names, or several; "a = b" stands for a - b. A nonlinear one, such as
+        "-x / (2*z)", gets the delta method's standard error, and its gradient must be estimable.
     level : float
         The level of the intervals.
 
@@ -106,7 +108,7 @@ def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
     gc - gb    5.083      1.766 0.9079 9.259   2.879   0.0237 *
     ...
     """
-    linear = read_linear(L, fit.design.names)
+    linear = read_functions(L, fit.design.names, lambda: coef_values(fit))
     estimates = estimates_of(fit, linear)
     values, errors = estimates.values - linear.constants, estimates.errors
     margin = margins(errors, estimates.df, level)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from linfit._analysis.prediction.terms import predict_terms
-from linfit._data.sources import open_source
+from linfit._data.sources import open_new
 from linfit._data.values import Numbers
 from linfit._display.styles import Style
 from linfit._errors import DataError, LinfitError, check_between, check_choice
@@ -30,13 +30,15 @@ def predict(
     se_fit: bool = False,
     weights: Any = None,
     type: Literal["response", "terms"] = "response",
+    unseen: Literal["error", "nan"] = "error",
 ) -> Any:
     """Predict the mean response. A row that is not estimable is NaN, with a warning.
 
     Parameters
     ----------
-    newdata : DataFrame or dict, optional
-        The predictors; by default, the fit's own rows. A row with one missing gives NaN.
+    newdata : DataFrame, dict, Series or list of dicts, optional
+        The predictors (after `lm_fit`, an array); by default, the fit's own rows.
+        A row with one missing gives NaN.
     interval : {"confidence", "prediction"}, optional
         Add an interval for the mean, or for one new observation.
     level : float
@@ -48,6 +50,8 @@ def predict(
         which for new data must have been given as a column.
     type : {"response", "terms"}
         With "terms", each term's part of the prediction, centred as in R. `.attrs["constant"]` is the rest.
+    unseen : {"error", "nan"}
+        What a level that the fit never saw gives.
 
     Returns
     -------
@@ -65,17 +69,24 @@ def predict(
     check_choice("interval", interval, (None, "confidence", "prediction"))
     check_choice("type", type, ("response", "terms"))
     check_between("level", level)
+    check_choice("unseen", unseen, ("error", "nan"))
+    lenient = unseen == "nan"
     if weights is not None and interval != "prediction":
         raise LinfitError("weights only apply to interval='prediction'")
     if type == "terms":
         if interval or se_fit:
             raise LinfitError("type='terms' has no intervals or standard errors. Use estimate() or emmeans().")
-        return predict_terms(fit, newdata)
+        return predict_terms(fit, newdata, lenient)
     if interval == "prediction":
         require_classical(fit, "a prediction interval")
     if not interval and not se_fit:
-        where, found = on_rows(fit, newdata, lambda part: [part.means], 1)
+        where, found = on_rows(fit, newdata, lambda part: [part.means], 1, lenient=lenient)
         return where.series(found[0])
+    if fit.design.absorption is not None and not is_classical(fit):
+        raise LinfitError(
+            "a robust covariance does not cover the absorbed effects, so predictions have no standard errors. "
+            "Call it on the fit before robust()."
+        )
     variances, classical = MeanVariances(fit), is_classical(fit)
     new_weights, also = _weights(fit, newdata, weights) if interval == "prediction" else (np.inf, [])
 
@@ -93,7 +104,9 @@ def predict(
         return [means, *columns, *([np.sqrt(squares)] if se_fit else [])]
 
     names = ["fit", *(["lwr", "upr"] if interval else []), *(["se.fit"] if se_fit else [])]
-    where, found = on_rows(fit, newdata, compute, len(names), 0 if classical else fit.solution.root.shape[1], also)
+    where, found = on_rows(
+        fit, newdata, compute, len(names), 0 if classical else fit.solution.root.shape[1], also, lenient
+    )
     return where.table(found, names, Style("rows", notes=fit.covariance.notes()))
 
 
@@ -105,7 +118,7 @@ def _weights(fit: Fit, newdata: Any, given: Any) -> tuple[float | RowArgument | 
     if isinstance(given, Real):
         check_between("weights", given, 0, np.inf)
         return float(given), []
-    source = fit.rows.source if newdata is None else open_source(newdata)
+    source = fit.rows.source if newdata is None else open_new(newdata)
     if given is None and not (
         isinstance(own, Node) and set(own.names) - set(fit.design.spec.env) <= set(source.header.names)
     ):

@@ -7,13 +7,16 @@ import numpy as np
 from linfit._design.coded_rows import CodedRows
 from linfit._display.styles import Style
 from linfit._display.table import Table
+from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values
 from linfit._inference.new_rows import on_rows
 from linfit._linalg.arrays import Array
 
 
-def predict_terms(fit: Fit, newdata: Any) -> Table:
+def predict_terms(fit: Fit, newdata: Any, lenient: bool) -> Table:
+    if fit.design.absorption is not None:
+        raise LinfitError("type='terms' has no part for absorbed factors. Their effects are in `absorbed`.")
     layout, intercept = fit.design.layout, fit.design.formula.intercept
     coef, columns = np.nan_to_num(coef_values(fit)), fit.translation.matrix
     parts = np.zeros((layout.width, len(fit.terms)))
@@ -29,7 +32,7 @@ def predict_terms(fit: Fit, newdata: Any) -> Table:
 
         means = fit.rows.reduce(sums)[: layout.width, 0] / fit.survey.complete
         parts[0], constant = -means[1:] @ parts[1:], float(means @ fit.working_coef[:, 0])
-    where, found = on_rows(fit, newdata, lambda part: part.block.times(parts).T, len(fit.terms))
+    where, found = on_rows(fit, newdata, lambda part: part.block.times(parts).T, len(fit.terms), lenient=lenient)
     table = where.table(found, fit.terms, Style("rows", footer=f"Constant: {constant:.7g}"))
     table.attrs["constant"] = constant
     return table

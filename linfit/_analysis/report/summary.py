@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 
 from linfit._analysis.estimability.alias import alias_notes
+from linfit._analysis.report.absorbed import absorbed_lines, absorbed_notes
+from linfit._analysis.report.coding_notes import contrast_notes
 from linfit._display import numbers
 from linfit._display.printable import Printable
 from linfit._display.table import Table
 from linfit._display.text import Column, Grid, Note, Section
+from linfit._errors import check_choice
 from linfit._fit import Fit
 from linfit._formula.tree import Node
 from linfit._inference import goodness
-from linfit._inference.coefficients import coef_values, coefficient_table
+from linfit._inference.coefficients import coef_values, coefficient_table, vcov
+from linfit._inference.estimates import is_classical
 from linfit._inference.row_values import each_row
 from linfit._linalg.arrays import quiet
 
@@ -56,6 +60,10 @@ class Summary(Printable):
     nobs, missing, df_residual : int
     f_df : tuple of int
     notes : tuple of str
+    within_r_squared : float or None
+        If there are absorbed factors.
+    correlation : DataFrame or None
+        Of the coefficients, if it was asked for.
 
     Examples
     --------
@@ -78,6 +86,9 @@ class Summary(Printable):
     f_df: tuple[int, int]
     f_p_value: float
     notes: tuple[str, ...]
+    absorbed: tuple[str, ...] = ()
+    within_r_squared: float | None = None
+    correlation: pd.DataFrame | None = None
 
     def _sections(self, brief: bool = False) -> list[Section]:
         sections: list[Section] = [self.call, *self._residual_sections()]
@@ -87,6 +98,8 @@ class Summary(Printable):
             sections += [f"Coefficients:{singular}", *self.coefficients._sections()]
         else:
             sections.append("No Coefficients")
+        if self.absorbed:
+            sections += ["", Note(f"Absorbed: {', '.join(self.absorbed)}")]
         sigma = numbers.common([float(f"{self.sigma:.4g}")], 4)[0]
         sections.append(f"\nResidual standard error: {sigma} on {self.df_residual} degrees of freedom")
         if self.missing:
@@ -97,8 +110,23 @@ class Summary(Printable):
             )
             p = "NA" if math.isnan(self.f_p_value) else numbers.p_values([self.f_p_value], 4)[0]
             sections.append(f"Multiple R-squared:  {r2},\tAdjusted R-squared:  {adjusted} ")
+            if self.within_r_squared is not None:
+                sections.append(f"Within R-squared:  {numbers.significant(self.within_r_squared).rjust(5)}")
             sections.append(f"F-statistic: {f} on {self.f_df[0]} and {self.f_df[1]} DF,  p-value: {p}")
-        return [*sections, "", *map(Note, self.notes)]
+        return [*sections, *self._correlation_sections(), "", *map(Note, self.notes)]
+
+    def _correlation_sections(self) -> list[Section]:
+        if self.correlation is None or len(self.correlation) < 2:
+            return []
+        names, values = self.correlation.index.tolist(), self.correlation.to_numpy()
+        width = 4 + bool((values.round(2) < 0).any())
+        columns = [
+            Column(
+                name, [f"{round(values[i, j], 2) + 0:{width}.2f}" * (i > j) for i in range(1, len(names))], left=True
+            )
+            for j, name in enumerate(names[:-1])
+        ]
+        return ["\nCorrelation of Coefficients:", Grid([Column("", names[1:], left=True)], columns)]
 
     def _residual_sections(self) -> list[Section]:
         title = "Weighted Residuals:" if self.weighted else "Residuals:"
@@ -111,8 +139,13 @@ class Summary(Printable):
 
 
 @quiet
-def summary(fit: Fit) -> Summary:
+def summary(fit: Fit, *, correlation: bool = False) -> Summary:
     """R's summary of the fit, followed by notes: why a coefficient is NA, and which covariance is used.
+
+    Parameters
+    ----------
+    correlation : bool
+        Whether to show the correlations of the coefficients too.
 
     Examples
     --------
@@ -128,13 +161,16 @@ def summary(fit: Fit) -> Summary:
       I(2 * x) = 2*x
     ...
     """
+    check_choice("correlation", correlation, (True, False))
     table, test = coefficient_table(fit), goodness.overall_test(fit)
     f, f_df = test.f, (test.df, int(fit.covariance.test_df))
-    residuals, weighted = _residuals(fit) if fit.rows.held is not None else (None, False)
+    residuals, weighted = residual_summary(fit) if fit.rows.held is not None else fit.rows.residuals or (None, False)
     values = table.to_numpy()
     unknown = bool((np.isnan(values[:, 1]) > np.isnan(values[:, 0])).any() or (f_df[0] and math.isnan(f)))
-    notes = [*alias_notes(fit), *fit.covariance.notes(unknown)]
-    if f_df[0] and not fit.design.formula.intercept:
+    notes = [*alias_notes(fit), *absorbed_notes(fit), *contrast_notes(fit), *fit.covariance.notes(unknown)]
+    if fit.design.absorption is not None and f_df[0] and not is_classical(fit):
+        notes.append("The F test is of the coefficients shown, and not of the absorbed factors.")
+    if f_df[0] and not fit.design.spans_constant:
         notes.append("With no intercept, R-squared and the F test measure the fit about zero, not about the mean.")
     if f_df[0] and math.isnan(goodness.r_squared(fit)):
         notes.append("The response is constant, so there is no variation to explain.")
@@ -159,10 +195,19 @@ def summary(fit: Fit) -> Summary:
         f_df=f_df,
         f_p_value=test.p_value,
         notes=tuple(notes),
+        absorbed=tuple(absorbed_lines(fit)),
+        within_r_squared=None if fit.design.absorption is None else goodness.within_r_squared(fit),
+        correlation=_correlation(fit) if correlation else None,
     )
 
 
-def _residuals(fit: Fit) -> "tuple[pd.Series[float], bool]":
+def _correlation(fit: Fit) -> pd.DataFrame:
+    covariance = vcov(fit).iloc[fit.translation.kept, fit.translation.kept]
+    errors = np.sqrt(np.diag(covariance))
+    return pd.DataFrame(covariance / np.outer(errors, errors))
+
+
+def residual_summary(fit: Fit) -> "tuple[pd.Series[float], bool]":
     places, (values,) = each_row(fit, lambda part: [part.weighted(part.residuals)], 1)
     weighted = places.weights is not None and bool(np.ptp(places.weights))
     if fit.df_residual <= _FEW_DF and len(values) <= _FEW_ROWS:

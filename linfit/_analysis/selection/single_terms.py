@@ -1,4 +1,4 @@
-"""Changing a model: `update`, `drop1` and `add1`."""
+"""Changing a model by one term: `drop1` and `add1`."""
 
 import numpy as np
 
@@ -7,25 +7,9 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._fitting.refit import changed_formula, refit
-from linfit._inference.covariances.robust import with_covariance_of
 from linfit._inference.estimates import f_tail, require_classical
 from linfit._inference.submodels import Submodel, Submodels
 from linfit._linalg.arrays import Array, quiet
-
-
-def update(fit: Fit, formula: str) -> Fit:
-    """Fit a changed formula to the same data, with the same options. `.` stands for that side of the old one.
-
-    Examples
-    --------
-    >>> lf.lm("y ~ x + z", df).update(". ~ . - z + g").formula
-    'y ~ x + g'
-    """
-    new = refit(fit, changed_formula(fit, formula), (), warnings=True)
-    if len(new.design.responses) > 1:
-        raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
-    return with_covariance_of(fit, new)
 
 
 def _table(fit: Fit, title: str, labels: list[str], models: list[Submodel], squares: Array, widest: Fit) -> Table:
@@ -72,8 +56,8 @@ def add1(fit: Fit, scope: Scope) -> Table:
 
     Parameters
     ----------
-    scope : str or list of str
-        The terms, as in "z + g", "~ . + z" or ".^2".
+    scope : str, list of str or LinearModel
+        The terms: those of a fit, or as in "z + g", "~ . + z" or ".^2".
 
     Examples
     --------

@@ -9,7 +9,7 @@ import numpy as np
 from linfit._analysis.selection.scope import Scope, positions_in, rows_note, terms_of, widest_fit
 from linfit._display.styles import Style
 from linfit._display.table import Table
-from linfit._errors import LinfitError, check_choice, listed
+from linfit._errors import LinfitError, NoSuchResult, check_choice, listed
 from linfit._fit import Fit
 from linfit._fitting.refit import changed_formula, refit_within
 from linfit._inference.estimates import require_classical
@@ -30,7 +30,7 @@ def step(
 
     Parameters
     ----------
-    scope : str or list of str, optional
+    scope : str, list of str or LinearModel, optional
         Terms that may be added, as for `add1`. The fit's own may always come back.
     direction : {"both", "forward", "backward"}
         By default "both" with a scope, and "backward" without.
@@ -67,7 +67,7 @@ def step(
     path = Table.of(columns, range(1, len(models) + 1), Style(notes=rows_note(widest)))
     if moves or widest.nobs != fit.nobs:
         formula = changed_formula(fit, fit.design.formula.right_side(widest.terms[term] for term in terms))
-        fit = refit_within(widest, formula)
+        fit = refit_within(replace(widest, singular_ok=fit.singular_ok), formula)
     return replace(fit, steps=path)
 
 
@@ -103,5 +103,5 @@ def _search(
 def path(fit: Fit) -> Table:
     """The steps by which `step` chose this fit."""
     if fit.steps is None:
-        raise LinfitError("only a fit that step() returned has a path")
+        raise NoSuchResult("only a fit that step() returned has a path")
     return Table.of(fit.steps.copy(), fit.steps.index, fit.steps._style)

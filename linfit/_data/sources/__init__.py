@@ -7,31 +7,51 @@ from typing import Any
 import pandas as pd
 
 from linfit._data.chunk import Source
-from linfit._data.sources.memory import PandasSource, columns_as_frame
+from linfit._data.sources.memory import dict_source, pandas_source
 from linfit._errors import DataError, require
 
 
 def open_source(data: Any) -> Source:
     if isinstance(data, pd.DataFrame):
-        return PandasSource(data)
+        return pandas_source(data)
     if isinstance(data, Mapping):
-        return PandasSource(columns_as_frame(data))
+        return dict_source(data)
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     if "dask" in libraries and hasattr(data, "columns"):
         from linfit._data.sources.dask import DaskSource
 
         return DaskSource(data)
-    if isinstance(data, str | os.PathLike) or libraries & {"pyarrow", "polars"}:
-        require("pyarrow", "polars" if "polars" in libraries else "arrow")
-        from linfit._data.sources import arrow, parquet
+    paths = list(data) if isinstance(data, list | tuple) else [data]
+    is_paths = bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
+    is_stream = hasattr(data, "__arrow_c_stream__") and "Series" not in type(data).__name__
+    if is_paths or is_stream or libraries & {"pyarrow", "polars"}:
+        pyarrow = require("pyarrow", "polars" if "polars" in libraries else "arrow")
+        from linfit._data.sources import arrow, datasets
 
+        if is_paths:
+            return datasets.ParquetSource(paths)
         if "polars" in libraries and hasattr(data, "collect_schema"):
-            return arrow.PolarsSource(data)
-        if hasattr(data, "column_names"):
-            return arrow.TableSource(data)
-        if isinstance(data, str | os.PathLike) or hasattr(data, "get_fragments"):
-            return parquet.DatasetSource(data)
+            return arrow.LazySource(data) if hasattr(data, "collect") else arrow.polars_source(data)
+        if "pyarrow" in libraries and hasattr(data, "get_fragments"):
+            return datasets.DatasetSource(data)
+        if is_stream:
+            try:
+                return arrow.table_source(pyarrow.table(data))
+            except (pyarrow.ArrowException, OSError) as error:
+                raise DataError(f"the {type(data).__name__} cannot be read as an Arrow table: {error}") from error
     raise DataError(
-        "data must be a DataFrame (pandas, polars or Dask), a dict of columns, a pyarrow Table or Dataset, "
-        f"or the path of a Parquet file or folder, not {type(data).__name__}"
+        "data must be a DataFrame (pandas, polars or Dask), a dict of columns, a pyarrow Table or Dataset, any other "
+        f"Arrow stream, or the paths of Parquet files or folders, not {type(data).__name__}"
     )
+
+
+def open_new(data: Any) -> Source:
+    """New data may also be one row as a Series, or a list of dicts."""
+    if isinstance(data, pd.Series):
+        data = pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name])
+    elif isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        data = pd.DataFrame(list(data))
+    source = open_source(data)
+    if not source.whole:
+        raise DataError("new data must be in memory. Read it into a DataFrame, or go through it in pieces.")
+    return source

@@ -1,94 +1,120 @@
 """Arrow tables, and polars frames by way of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
+from linfit._data.arrow_columns import as_enum, as_series, as_written, pandas_columns, read_column, stored_index
 from linfit._data.chunk import Chunk, Header
-from linfit._data.columns import read_series
-from linfit._data.sources.memory import WholeSource
-from linfit._data.values import Factor, Numbers, Value
-from linfit._errors import DataError
-
-
-def is_text(kind: Any) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+from linfit._data.sources.memory import HeldChunk, MemorySource
+from linfit._data.values import Factor, Value
+from linfit._errors import CHANGED, DataError
 
 
 class ArrowChunk(Chunk):
     """Rows `start` onwards, in a table or batch. The columns in `text` are dictionaries only for speed."""
 
-    def __init__(self, table: Any, header: Header, start: int = 0, text: Collection[str] = ()) -> None:
-        super().__init__(table, header, ())
-        self.start, self.text = start, text
+    def __init__(
+        self, table: Any, header: Header, described: Mapping[str, Any], start: int = 0, text: Collection[str] = ()
+    ) -> None:
+        super().__init__(table, header)
+        self.described, self.start, self.text = described, start, text
 
     @property
     def index(self) -> "pd.Index[Any]":
         return pd.RangeIndex(self.start, self.start + self.size)
 
+    def series(self, name: str) -> Any:
+        return as_series(self.frame[self.header.key(name)])
+
+    def read(self, name: str) -> Value:
+        key = self.header.key(name)
+        value = read_column(self.frame[key], name)
+        value = replace(value, sort=True, text=True) if key in self.text and isinstance(value, Factor) else value
+        return as_written(value, self.frame.schema.field(key), self.described.get(key, {}))
+
+    def only(self, header: Header) -> Chunk:
+        table = self.frame.select(list(header.keys)).replace_schema_metadata()
+        # Taking the rows copies them: a slice would be pickled with all of the table that it was cut from.
+        return ArrowChunk(table.take(range(self.size)), header, self.described)
+
+
+def table_source(table: Any) -> MemorySource:
+    return MemorySource(
+        ArrowChunk(table, Header(table.column_names, stored_index(table.schema)), pandas_columns(table.schema))
+    )
+
+
+class _PolarsChunk(Chunk):
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return pd.RangeIndex(self.size)
+
     def _column(self, name: str) -> Any:
-        column = self.frame[self.header.key(name)]
-        kind = column.type
-        if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):  # Missing will be -1.
-            return column.cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+        import polars as pl
+
+        column = self.frame.get_column(self.header.key(name))
+        if column.dtype.is_integer() and "128" in str(column.dtype):  # Arrow has no such type.
+            try:
+                return column.cast(pl.Decimal(38, 0))
+            except pl.exceptions.PolarsError as error:
+                raise DataError(f"column {name!r} has numbers of more than 38 digits") from error
+        if column.dtype == pl.Object:
+            raise DataError(f"column {name!r} holds Python objects, not numbers or text")
         return column
 
-    def series(self, name: str) -> "pd.Series[Any]":
-        series: pd.Series[Any] = self._column(name).to_pandas(date_as_object=False)
-        return series
+    def series(self, name: str) -> Any:
+        return as_series(self._column(name).to_arrow())
 
     def read(self, name: str) -> Value:
         column = self._column(name)
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-            return Numbers(column.to_numpy(zero_copy_only=False))
-        if is_text(column.type):
-            return _factor(column.dictionary_encode(), text=True)
-        if pa.types.is_dictionary(column.type):
-            return _factor(column, text=self.header.key(name) in self.text)
-        return read_series(self.series(name), name)
+        value = read_column(column.to_arrow(), name)
+        if not isinstance(value, Factor):
+            return value
+        if column.dtype.base_type().__name__ == "Enum":
+            return as_enum(value, column.dtype.categories.to_list())
+        return replace(value, sort=True, ordered=False)
+
+    def only(self, header: Header) -> Chunk:
+        return _PolarsChunk(self.frame[:, [self.frame.columns.index(key) for key in header.keys] or [0]], header)
 
 
-def _factor(column: Any, text: bool) -> Factor:
-    if isinstance(column, pa.ChunkedArray):
-        column = column.unify_dictionaries().combine_chunks()
-    codes = column.indices
-    codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
-    levels = column.dictionary.to_numpy(zero_copy_only=False)
-    return Factor(codes, levels, sort=text, ordered=column.type.ordered, text=text)
+def polars_source(frame: Any) -> MemorySource:
+    return MemorySource(_PolarsChunk(frame.clone(), Header(frame.columns)))
 
 
-class TableSource(WholeSource):
-    def __init__(self, table: Any) -> None:
-        self.header = Header(table.column_names)
-        self.chunk = ArrowChunk(table, self.header)
+class LazySource(MemorySource):
+    """A polars LazyFrame. Columns are collected when they are first needed, and must come with the same rows."""
 
-
-class _PolarsChunk(ArrowChunk):
-    def __init__(self, frame: Any, header: Header) -> None:
-        super().__init__(frame.to_arrow(), header)
-        self.types = {name: kind.base_type().__name__ for name, kind in frame.schema.items()}
-
-    def read(self, name: str) -> Value:
-        value = super().read(name)
-        # Only an Enum has an order of its own, and polars has no unordered kind of it.
-        kind = self.types[self.header.key(name)]
-        return replace(value, sort=kind != "Enum", ordered=False) if isinstance(value, Factor) else value
-
-
-class PolarsSource(WholeSource):
     def __init__(self, frame: Any) -> None:
-        self.frame = frame.clone().lazy()
-        self.header = Header(frame.collect_schema().names())
+        self.lazy, self.header = frame.clone(), Header(frame.collect_schema().names())
+        self._inner: _PolarsChunk | None = None
 
-    def first(self, columns: Sequence[str]) -> Chunk:
+    def first(self, columns: Sequence[str]) -> HeldChunk:
+        known = [] if self._inner is None else self._inner.frame.columns
+        # One column is needed to count the rows.
+        wanted = [self.header.key(name) for name in columns] or known or self.header.keys[:1]
+        if new := [key for key in dict.fromkeys(wanted) if key not in known]:
+            frame = self._collected([*known, *new])
+            if self._inner is None:
+                self._inner = _PolarsChunk(frame, self.header)
+                self.chunk = HeldChunk(self._inner, {})
+            elif frame[:, : len(known)].equals(self._inner.frame):
+                self._inner.frame = frame
+            else:
+                raise DataError(f"{CHANGED} A LazyFrame may give other rows, or another order: collect() it first.")
+        return super().first(columns)
+
+    def _collected(self, keys: list[str]) -> Any:
         import polars as pl
 
-        # By position, since polars reads some names as patterns. One column is needed to count the rows.
-        positions = [self.header.keys.index(self.header.key(name)) for name in columns] or [0]
-        try:
-            return _PolarsChunk(self.frame.select(pl.nth(positions)).collect(), self.header)
+        try:  # By position, since polars reads some names as patterns.
+            return self.lazy.select(pl.nth([self.header.keys.index(key) for key in keys])).collect()
         except (pl.exceptions.PolarsError, OSError) as error:
             raise DataError(f"polars could not collect the data: {error}") from error
+
+    def with_variables(self, variables: Mapping[str, Value]) -> MemorySource:
+        self.first(self.header.names)
+        return super().with_variables(variables)

@@ -1,4 +1,4 @@
-"""A matrix and its responses, as one frame."""
+"""A matrix and its responses, as a source of rows."""
 
 from typing import Any
 
@@ -6,48 +6,63 @@ import numpy as np
 import pandas as pd
 
 from linfit._data.alignment import aligned
+from linfit._data.chunk import Chunk, Header
+from linfit._data.columns import read_matrix
+from linfit._data.sources.memory import MemorySource
+from linfit._data.values import Numbers, Value
 from linfit._errors import DataError
-from linfit._frames import text_index
 from linfit._linalg.arrays import Array
 
 # Rows are turned into columns this many values at a time, which the cache can hold.
 _TILE = 1 << 15
 
 
-def matrix_frame(X: Any, y: Any) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """A copy of both, the names of X's columns, and those of y's."""
+class _MatrixChunk(Chunk):
+    """Its frame is a dict of arrays."""
+
+    def __init__(self, columns: dict[str, Array], header: Header, size: int, index: "pd.Index[Any] | None") -> None:
+        self.frame, self.header, self.size, self._index = columns, header, size, index
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return pd.RangeIndex(self.size) if self._index is None else self._index
+
+    def series(self, name: str) -> Any:
+        return pd.Series(self.frame[self.header.key(name)], self.index)
+
+    def read(self, name: str) -> Value:
+        return Numbers(self.frame[self.header.key(name)])
+
+    def only(self, header: Header) -> Chunk:
+        return _MatrixChunk({key: self.frame[key] for key in header.keys}, header, self.size, self._index)
+
+
+def matrix_source(X: Any, y: Any) -> tuple[MemorySource, list[str], list[str], int | None]:
+    """A copy of both, the names of X's columns and of y's, and which of X's is the first that is constant."""
     labelled = [given for given in (X, y) if isinstance(given, pd.Series | pd.DataFrame)]
     if len(labelled) == 2:
         y = aligned(y, X.index, "y")
-    (columns, names), (responses, own) = _values(X, "X"), _values(y, "y")
-    if len(responses) != len(columns):
-        raise DataError(f"y has {len(responses):,} rows, but X has {len(columns):,}")
+    (columns, names), (responses, own) = _copied(X, "X"), _copied(y, "y")
+    if responses.shape[1] != columns.shape[1]:
+        raise DataError(f"y has {responses.shape[1]:,} rows, but X has {columns.shape[1]:,}")
     while set(own) & set(names):
         own = [name + "_" for name in own]
-    values, step = np.empty((len(columns), len(names) + len(own)), order="F"), max(_TILE // (len(names) + 1), 64)
-    for start in range(0, len(columns), step):
-        values[start : start + step, : len(names)] = columns[start : start + step]
-    values[:, len(names) :] = responses
-    return (
-        pd.DataFrame(values, labelled[0].index if labelled else None, text_index(names + own), copy=False),
-        names,
-        own,
+    arrays = dict(zip(names + own, [*columns, *responses], strict=True))
+    chunk = _MatrixChunk(arrays, Header(names + own), columns.shape[1], labelled[0].index if labelled else None)
+    alike: Any = (
+        np.flatnonzero((columns[:, :1] == columns[:, -1:]) & (columns[:, :1] != 0)) if columns.shape[1] > 1 else []
     )
+    constant = next((int(j) for j in alike if (columns[j] == columns[j, 0]).all()), None)
+    return MemorySource(chunk), names, own, constant
 
 
-def _values(given: Any, what: str) -> tuple[Array, list[str]]:
+def _copied(given: Any, what: str) -> tuple[Array, list[str]]:
     if isinstance(given, pd.Series):
         given = given.to_frame(what.lower() if given.name is None else given.name)
+    matrix = read_matrix(given, what)
+    columns, step = np.empty(matrix.values.shape), max(_TILE // (len(matrix.names) + 1), 64)
+    for start in range(0, matrix.values.shape[1], step):
+        columns[:, start : start + step] = matrix.values[:, start : start + step]
     if isinstance(given, pd.DataFrame):
-        if text := [name for name, dtype in given.dtypes.items() if dtype.kind not in "fiub"]:
-            raise DataError(f"{what} must be numeric, but its column {text[0]!r} is not. lf.lm codes factors.")
-        return given.to_numpy(float), list(map(str, given.columns))
-    try:
-        values = np.ma.filled(np.asanyarray(given).astype(float, casting="same_kind", copy=False), np.nan)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{what} must be a dense array of real numbers: {error}") from error
-    if values.ndim not in (1, 2):
-        raise DataError(f"{what} must have one or two dimensions, not {values.ndim}")
-    values = values[:, None] if values.ndim == 1 else values
-    count = values.shape[1]
-    return values, ["y"] if what == "y" and count == 1 else [f"{what.lower()}{j + 1}" for j in range(count)]
+        return columns, list(matrix.names)
+    return columns, ["y"] if what == "y" and len(columns) == 1 else [what.lower() + number for number in matrix.names]

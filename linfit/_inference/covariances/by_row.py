@@ -15,7 +15,7 @@ from linfit._fit import Fit
 from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, suits_householder
 from linfit._formula.tree import Node
 from linfit._inference.covariances.sandwich import Request, Sandwich
-from linfit._inference.leverage import NEAR_ONE, HighLeverage, MeanVariances, basis_rows
+from linfit._inference.leverage import NEAR_ONE, HighLeverage, MeanVariances, basis_rows, has_basis, on_effects
 from linfit._inference.row_values import FittedBlock, fitted_blocks
 from linfit._linalg.arrays import NO_COLUMNS, Array
 from linfit._linalg.block import Block
@@ -30,7 +30,11 @@ _EXACT = 1e-6
 def _fitted_exactly(part: FittedBlock, variances: MeanVariances) -> Array:
     """The rows of a leverage near 1, among those that have no residual to speak of."""
     small = np.flatnonzero(np.abs(part.residuals) * part.weighted(np.ones(1)) <= _EXACT * part.fit.sigma)
-    return np.asarray(small[variances.leverages(part.take(small)) > NEAR_ONE]) if len(small) else NO_COLUMNS
+    return (
+        np.asarray(small[variances.leverages(part.take(small)) > NEAR_ONE])
+        if len(small) and has_basis(part.fit)
+        else NO_COLUMNS
+    )
 
 
 @dataclass(frozen=True)
@@ -67,8 +71,10 @@ class _ScoreRows:
             yield block.scaled(factors if part.weights is None else factors * part.weights)
 
 
-def _undefined(high: HighLeverage | None) -> Scores | None:
-    return None if high is None or high.rest.all() else Scores.of([high.basis.take(np.flatnonzero(high.rest == 0))])
+def _undefined(fit: Fit, high: HighLeverage | None) -> Scores | None:
+    if high is None or high.rest.all():
+        return None
+    return Scores.of([on_effects(fit, high.basis.take(np.flatnonzero(high.rest == 0)))])
 
 
 def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
@@ -93,10 +99,14 @@ def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
         parts = [Whitened(dense, block.tocsr())]
     high = HighLeverage.of(fit, aside) if aside else None
     if high is not None:
-        parts.append(high.basis.scaled(np.where(high.rest > 0, high.residuals / high.rest**power, 0.0)))
+        parts.append(
+            on_effects(fit, high.basis).scaled(np.where(high.rest > 0, high.residuals / high.rest**power, 0.0))
+        )
     multiple = fit.nobs / fit.df_residual if request.kind == "HC1" else 1
     middle = ((multiple, Scores.of(parts)),)
-    return Sandwich(middle, fit.sigma**2, fit.df_residual, request.kind, undefined=_undefined(high), request=request)
+    return Sandwich(
+        middle, fit.sigma**2, fit.df_residual, request.kind, undefined=_undefined(fit, high), request=request
+    )
 
 
 def newey_west(fit: Fit, request: Request) -> Sandwich:
@@ -131,7 +141,7 @@ def newey_west(fit: Fit, request: Request) -> Sandwich:
     detail = f"with {lags} lag{'s' * (lags != 1)}" + (
         f" in the order of {time.label}" if isinstance(time, Node) else ""
     )
-    undefined = _undefined(HighLeverage.of(fit, aside) if aside else None)
+    undefined = _undefined(fit, HighLeverage.of(fit, aside) if aside else None)
     middle = ((1 / (lags + 1), Scores.of([windows])),)
     return Sandwich(middle, fit.sigma**2, fit.df_residual, "HAC", detail, undefined=undefined, request=request)
 

@@ -13,10 +13,17 @@ from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
 from linfit._errors import DataError
 from linfit._fit import Fit
-from linfit._inference.covariances.one_cluster import cluster_blocks, resting_on_one
+from linfit._inference.covariances.one_cluster import (
+    DOMINANT,
+    cluster_blocks,
+    constant_of,
+    nested_factors,
+    resting_on_one,
+    slopes_on_one,
+)
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.small_samples import adjusted
-from linfit._linalg.arrays import Array, Matrix
+from linfit._linalg.arrays import Array, Matrix, row_squares
 from linfit._linalg.block import Block
 from linfit._linalg.tallies import GroupSums, pair_sums
 from linfit._linalg.whitened import Scores, Whitened
@@ -33,6 +40,8 @@ class _ClusterSums:
     dense: Array  # A row for each dense column.
     tables: list[Matrix]  # For each set of cells, with a row for each cluster.
     form: Block  # No rows; it says which columns those are.
+    # With absorbed factors, the clusters that hold a large share of some slope's variation.
+    dominant: Array
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
@@ -62,12 +71,14 @@ def _cluster_sums(fit: Fit, clusters: Groups) -> _ClusterSums:
 
     def summed(rows: CodedRows) -> list[Any]:
         form = rows.form
+        # The last sum says whether a cluster has weight. With absorbed factors it is the cluster's leverage.
         sums = GroupSums(len(form.dense) - responses + 1, count, rows.size)
         groups, cells = [np.empty(0, np.intp)], [([np.empty(0, np.intp)], [np.empty(0)]) for _ in form.cells]
         for part, own in cluster_blocks(fit, rows, clusters):
             factors = part.residuals if part.weights is None else part.residuals * part.weights
+            sizes = row_squares(part.block.times(fit.solution.root)) if fit.design.absorption else np.ones(len(own))
             block = part.block.scaled(factors)
-            sums.add(own, [*block.dense[:-responses], np.ones(len(own)) if part.weights is None else part.weights])
+            sums.add(own, [*block.dense[:-responses], sizes if part.weights is None else sizes * part.weights])
             groups += [own] * bool(cells)
             for (codes, values), found in zip(cells, block.cells, strict=True):
                 codes.append(found.codes)
@@ -81,11 +92,21 @@ def _cluster_sums(fit: Fit, clusters: Groups) -> _ClusterSums:
 
     forms, sums, *piles = fit.rows.reduce(summed, lambda a, b: [a[0], *add_each(a[1:], b[1:])], clusters.unread)
     dense, tables = sums.total, [scipy.sparse.csr_array(pile.total) for pile in piles]
+    dominant = np.flatnonzero(dense[-1] > DOMINANT) if fit.design.absorption else np.empty(0, np.intp)
     if not (seen := dense[-1] > 0).all():
         dense, tables = dense[:, seen], [table[seen] for table in tables]
     if dense.shape[1] < 2:
         raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
-    return _ClusterSums(dense[:-1], tables, forms[0])
+    return _ClusterSums(dense[:-1], tables, forms[0], dominant)
+
+
+def _parameters(fit: Fit, nested: set[int]) -> int:
+    """As in fixest, the absorbed factors that are nested in the clusters count as one constant."""
+    if not nested or fit.design.absorption is None:
+        return fit.rank
+    absorber = fit.design.absorption.absorber
+    others = [f for f in range(len(absorber.weights)) if f not in nested]
+    return fit.solution.rank - 1 + (absorber.of_factors(others).rank[0] if others else 1)
 
 
 def clustered(fit: Fit, request: Request) -> Sandwich:
@@ -101,8 +122,9 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
     detail = f"clustered by {' and '.join(way.label for way in ways)}"
     if request.kind in ("CR2", "CR3"):
         return replace(adjusted(fit, ways[0], request.kind), detail=detail, request=request)
-    correction = (fit.nobs - 1) / fit.df_residual if request.kind == "HC1" else 1
-    parts, counts, undefined = [], [], []
+    nested = {f for way in ways for f in nested_factors(fit, way)}
+    correction = (fit.nobs - 1) / (fit.nobs - _parameters(fit, nested)) if request.kind == "HC1" else 1
+    parts, counts, undefined = [], [], [constant_of(fit)] * bool(nested)
     for size in range(1, len(ways) + 1):
         for chosen in combinations(ways, size):
             clusters = chosen[0] if size == 1 else groups_of(sum((way.arguments for way in chosen), ()))
@@ -111,7 +133,11 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
             parts.append(((-1) ** (size + 1) * correction * len(sums) / (len(sums) - 1), scores))
             if size == 1:
                 counts.append(len(sums))
-                undefined += resting_on_one(fit, clusters, scores)
+                undefined += (
+                    resting_on_one(fit, clusters, scores)
+                    if fit.design.absorption is None
+                    else slopes_on_one(fit, clusters, sums.dominant)
+                )
     directions = Scores.of(undefined) if undefined else None
     return Sandwich(
         tuple(parts), fit.sigma**2, min(counts) - 1, request.kind, detail, tuple(counts), directions, None, request

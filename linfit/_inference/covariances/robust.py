@@ -101,7 +101,7 @@ def _with_sandwich(fit: Fit, request: Request) -> Fit:
     return replace(fit, robust=estimator(fit, request), rows=replace(fit.rows, also=names))
 
 
-def with_covariance_of(old: Fit, new: Fit) -> Fit:
+def with_covariance_of(old: Fit, new: Fit, same_rows: bool) -> Fit:
     """A refit, with the kind of covariance that the old fit has."""
     if not isinstance(old.robust, Sandwich) or (request := old.robust.request) is None:
         return new
@@ -109,6 +109,6 @@ def with_covariance_of(old: Fit, new: Fit) -> Fit:
         *(given for way in request.clusters for given in way),
         *([] if request.time is None else [request.time]),
     ]
-    if new.rows.source is not old.rows.source and not all(isinstance(given, Node) for given in arguments):
+    if not same_rows and not all(isinstance(given, Node) for given in arguments):
         raise LinfitError("the clusters or times were given as values, which other data lacks. Update before robust().")
     return _with_sandwich(new, request)

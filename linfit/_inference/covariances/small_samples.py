@@ -19,9 +19,17 @@ from linfit._design.coded_rows import CodedRows
 from linfit._design.groups import Groups
 from linfit._errors import DataError, LinfitError
 from linfit._fit import Fit
-from linfit._inference.covariances.one_cluster import WHOLE, cluster_blocks, resting_on_one
+from linfit._inference.covariances.one_cluster import (
+    WHOLE,
+    cluster_blocks,
+    constant_of,
+    dominant_clusters,
+    nested_factors,
+    resting_on_one,
+    slopes_on_one,
+)
 from linfit._inference.covariances.sandwich import Sandwich, Satterthwaite
-from linfit._inference.leverage import basis_rows
+from linfit._inference.leverage import basis_rows, on_effects
 from linfit._linalg.arrays import Array
 from linfit._linalg.tallies import GroupSums
 from linfit._linalg.whitened import Scores, Whitened
@@ -33,13 +41,10 @@ _LONG_CLUSTERS = 256
 
 
 def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
-    solution = fit.solution
     weighted = kind == "CR2" and fit.design.spec.weights is not None
-    levels, dense = len(solution.reciprocals), solution.root.shape[1]
-    undefined = resting_on_one(fit, clusters, Scores(np.empty((0, dense))))
+    undefined, levels, dense, nested = _shape(fit, clusters)
     # A block whose levels each lie within one cluster has leverage 1 there and no score, so it can be left out.
-    nested = sum(len(part) for part in undefined if not part.dense.any()) == np.count_nonzero(solution.reciprocals)
-    with_block = solution.has_block and (weighted or not nested)
+    with_block = bool(levels) and (weighted or not nested)
     count = dense + levels * with_block
     products, seen = _cross_products(fit, clusters, count, with_block, weighted)
 
@@ -50,17 +55,36 @@ def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
     scoring = slice(len(middle) - count, len(middle))
     once, twice = _through_inverse(products, middle, 0.5 if kind == "CR2" else 1.0)
 
-    def as_functions(rows: Array) -> Whitened:
-        if not solution.has_block:
-            return Whitened(rows)
-        return Whitened(
-            rows[:, -dense:], rows[:, :levels] if with_block else scipy.sparse.csr_array((len(rows), levels))
-        )
+    def on_solution(rows: Array) -> Whitened:
+        block = rows[:, :levels] if with_block else scipy.sparse.csr_array((len(rows), levels)) if levels else None
+        return on_effects(fit, Whitened(rows[:, count - dense :], block))
 
-    scores = Scores.of([as_functions(once[:, scoring, -1])])
-    df = Satterthwaite(twice[:, scoring, scoring], once[:, :-1, scoring], middle) if kind == "CR2" else None
+    scores, df = Scores.of([on_solution(once[:, scoring, -1])]), None
+    if kind == "CR2":
+        own, shared = twice[:, scoring, scoring], once[:, :-1, scoring]
+        if fit.design.absorption is not None:
+            effects = on_solution(np.eye(count)).dense
+            own, shared = effects.T @ own @ effects, shared @ effects
+        df = Satterthwaite(own, shared, middle)
     directions = Scores.of(undefined) if undefined else None
     return Sandwich(((1.0, scores),), fit.sigma**2, seen - 1, kind, "", (seen,), directions, df)
+
+
+def _shape(fit: Fit, clusters: Groups) -> tuple[list[Whitened], int, int, bool]:
+    """What rests on one cluster; Q's width in its block, and beside it; and whether the block is nested."""
+    solution, absorption = fit.solution, fit.design.absorption
+    if absorption is None:
+        dense = solution.root.shape[1]
+        undefined = resting_on_one(fit, clusters, Scores(np.empty((0, dense))))
+        alone = sum(len(part) for part in undefined if not part.dense.any())
+        return undefined, len(solution.reciprocals), dense, alone == np.count_nonzero(solution.reciprocals)
+    dummies, nested = (
+        absorption.basis_rows([np.empty(0, np.intp)] * len(absorption.groupings)),
+        nested_factors(fit, clusters),
+    )
+    undefined = slopes_on_one(fit, clusters, dominant_clusters(fit, clusters)) + [constant_of(fit)] * bool(nested)
+    largest = absorption.absorber.needed[0]
+    return undefined, len(absorption.groupings[largest]), dummies.dense.shape[1] + solution.rank - 1, largest in nested
 
 
 def _cross_products(fit: Fit, clusters: Groups, count: int, with_block: bool, weighted: bool) -> tuple[Array, int]:

@@ -1,5 +1,6 @@
 """Checks of a function's arguments. An argument is Numbers, a Factor, or a constant."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ def constant(given: Any, what: str) -> Array:
     if isinstance(given, Numbers | Factor):
         raise LinfitError(f"{what} must be a constant, not a column")
     try:
-        return np.asarray(given).astype(float, casting="same_kind")
+        values = np.asarray(given)
+        whole_numbers = values.dtype == object and all(isinstance(value, Real) for value in values.ravel().tolist())
+        return values.astype(float, casting="unsafe" if whole_numbers else "same_kind")
     except (TypeError, ValueError):
         raise LinfitError(f"{what} must be numeric, not {given!r}") from None
 

@@ -1,29 +1,32 @@
 """Polynomial and spline bases."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import scipy
 
 from linfit._data.values import Numbers
-from linfit._errors import LinfitError
+from linfit._errors import LinfitError, check_choice
 from linfit._linalg.arrays import Array, column_norms, inverse_of
 from linfit._linalg.householder import merge_triangles
 from linfit._variables.functions import arguments
 from linfit._variables.learned import Moments, Site
 
 _STRIDE = 1 << 13
+_MOST_KNOTS = 1000
 
 
 def _numbered(columns: Array) -> Numbers:
     return Numbers(columns, names=tuple(str(j + 1) for j in range(len(columns))))
 
 
-def _moments(site: Site, values: Array) -> Moments:
-    moments = site.learn("moments", partial(Moments.of, values))
+def _moments(site: Site, values: Array, which: str = "") -> Moments:
+    moments = site.learn(f"moments{which}", partial(Moments.of, values))
     if not np.isfinite([moments.low, moments.high]).all():
         raise LinfitError("the column has infinite values" if moments.count else "the column has no values")
     return moments
@@ -44,19 +47,34 @@ class _Triangle:
         return _Triangle(merge_triangles(self.matrix, other.matrix))
 
 
-def poly(site: Site, x: Any, degree: Any = 1, *, raw: Any = False) -> Numbers:
-    values, top = arguments.column(x), arguments.whole(degree, "degree", most=100)
-    if arguments.flag(raw, "raw"):
+def poly(site: Site, x: Any, *others: Any, degree: Any = None, raw: Any = False) -> Numbers:
+    if degree is None and len(others) == 1 and not isinstance(others[0], Numbers):
+        degree, others = others[0], ()
+    top, plain = arguments.whole(1 if degree is None else degree, "degree", most=100), arguments.flag(raw, "raw")
+    if not others:
+        return _polynomials(site, x, top, plain)
+    if math.comb(top + len(others) + 1, top) > _MOST_KNOTS or (top + 1) ** len(others) > _MOST_KNOTS**2:
+        raise LinfitError(f"this would have more than {_MOST_KNOTS:,} columns, which is the limit")
+    bases = [_polynomials(site, given, top, plain, f" {i}").values for i, given in enumerate((x, *others))]
+    # The degrees in each variable, the first varying fastest: 1.0, 2.0, 0.1, 1.1, 0.2.
+    degrees = [found[::-1] for found in product(range(top + 1), repeat=len(bases)) if 0 < sum(found) <= top]
+    columns = [math.prod(basis[d - 1] for basis, d in zip(bases, own, strict=True) if d) for own in degrees]
+    return Numbers(np.array(columns), names=tuple(".".join(map(str, own)) for own in degrees))
+
+
+def _polynomials(site: Site, x: Any, top: int, raw: bool, which: str = "") -> Numbers:
+    values = arguments.column(x)
+    if raw:
         powers = np.arange(1, top + 1)
         columns = np.float_power(values, powers[:, None])
         return Numbers(columns, names=_numbered(columns).names, base=x, powers=tuple(powers.tolist()))
-    moments = _moments(site, values)
+    moments = _moments(site, values, which)
     if moments.missing:
         raise LinfitError("poly does not allow missing values. Drop those rows from the data, or use raw=TRUE.")
     # Chebyshev polynomials on the range span the same space as powers do, and are far better conditioned.
     half = (moments.high - moments.low) / 2 or 1.0
     columns = np.polynomial.chebyshev.chebvander((values - moments.low) / half - 1, top).T
-    triangle = site.learn("triangle", partial(_Triangle.of, columns)).matrix
+    triangle = site.learn(f"triangle{which}", partial(_Triangle.of, columns)).matrix
     if len(triangle) <= top or (np.abs(triangle.diagonal()) <= 1e-11 * column_norms(triangle).max()).any():
         raise LinfitError("the degree must be less than the number of distinct values")
     return _numbered((inverse_of(triangle) * np.sign(triangle.diagonal())).T[1:] @ columns)
@@ -72,6 +90,8 @@ def _knots(site: Site, values: Array, count: int | None, knots: Any, boundary: A
         raise LinfitError("a spline needs two different, finite boundary knots")
     if knots is not None:
         inner = np.sort(arguments.constant(knots, "knots").ravel())
+        if len(inner) > _MOST_KNOTS:
+            raise LinfitError(f"a spline can have at most {_MOST_KNOTS:,} knots, not {len(inner):,}")
     elif count:
         probabilities = np.linspace(0, 1, count + 2)[1:-1]
         inside = lambda: values[(values >= ends[0]) & (values <= ends[1])]  # noqa: E731
@@ -90,8 +110,11 @@ def _knots(site: Site, values: Array, count: int | None, knots: Any, boundary: A
 
 
 def _b_splines(inner: Array, ends: Array, degree: int, intercept: bool) -> Any:
-    knots = np.concatenate([np.repeat(ends[0], degree + 1), inner, np.repeat(ends[1], degree + 1)])
-    return scipy.interpolate.BSpline(knots, np.eye(len(inner) + degree + 1)[:, int(not intercept) :], degree)
+    """A knot at a boundary adds a spline of no width, which is a column of zeros at that end."""
+    inside = inner[(inner > ends[0]) & (inner < ends[1])]
+    knots = np.concatenate([np.repeat(ends[0], degree + 1), inside, np.repeat(ends[1], degree + 1)])
+    columns = np.eye(len(inside) + degree + 1, len(inner) + degree + 1, int((inner == ends[0]).sum()))
+    return scipy.interpolate.BSpline(knots, columns[:, int(not intercept) :], degree)
 
 
 def bs(
@@ -116,13 +139,61 @@ def ns(
     values, constant = arguments.column(x), arguments.flag(intercept, "intercept")
     count = None if df is None else arguments.whole(df, "df", 1 + constant) - 1 - constant
     inner, ends = _knots(site, values, count, knots, Boundary_knots)
+    if np.isin(inner, ends).any():
+        raise LinfitError("a natural spline cannot have a knot at its boundary")
     cubic = _b_splines(inner, ends, 3, constant)
     straight = np.linalg.qr(cubic(ends, 2).T, "complete")[0][:, 2:]
     natural = scipy.interpolate.BSpline(cubic.t, cubic.c @ straight, 3)
+    return _numbered(_straight_beyond(natural, values, ends))
+
+
+def _straight_beyond(spline: Any, values: Array, ends: Array) -> Array:
     clipped = values.clip(*ends)
-    basis, beyond = natural(clipped), np.flatnonzero(values != clipped)
-    basis[beyond] += natural(clipped[beyond], 1) * (values - clipped)[beyond, None]
-    return _numbered(basis.T)
+    basis, beyond = spline(clipped), np.flatnonzero(values != clipped)
+    basis[beyond] += spline(clipped[beyond], 1) * (values - clipped)[beyond, None]
+    return np.asarray(basis.T)
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {"poly": poly, "bs": bs, "ns": ns}
+def _cardinal(cyclic: bool) -> Callable[..., Numbers]:
+    """`cr` and `cc`, as formulaic and patsy have them: cubic splines that are 1 at one knot, and 0 at the others."""
+
+    def basis(
+        site: Site,
+        x: Any,
+        df: Any = None,
+        knots: Any = None,
+        lower_bound: Any = None,
+        upper_bound: Any = None,
+        constraints: Any = None,
+    ) -> Numbers:
+        values, moments = arguments.column(x), _moments(site, arguments.column(x))
+        check_choice("constraints", constraints, (None, "center"))
+        bounds = (
+            moments.low if lower_bound is None else lower_bound,
+            moments.high if upper_bound is None else upper_bound,
+        )
+        if knots is None:
+            count = arguments.whole(df, "df", 2) + cyclic + (constraints is not None)
+            distinct = lambda: np.unique(np.append(values[(values >= bounds[0]) & (values <= bounds[1])], bounds))  # noqa: E731
+            knots = site.quantiles(distinct, np.linspace(0, 1, count)[1:-1], "Give knots=c(...) in place of df.")
+        inner, ends = _knots(site, values, None, knots, bounds)
+        every = np.unique(np.concatenate([inner, ends]))
+        heights = np.eye(len(every) - cyclic)[np.arange(len(every)) % (len(every) - cyclic)]
+        spline = scipy.interpolate.CubicSpline(every, heights, bc_type="periodic" if cyclic else "natural")
+        columns = spline(values).T if cyclic else _straight_beyond(spline, values, ends)
+        if constraints is not None:
+            totals = site.learn("totals", lambda: np.nansum(columns, axis=1))
+            columns = np.linalg.qr(totals[:, None], "complete")[0][:, 1:].T @ columns
+        return _numbered(columns)
+
+    return basis
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "poly": poly,
+    "polym": poly,
+    "bs": bs,
+    "ns": ns,
+    "cr": _cardinal(False),
+    "cc": _cardinal(True),
+}

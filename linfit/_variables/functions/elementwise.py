@@ -4,17 +4,22 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from linfit._data.values import Factor, Numbers, missing_rows
+from linfit._data.columns import read_series
+from linfit._data.values import EXACT, Factor, Numbers, missing_rows
 from linfit._errors import LinfitError, listed
 from linfit._linalg.arrays import Array
 from linfit._variables.functions import arguments
 from linfit._variables.learned import Site
+
+# A fit in `env` stands beside the data as a matrix of these.
+FIT_COLUMNS = ("fitted", "residuals")
 
 
 def apply(function: Callable[..., Any], *operands: Any) -> Any:
@@ -33,6 +38,38 @@ def apply(function: Callable[..., Any], *operands: Any) -> Any:
     if not columns:
         return result
     return Numbers(result, "logical" if logical else "number", max((found.names for found in columns), key=len))
+
+
+def _integers(operand: Any) -> Any:
+    """An operand's values as Python objects, if it has whole numbers that a float would round; and otherwise None."""
+    if isinstance(operand, Numbers) and operand.kind == "number":
+        values = operand.values if operand.exact is None else operand.exact
+        huge = operand.exact is not None or (
+            values.dtype.itemsize == 8
+            and values.dtype.kind in "iu"
+            and len(values)
+            and max(values.max(), -int(values.min())) > EXACT
+        )
+        return np.asarray(values, object) if huge else None
+    return np.asarray(operand, object) if isinstance(operand, int | np.integer) and abs(int(operand)) > EXACT else None
+
+
+def exactly(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    """`apply`, in whole-number arithmetic where an operand has more digits than a float."""
+    result, exact = apply(function, left, right), [_integers(left), _integers(right)]
+    if (exact[0] is None and exact[1] is None) or not isinstance(result, Numbers) or result.values.ndim > 1:
+        return result
+    known, operands = np.isfinite(result.values), []
+    for own, operand in zip(exact, (left, right), strict=True):
+        values = np.broadcast_to(arguments.numbers(operand).ravel() if own is None else own, known.shape)[known]
+        operands.append(
+            np.array([int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist()], object)
+        )
+    found = result.values.astype(object)
+    found[known] = function(*operands)
+    return (
+        replace(result, values=found.astype(float)) if result.kind == "logical" else read_series(pd.Series(found), "")
+    )
 
 
 def _logical(value: Any) -> Any:
@@ -63,7 +100,10 @@ def _negated(values: Array) -> Array:
 
 
 def _is_text(value: Any) -> bool:
-    return isinstance(value, Factor) or (not isinstance(value, Numbers) and np.asarray(value).dtype.kind in "OU")
+    if isinstance(value, Numbers | Factor):
+        return isinstance(value, Factor)
+    values = np.asarray(value)
+    return values.dtype.kind in "OU" and not all(isinstance(part, Real) for part in values.ravel().tolist())
 
 
 def _in_days(text: Any, dates: Any) -> Any:
@@ -90,7 +130,7 @@ def _text_rows(value: Any) -> Any:
 def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
     left, right = _in_days(left, right), _in_days(right, left)
     if not (_is_text(left) or _is_text(right)):
-        return apply(test, left, right)
+        return exactly(test, left, right)
     if not isinstance(left, Numbers | Factor):
         if not isinstance(right, Numbers | Factor):
             raise LinfitError("this compares two constants")
@@ -112,10 +152,13 @@ def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
 def is_in(value: Any, choices: Any) -> Numbers:
     names = arguments.labels(choices, "the right side of %in%")
     found = arguments.factor(value)
-    return Numbers(found.lookup(np.isin(found.labels, names), "nan" in names), "logical")
+    own = found.labels
+    if isinstance(value, Numbers) and not _is_text(choices):  # TRUE and 1 are the same number.
+        own, names = ([_AS_NUMBER.get(name, name) for name in part] for part in (own, names))
+    return Numbers(found.lookup(np.isin(own, names), "nan" in names), "logical")
 
 
-def ifelse(test: Any, yes: Any, no: Any) -> Any:
+def where(test: Any, yes: Any, no: Any) -> Any:
     if not (_is_text(yes) or _is_text(no)):
         chosen = apply(lambda t, a, b: np.where(np.isnan(t), np.nan, np.where(t != 0, a, b)), test, yes, no)
         truths = [isinstance(value, bool) or getattr(value, "kind", "") == "logical" for value in (yes, no)]
@@ -123,7 +166,7 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
     truth = arguments.column(test)
     rows = np.where(truth != 0, np.asarray(_text_rows(yes), object), np.asarray(_text_rows(no), object))
     rows[np.isnan(truth)] = None
-    return Factor(*pd.factorize(rows), sort=True)
+    return Factor(*pd.factorize(rows), sort=True, text=True)
 
 
 def log(x: Any, base: Any = math.e) -> Any:
@@ -146,6 +189,38 @@ def round_(x: Any, digits: Any = 0) -> Any:
     return apply(nearest, x)
 
 
+def signif(x: Any, digits: Any = 6) -> Any:
+    count = arguments.whole(digits, "digits", most=22)
+
+    def rounded(values: Array) -> Array:
+        places = count - 1 - np.floor(np.log10(np.abs(values)))
+        scale = 10.0 ** np.abs(places)
+        found = np.where(places < 0, np.rint(values / scale) * scale, np.rint(values * scale) / scale)
+        return np.where(np.isfinite(found), found, values)
+
+    return apply(rounded, x)
+
+
+def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    return apply(np.clip, a, -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max)
+
+
+def as_logical(x: Any) -> Any:
+    if not isinstance(x, Factor):
+        return apply(np.not_equal, x, 0)
+    truths = dict.fromkeys(["T", "TRUE", "True", "true"], 1.0) | dict.fromkeys(["F", "FALSE", "False", "false"], 0.0)
+    return Numbers(x.lookup([truths.get(name, np.nan) for name in x.labels]), "logical")
+
+
+def _of_fit(which: str) -> Callable[[Any], Numbers]:
+    def part(object: Any) -> Numbers:
+        if not isinstance(object, Numbers) or object.names != FIT_COLUMNS:
+            raise LinfitError("this needs a fit, passed in env=")
+        return Numbers(object.values[FIT_COLUMNS.index(which)])
+
+    return part
+
+
 def is_na(x: Any) -> Numbers:
     return Numbers(missing_rows(x if isinstance(x, Numbers) else arguments.factor(x)), "logical")
 
@@ -162,6 +237,7 @@ def _extreme(both: np.ufunc, present: np.ufunc) -> Callable[..., Any]:
     return extreme
 
 
+_AS_NUMBER = {"TRUE": "1", "FALSE": "0"}
 _MIRRORED: dict[Any, Any] = {np.less: np.greater, np.less_equal: np.greater_equal}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 COMPARISONS: dict[str, np.ufunc] = {
@@ -173,12 +249,12 @@ COMPARISONS: dict[str, np.ufunc] = {
     ">=": np.greater_equal,
 }
 INFIX: dict[str, Callable[[Any, Any], Any]] = {
-    "+": lambda a, b: apply(np.add, a, b),
-    "-": lambda a, b: apply(np.subtract, a, b),
+    "+": lambda a, b: exactly(np.add, a, b),
+    "-": lambda a, b: exactly(np.subtract, a, b),
     "*": lambda a, b: apply(np.multiply, a, b),
     "/": lambda a, b: apply(np.divide, a, b),
-    "%%": lambda a, b: apply(np.mod, a, b),
-    "%/%": lambda a, b: apply(np.floor_divide, a, b),
+    "%%": lambda a, b: exactly(np.mod, a, b),
+    "%/%": lambda a, b: exactly(np.floor_divide, a, b),
     "^": power,
     "|": lambda a, b: _logical(apply(_either, a, b)),
     "&": lambda a, b: _logical(apply(lambda x, y: _negated(_either(_negated(x), _negated(y))), a, b)),
@@ -210,8 +286,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "np.round": round_,
     "pmin": _extreme(np.minimum, np.fmin),
     "pmax": _extreme(np.maximum, np.fmax),
-    "ifelse": ifelse,
-    "np.where": ifelse,
+    "np.where": where,
+    "signif": signif,
+    "np.clip": clip,
+    "as.logical": as_logical,
+    **dict.fromkeys(["fitted", "fitted.values", "predict"], _of_fit("fitted")),
+    **dict.fromkeys(["residuals", "resid"], _of_fit("residuals")),
     "is.na": is_na,
     "np.isnan": is_na,
     "I": lambda x: x,

@@ -9,20 +9,36 @@ import numpy as np
 import pandas as pd
 
 from linfit._data.contrasts import Contrast
-from linfit._data.values import Factor, Numbers
+from linfit._data.values import Expansion, Factor, Numbers, text_factor
 from linfit._errors import LinfitError, listed
+from linfit._formula.tree import Call
 from linfit._variables.functions import arguments, elementwise
 from linfit._variables.learned import Moments, Site
 from linfit._variables.levels import MAX_COLUMNS, recoding
 
 # The functions whose result is their first argument's own levels, or those of all their arguments.
 CONVERSIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction", "as.character"}
+CONVERSIONS |= {"droplevels", "addNA"}
+_MOST_INDICATORS = 1000
+
+
+def _own_values(found: Factor, labels: list[str]) -> Any:
+    """The levels of these labels as the data has them, where it has them."""
+    values, levels = dict(zip(found.labels, found.level_values, strict=True)), np.empty(len(labels), object)
+    levels[:] = [values.get(name, name) for name in labels]
+    return levels
 
 
 def _with_levels(found: Factor, levels: list[str]) -> Factor:
     if len(set(levels)) < len(levels):
         raise LinfitError(f"the levels must all differ: {listed(levels)}")
-    return replace(found, codes=recoding(found, levels)[found.codes], levels=np.array(levels, object), sort=False)
+    return replace(
+        found,
+        codes=recoding(found.labels, levels)[found.codes],
+        levels=_own_values(found, levels),
+        sort=False,
+        drop_unused=False,
+    )
 
 
 def _relabelled(found: Factor, labels: Any) -> Factor:
@@ -33,8 +49,12 @@ def _relabelled(found: Factor, labels: Any) -> Factor:
     return replace(found, codes=found.lookup(codes, -1), levels=distinct)
 
 
+def as_factor(x: Any) -> Factor:
+    return replace(arguments.factor(x), text=False, logical=False)
+
+
 def factor(site: Site, x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> Factor:
-    found = replace(arguments.factor(x), text=False, logical=False)
+    found = replace(as_factor(x), drop_unused=True)
     if levels is not None:
         found = _with_levels(found, arguments.labels(levels, "levels"))
     if labels is not None:
@@ -42,19 +62,29 @@ def factor(site: Site, x: Any, levels: Any = None, labels: Any = None, ordered: 
     return found if ordered is None else replace(found, ordered=arguments.flag(ordered, "ordered"))
 
 
-def with_contrast(site: Site, x: Any, contr: Any = None, *, levels: Any = None) -> Factor:
-    found = factor(site, x, levels)
+def with_contrast(site: Site, x: Any, contr: Any = None, *, levels: Any = None, base: Any = None) -> Factor:
+    found = as_factor(x) if levels is None else factor(site, x, levels)
+    if base is not None:
+        if contr is not None and Contrast.of(contr).scheme != "treatment":
+            raise LinfitError("base only applies to treatment contrasts")
+        contr = contr_treatment(base=base)
     if isinstance(contr, Numbers | Factor):
         raise LinfitError("the second argument must be a contrast, such as contr.sum, not a column")
     return found if contr is None else replace(found, contrast=Contrast.of(contr, padded=True))
 
 
 def treatment(reference: Any = None) -> Contrast:
+    if isinstance(reference, float):
+        return Contrast("treatment", number=reference)
     return Contrast("treatment", None if reference is None else "".join(arguments.labels(reference, "reference")))
 
 
+def contr_treatment(n: Any = None, base: Any = None) -> Contrast:
+    return Contrast("treatment", None if base is None else arguments.whole(base, "base", 1, MAX_COLUMNS) - 1)
+
+
 def relevel(site: Site, x: Any, ref: Any) -> Factor:
-    found = site.settled(arguments.factor(x))
+    found = site.settled(arguments.factor(x), unused=True)
     # As in R, a number is a position.
     base = ref if isinstance(ref, str) else arguments.whole(ref, "ref", 1, len(found.labels)) - 1
     first = found.labels[Contrast("treatment", base).reference(found.labels)]
@@ -62,9 +92,8 @@ def relevel(site: Site, x: Any, ref: Any) -> Factor:
 
 
 def interaction(site: Site, x: Any, *others: Any, sep: Any = ".", drop: Any = False) -> Factor:
-    arguments.flag(drop, "drop")  # Levels that do not occur are dropped in any case.
     joint = "".join(arguments.labels(sep, "sep"))
-    first, *rest = (site.settled(arguments.factor(value), f"levels {i}") for i, value in enumerate((x, *others)))
+    first, *rest = (site.settled(arguments.factor(value), f"levels {i}", True) for i, value in enumerate((x, *others)))
     codes, names = first.codes.astype(np.intp), first.labels
     for part in rest:
         if len(names) * len(part.labels) > 50 * MAX_COLUMNS:
@@ -73,7 +102,7 @@ def interaction(site: Site, x: Any, *others: Any, sep: Any = ".", drop: Any = Fa
         names = [name + joint + level for level in part.labels for name in names]
     if len(set(names)) < len(names):
         raise LinfitError(f"joined by {joint!r}, different cells get the same name. Choose another sep.")
-    return Factor(codes, np.array(names, object))
+    return Factor(codes, np.array(names, object), drop_unused=arguments.flag(drop, "drop"))
 
 
 def cut(
@@ -117,22 +146,76 @@ def as_numeric(site: Site, x: Any) -> Any:
     if not site.knows("levels"):
         if not isinstance(x, Factor):
             return elementwise.apply(np.positive, x)
-        if x.text:
+        if x.text or site.frozen:  # The fit had numbers, so these levels stand for numbers.
             return Numbers(x.lookup(pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)))
-    found = site.settled(arguments.factor(x), unused=True)
-    return Numbers(found.lookup(np.arange(1.0, len(found.labels) + 1)))
+    return _positions(site.settled(arguments.factor(x), unused=True))
 
 
 def as_character(x: Any) -> Factor:
     found = arguments.factor(x)
-    return Factor(found.codes, np.array(found.labels, object), sort=True, text=True)
+    return text_factor(found.codes, found.labels)
+
+
+def ifelse(site: Site, test: Any, yes: Any, no: Any) -> Any:
+    """As in R, a factor gives the positions of its levels. Text stays text."""
+
+    def plain(value: Any, step: str) -> Any:
+        declared = site.knows(step) if site.frozen else isinstance(value, Factor) and not value.text
+        return _positions(site.settled(arguments.factor(value), step, unused=True)) if declared else value
+
+    return elementwise.where(test, plain(yes, "yes"), plain(no, "no"))
+
+
+def _positions(found: Factor) -> Numbers:
+    return Numbers(found.lookup(np.arange(1.0, len(found.levels) + 1)))
+
+
+def add_na(site: Site, x: Any, ifany: Any = False) -> Factor:
+    """Missing becomes a last level. Like any other, it is dropped if no row has it."""
+    found = site.settled(arguments.factor(x), unused=True)
+    if "NA" in found.labels:
+        raise LinfitError("there is a level named 'NA' already")
+    codes = np.where(found.codes < 0, len(found.levels), found.codes.astype(np.intp))
+    return replace(found, codes=codes, levels=np.append(found.levels, np.array(["NA"], object)))
+
+
+def indicators(site: Site, f: Any, x: Any = None, ref: Any = None) -> Numbers:
+    """fixest's i(): a column for each level of f but `ref`, times x. Without x, `ref` is by default the first level."""
+    assert isinstance(site.node, Call)
+    typed = {
+        keyword or i: child.label
+        for i, (keyword, child) in enumerate(zip(site.node.keywords, site.node.children, strict=True))
+    }
+    found = site.settled(arguments.factor(f))
+    if x is not None and not isinstance(x, Numbers | Factor):  # As in i(period, 3).
+        x, ref = None, x
+    omitted = (
+        found.labels[:1] * (x is None)
+        if ref is None
+        else found.labels[:1]
+        if ref is True
+        else arguments.labels(ref, "ref")
+    )
+    if unknown := [name for name in omitted if name not in found.labels]:
+        raise LinfitError(f"the reference {unknown[0]!r} is not one of the levels {listed(found.labels)}")
+    places = [j for j, name in enumerate(found.labels) if name not in omitted]
+    if not 0 < len(places) <= _MOST_INDICATORS:
+        raise LinfitError(
+            f"i() makes from 1 to {_MOST_INDICATORS:,} columns, not {len(places):,}. Use f:x, or absorb f."
+        )
+    columns = (found.codes == np.array(places)[:, None]) * (1.0 if x is None else arguments.column(x))
+    columns[:, found.codes < 0] = np.nan
+    start, end = typed.get("f", typed.get(0)), "" if x is None else f":{typed.get('x', typed.get(1))}"
+    names = tuple(f"{start}::{found.labels[j]}{end}" for j in places)
+    return Numbers(columns, names=names, expansion=Expansion(tuple(found.labels), tuple(omitted)))
 
 
 CONTRASTS = {
     spelling: Contrast(scheme.lower())
-    for scheme in ("treatment", "sum", "helmert", "poly", "SAS")
+    for scheme in ("treatment", "sum", "helmert", "poly", "SAS", "Diff")
     for spelling in (f"contr.{scheme}", scheme, scheme[0].upper() + scheme[1:])
-}
+    if spelling != "contr.Diff"
+} | {"contr.sdif": Contrast("diff")}
 
 
 def _scheme(name: str) -> Callable[..., Contrast]:
@@ -142,9 +225,13 @@ def _scheme(name: str) -> Callable[..., Contrast]:
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _scheme(name) for name in CONTRASTS if name[0].isupper() or "." in name},
     "Treatment": treatment,
-    "contr.treatment": lambda n=None, base=1: Contrast("treatment", arguments.whole(base, "base", 1, MAX_COLUMNS) - 1),
+    "contr.treatment": contr_treatment,
     "factor": factor,
-    "as.factor": lambda site, x: factor(site, x),
+    "as.factor": as_factor,
+    "droplevels": lambda x: replace(as_factor(x), drop_unused=True),
+    "addNA": add_na,
+    "ifelse": ifelse,
+    "i": indicators,
     "ordered": lambda site, x, levels=None, labels=None: factor(site, x, levels, labels, True),
     "as.ordered": lambda site, x: factor(site, x, ordered=True),
     "C": with_contrast,

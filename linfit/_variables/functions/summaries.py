@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from linfit._data.values import Numbers
-from linfit._errors import LinfitError
+from linfit._errors import LinfitError, check_choice
 from linfit._linalg.arrays import Array
 from linfit._variables.functions import arguments
-from linfit._variables.learned import Moments, Site
+from linfit._variables.learned import Moments, Site, digest_of
 
 
 def _check_complete(moments: Moments, na_rm: Any) -> None:
@@ -18,8 +19,8 @@ def _check_complete(moments: Moments, na_rm: Any) -> None:
         raise LinfitError("the column has missing values, so this is missing and no rows are left. Add na.rm=TRUE.")
 
 
-def _statistic(of: Callable[[Moments], float]) -> Callable[..., Any]:
-    def statistic(site: Site, x: Any, *, na_rm: Any = False) -> float:
+def _statistic(of: Callable[[Moments], float], skip_missing: bool = False) -> Callable[..., Any]:
+    def statistic(site: Site, x: Any, *, na_rm: Any = skip_missing) -> float:
         moments = site.learn("moments", partial(Moments.of, arguments.column(x)))
         _check_complete(moments, na_rm)
         return of(moments)
@@ -51,6 +52,29 @@ def scale(site: Site, x: Any, center: Any = True, scale: Any = True) -> Numbers:
     return Numbers(scaled.reshape(x.values.shape), names=x.names)
 
 
+def deviation(site: Site, a: Any, *, ddof: Any = 0) -> float:
+    """numpy's, which divides by n."""
+    moments = site.learn("moments", partial(Moments.of, arguments.column(a)))
+    return float(np.sqrt(np.divide(moments.squares, moments.count - arguments.whole(ddof, "ddof", 0))))
+
+
+def standardize(site: Site, x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) -> Numbers:
+    """patsy's."""
+    spread, values = deviation(site, x, ddof=ddof), arguments.column(x)
+    origin = site.learn("moments", Moments).mean if arguments.flag(center, "center") else 0.0
+    return Numbers((values - origin) / (spread if arguments.flag(rescale, "rescale") else 1.0))
+
+
+def rank(site: Site, x: Any, na_last: Any = None, ties_method: Any = "average") -> Numbers:
+    values = arguments.column(x)
+    check_choice("ties.method", ties_method, ("average", "first", "min", "max"))
+    check_choice("na.last", na_last, (None, "keep"))
+    if na_last is None and np.isnan(values).any():
+        raise LinfitError("the column has missing values, which R would rank last. Add na.last='keep' to drop them.")
+    site.own_rows_only("rank", digest_of(values))
+    return Numbers(pd.Series(values).rank(method=ties_method).to_numpy())
+
+
 def _single(given: Any, what: str) -> float:
     value = arguments.constant(given, what)
     if value.size != 1:
@@ -60,7 +84,10 @@ def _single(given: Any, what: str) -> float:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mean": _statistic(lambda moments: moments.mean),
-    "np.mean": _statistic(lambda moments: moments.mean),
+    "np.mean": _statistic(lambda moments: moments.mean, skip_missing=True),
+    "np.std": deviation,
+    "standardize": standardize,
+    "rank": rank,
     "sd": _statistic(lambda moments: moments.variance**0.5),
     "var": _statistic(lambda moments: moments.variance),
     "min": _statistic(lambda moments: moments.low),

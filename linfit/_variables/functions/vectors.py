@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linfit._data.values import Numbers
+from linfit._data.values import EXACT, Numbers
 from linfit._errors import LinfitError
 from linfit._formula.tree import Call
 from linfit._linalg.arrays import Array
@@ -18,6 +18,8 @@ _LONGEST = 100_000
 def combine(*values: Any) -> Array:
     if any(isinstance(value, str) or getattr(value, "dtype", None) == np.dtype(object) for value in values):
         return np.array([name for value in values for name in arguments.labels(value, "the values")], object)
+    if any(type(value) is int and abs(value) > EXACT for value in values):
+        return np.array(values, object)
     if values and all(isinstance(value, bool) for value in values):
         return np.array(values)
     return np.concatenate([arguments.constant(value, "each value").ravel() for value in values] or [np.empty(0)])
@@ -34,7 +36,7 @@ def seq(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> Array:
     if not 0 <= (last - first) / step < _LONGEST:
         raise LinfitError(f"a sequence must step towards its end, and have at most {_LONGEST:,} values")
     sequence: Array = first + step * np.arange(int((last - first) / step + 1e-10) + 1)
-    return sequence
+    return sequence.clip(min(first, last), max(first, last))  # 3 × 0.1 is a little over 0.3.
 
 
 def cbind(site: Site, /, *columns: Any, **named: Any) -> Numbers:
@@ -44,10 +46,14 @@ def cbind(site: Site, /, *columns: Any, **named: Any) -> Numbers:
     unnamed = iter(columns)
     pairs = list(zip(site.node.keywords, site.node.children, strict=True))
     values = [named[keyword.replace(".", "_")] if keyword else next(unnamed) for keyword, _ in pairs]
-    names = tuple(keyword or child.label for keyword, child in pairs)
+    names, parts = list[str](), []
+    for (keyword, child), value in zip(pairs, values, strict=True):
+        several = isinstance(value, Numbers) and value.values.ndim == 2
+        names += value.names if several else [keyword or child.label]
+        parts.append(value.floats if several else arguments.column(value)[None])
     if len(set(names)) < len(names):
         raise LinfitError("the same column stands twice")
-    return Numbers(np.stack([arguments.column(value) for value in values]), names=names)
+    return Numbers(np.concatenate(parts), names=tuple(names))
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {"c": combine, "seq": seq, "cbind": cbind}

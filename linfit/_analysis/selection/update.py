@@ -1,0 +1,69 @@
+"""Fitting a model again, with changes."""
+
+from dataclasses import replace
+from typing import Any
+
+from linfit._data.sources import open_source
+from linfit._errors import LinfitError
+from linfit._fit import Fit
+from linfit._fitting.arguments import contrasts_of, with_arguments
+from linfit._fitting.fit import fit_model
+from linfit._fitting.refit import changed_formula, source_for, spec_for
+from linfit._formula.tree import Node
+from linfit._inference.covariances.robust import with_covariance_of
+
+
+def update(
+    fit: Fit,
+    formula: str | None = None,
+    *,
+    data: Any = ...,
+    weights: Any = ...,
+    subset: Any = ...,
+    offset: Any = ...,
+    contrasts: Any = ...,
+    env: Any = ...,
+) -> Fit:
+    """Fit again with some arguments changed. Those left out stay as they are, and None removes one.
+
+    Parameters
+    ----------
+    formula : str, optional
+        `.` stands for that side of the old one. Absorbed factors stay, unless it has a `|`: `| 0` removes them.
+    data, weights, subset, offset, contrasts
+        As for `lm`. With other data, values that were given for the old rows must be given again.
+    env : dict
+        Names to add or replace.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ x + z", df).update(". ~ . - z + g").formula
+    'y ~ x + g'
+    >>> lf.lm("y ~ x", df).update(subset="z > 1").nobs
+    8
+    """
+    single = len(fit.solution.rss) == 1
+    unchanged = formula is None and fit.formula == fit.design.formula.text
+    spec = spec_for(
+        fit, fit.design.formula if unchanged else changed_formula(fit, ". ~ ." if formula is None else formula)
+    )
+    by_row = {
+        name: given
+        for name, given in {"weights": weights, "subset": subset, "offset": offset}.items()
+        if given is not ...
+    }
+    stale = [
+        name
+        for name in ("weights", "subset", "offset")
+        if name not in by_row and not isinstance(getattr(spec, name), Node | None)
+    ]
+    if data is not ... and stale:
+        raise LinfitError(f"{stale[0]} was given as values for the old rows. Give it again, or pass {stale[0]}=None.")
+    if contrasts is not ...:
+        spec = replace(spec, contrasts=contrasts_of(contrasts), inherited=False)
+    source = source_for(fit) if data is ... else open_source(data)
+    spec, source = with_arguments(spec, source, None if env is ... else env, **by_row)
+    new = fit_model(spec, source, fit.tol, fit.singular_ok)
+    if single and len(new.design.responses) > 1:
+        raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
+    return with_covariance_of(fit, new, same_rows=data is ...)
