@@ -1,26 +1,27 @@
 """Analysis of variance by term: sequential, Type II and Type III."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
+from linfit._analysis.anova.effect_sizes import Sums, sizes_table
 from linfit._analysis.anova.nested import compare
 from linfit._analysis.anova.type_three import TypeThree
 from linfit._analysis.anova.type_two import type_two
+from linfit._analysis.anova.types import AnovaType, type_number
 from linfit._display.styles import Style
 from linfit._display.table import Table
-from linfit._errors import LinfitError, check_choice, listed
+from linfit._errors import LinfitError, listed
 from linfit._fit import Fit, Model, record_of
 from linfit._inference.estimates import f_tail, is_classical, require_classical
 from linfit._inference.f_tests import FTest, gain_test
-from linfit._inference.goodness import PERFECT, is_perfect
+from linfit._inference.goodness import PERFECT, is_perfect, model_squares
 from linfit._inference.submodels import Submodels
 from linfit._linalg.arrays import Array, quiet
 
 
 class AnovaTable(Table):
-    """An analysis of variance with a row for each term.
+    """An analysis of variance with a row for each term, or for each of some nested fits.
 
     Examples
     --------
@@ -28,39 +29,42 @@ class AnovaTable(Table):
     ['x', 'z', 'Residuals']
     """
 
-    _metadata = ["_style", "_nobs"]  # noqa: RUF012
-    _nobs: int
+    _metadata = ["_style", "_sums"]  # noqa: RUF012
+    _sums: Sums | str = "effect sizes need the table of one fit, as fit.anova() returns it"  # Or why there are none.
 
     @quiet
-    def effect_sizes(self) -> Table:
-        """Partial η² = SS / (SS + RSS), and partial ω² = df(F − 1) / (df(F − 1) + n), which may be negative.
+    def effect_sizes(self, *, level: float = 0.95) -> Table:
+        """The share of the variation that each term accounts for.
+
+        Partial η² is SS / (SS + RSS). Partial ω² is df(F − 1) / (df(F − 1) + n), which is less biased and may be
+        negative. `lower.CL` and `upper.CL` are Smithson's limits for partial η², from the non-central F distribution.
+        η² is SS over the total sum of squares.
+
+        Parameters
+        ----------
+        level : float
+            The level of the intervals.
 
         Examples
         --------
         >>> lf.lm("y ~ z + g", df).anova(type=2).effect_sizes()
-          Partial eta^2 Partial omega^2
+          Partial eta^2 Partial omega^2 lower.CL upper.CL eta^2
         z ...
         """
-        if "Sum Sq" not in self.columns:
-            raise LinfitError("effect sizes need sums of squares, which a robust fit's table does not have")
-        squares, df, f = (self[name].to_numpy(float) for name in ("Sum Sq", "Df", "F value"))
-        excess = df[:-1] * (f[:-1] - 1)
-        sizes = {
-            "Partial eta^2": squares[:-1] / (squares[:-1] + squares[-1]),
-            "Partial omega^2": excess / (excess + self._nobs),
-        }
-        return Table.of(sizes, self.index[:-1], Style())
+        if isinstance(self._sums, str):
+            raise LinfitError(self._sums)
+        return sizes_table(self._sums, level)
 
 
 @quiet
-def anova(fit: Fit, *bigger: Model, type: Literal[1, 2, 3] = 1) -> Table:
+def anova(fit: Fit, *bigger: Model, type: AnovaType = 1) -> AnovaTable:
     """The analysis of variance of one fit, or the comparison of nested ones.
 
     Parameters
     ----------
     *bigger : LinearModel
         Further fits to the same rows, weights and response, each nested in the next or containing it.
-    type : {1, 2, 3}
+    type : {1, 2, 3, "I", "II", "III"}
         1 tests each term after the earlier ones, and 2 after all that do not contain it. 3 tests its marginal
         means, with equal weights and covariates at their means. No type depends on the contrasts.
 
@@ -76,15 +80,20 @@ def anova(fit: Fit, *bigger: Model, type: Literal[1, 2, 3] = 1) -> Table:
     Residuals  7   4.674   0.668
     ...
     """
-    check_choice("type", type, (1, 2, 3))
+    number = type_number(type)
     if bigger:
-        if type != 1:
+        if number != 1:
             raise LinfitError("type applies to the table of one fit, not to a comparison of fits")
-        return compare([fit, *map(record_of, bigger)])
-    return _sequential(fit) if type == 1 else _marginal(fit, type)
+        return _recast(compare([fit, *map(record_of, bigger)]))
+    return _sequential(fit) if number == 1 else _marginal(fit, number)
 
 
-def _sequential(fit: Fit) -> Table:
+def _recast(table: Table) -> AnovaTable:
+    """A table that has no effect sizes."""
+    return AnovaTable.of(table, table.index, table._style)
+
+
+def _sequential(fit: Fit) -> AnovaTable:
     require_classical(fit, "a sequential analysis of variance", "Use anova(type=2) or anova(type=3).")
     gains = Submodels(fit).sequence()[fit.design.formula.intercept :]
     tests = {label: gain_test(fit, gain) for label, gain in zip(fit.terms, gains, strict=True) if gain.df}
@@ -93,7 +102,7 @@ def _sequential(fit: Fit) -> Table:
     return _table(fit, list(tests), columns, "Analysis of Variance Table")
 
 
-def _marginal(fit: Fit, type: int) -> Table:
+def _marginal(fit: Fit, type: int) -> AnovaTable:
     tests, notes = (type_two(fit), []) if type == 2 else TypeThree(fit).tests()
     if idle := [label for label, test in zip(fit.terms, tests, strict=True) if not test.df]:
         notes.append(
@@ -114,11 +123,19 @@ def _columns(fit: Fit, tests: Sequence[FTest]) -> dict[str, Array]:
     return {"Df": df.astype(int), "F": f, **own_df, "Pr(>F)": p}
 
 
-def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, notes: Sequence[str] = ()) -> Table:
+def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, notes: Sequence[str] = ()) -> AnovaTable:
     undefined = {
         (label, name) for label, count in zip(labels, columns["Df"], strict=False) if count for name in columns
     }
     notes = (*notes, PERFECT) if is_perfect(fit) else tuple(notes)
     heading = f"{title}\n\nResponse: {fit.response_text}"
     style = Style("anova", heading, "", notes, 0, frozenset({*undefined, ("Residuals", "Mean Sq")}))
-    return AnovaTable.of(columns, [*labels, "Residuals"], style).carrying(_nobs=fit.nobs)
+    return AnovaTable.of(columns, [*labels, "Residuals"], style).carrying(_sums=_sums(fit, labels, columns))
+
+
+def _sums(fit: Fit, labels: list[str], columns: dict[str, Array]) -> Sums | str:
+    if not is_classical(fit):
+        return "effect sizes need sums of squares, which a robust fit's table does not have"
+    squares, df = (columns[name][:-1].copy() for name in ("Sum Sq", "Df"))
+    error_squares, error_df, count = (np.full(len(labels), value) for value in (fit.rss, fit.df_residual, fit.nobs))
+    return Sums(labels, squares, df, error_squares, error_df, count, model_squares(fit) + fit.rss)

@@ -1,23 +1,39 @@
 """Multivariate analysis of variance."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Literal, get_args
+from itertools import combinations, pairwise
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import scipy
 
 from linfit._analysis.anova.nested import check_nested, models_heading
+from linfit._analysis.anova.type_three import TypeThree
+from linfit._analysis.anova.type_two import type_two_gains
+from linfit._analysis.anova.types import AnovaType, type_number
+from linfit._design.coded_rows import CodedRows
 from linfit._display.styles import Style
 from linfit._display.table import Table
-from linfit._errors import LinfitError, check_choice
+from linfit._errors import LinfitError, check_choice, listed
 from linfit._fit import Fit
 from linfit._inference.estimates import f_tail
+from linfit._inference.f_tests import Hypothesis
+from linfit._inference.row_values import fitted_blocks
 from linfit._inference.submodels import Submodels
-from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.arrays import WIDE, Array, column_norms, quiet
+from linfit._linalg.whitened import Whitened
 
 Test = Literal["Pillai", "Wilks", "Hotelling-Lawley", "Roy"]
 _COLUMNS = ["approx F", "num Df", "den Df", "Pr(>F)"]
+# A response's residuals are nothing under these shares of their own length, and of the response's: after its shift,
+# and before. The last two are rounding error however well the others fit.
+_SHARE_OF_RESIDUALS, _SHARE_OF_SHIFTED, _SHARE_OF_UNSHIFTED = 1e-6, 1e-7, 1e-13
+
+
+class _Part(NamedTuple):
+    label: str
+    df: int
+    products: Array  # H, the cross-products of what the hypothesis explains.
 
 
 def _statistic(test: str, roots: Array, h: int, e: int) -> list[float]:
@@ -43,29 +59,108 @@ def _statistic(test: str, roots: Array, h: int, e: int) -> list[float]:
 
 
 def residual_products(fit: Fit) -> Array:
-    return np.asarray(fit.solution.residuals.T @ fit.solution.residuals)
+    """E, the weighted cross-products of the residuals."""
+    if fit.solution.reduced.leftover is None:
+        return np.asarray(fit.solution.residuals.T @ fit.solution.residuals)
+
+    def of_rows(rows: CodedRows) -> Array:
+        count = len(fit.solution.rss)
+        products = np.zeros((count, count))
+        for block in fitted_blocks(fit, rows, room=count):
+            residuals = block.weighted(block.all_residuals)
+            products += residuals @ residuals.T
+        return products
+
+    return fit.rows.reduce(of_rows)
 
 
-def _roots(fit: Fit, hypothesis: Array) -> Array:
-    residual = residual_products(fit)
-    scale = np.sqrt(np.outer(residual.diagonal(), residual.diagonal()))
-    if fit.df_residual < len(residual) or not scale.all() or np.linalg.eigvalsh(residual / scale)[0] < 1e-12:
+def _effects(fit: Fit) -> Array:
+    """Q'Y, for the responses as they were given."""
+    solution = fit.solution
+    return fit.unshifted(solution.effects, solution.coordinates(np.eye(solution.width, 1)))
+
+
+def _independent_residuals(fit: Fit) -> Array:
+    """E, unless some combination of the responses has no residuals but rounding error."""
+    count, lengths = len(fit.solution.rss), np.sqrt(fit.solution.rss)
+    if fit.df_residual < count:
         raise LinfitError(
-            f"the residuals of the {len(residual)} responses are linearly dependent, so there is no multivariate test. "
-            "Drop a response that follows from the others, or add rows."
+            f"the residuals of the {count:,} responses are linearly dependent, as they have only {fit.df_residual:,} "
+            "degrees of freedom. So there is no multivariate test. Drop responses, or add rows."
         )
+    products = residual_products(fit)
+    shifted, unshifted = (np.hypot(lengths, column_norms(part)) for part in (fit.solution.effects, _effects(fit)))
+    floors = np.max([_SHARE_OF_RESIDUALS * lengths, _SHARE_OF_SHIFTED * shifted, _SHARE_OF_UNSHIFTED * unshifted], 0)
+    involved = floors == 0
+    if not involved.any():
+        values, vectors = np.linalg.eigh(products / np.outer(floors, floors))
+        involved = (np.abs(vectors[:, values < 1]) > 1e-3).any(axis=1)
+    if involved.any():
+        names = [name for name, own in zip(fit.design.responses, involved, strict=True) if own]
+        raise LinfitError(
+            f"the residuals of the {count:,} responses are linearly dependent, so there is no multivariate test. "
+            f"Drop a response that follows from the predictors and the others: the dependency involves {listed(names)}."
+        )
+    return products
+
+
+def _roots(hypothesis: Array, residual: Array) -> Array:
+    scale = np.sqrt(np.outer(residual.diagonal(), residual.diagonal()))
     return np.asarray(scipy.linalg.eigvalsh(hypothesis / scale, residual / scale).clip(0))
 
 
+def _hypothesis_products(fit: Fit, functions: Whitened) -> Array:
+    """H for the hypothesis that independent functions are zero for every response."""
+    values = functions.products(functions.like(_effects(fit).T))
+    if len(functions) <= WIDE:
+        effects = Hypothesis(fit, functions, values).orthonormal[1]
+        return np.asarray(effects.T @ effects)
+    # A factor of many levels has no room for a basis, but has sums of squares. And 2·a'b = |a + b|² - |a|² - |b|².
+    lengths = np.sqrt([Hypothesis(fit, functions, column).sum_of_squares for column in values.T])
+    products = np.diag(lengths**2)
+    for i, j in combinations(np.flatnonzero(lengths), 2):
+        both = Hypothesis(fit, functions, values[:, i] / lengths[i] + values[:, j] / lengths[j]).sum_of_squares
+        products[i, j] = products[j, i] = (both / 2 - 1) * lengths[i] * lengths[j]
+    return products
+
+
+def _parts(fit: Fit, type: int) -> tuple[list[_Part], list[str]]:
+    """The hypothesis of each term, and the terms of which only a part is estimable."""
+    if type == 1:
+        labels = ["(Intercept)"] * fit.design.formula.intercept + fit.terms
+        gains = zip(labels, Submodels(fit).sequence(), strict=True)
+        return [_Part(label, gain.df, gain.products) for label, gain in gains if gain.df], []
+    if type == 2:
+        gains = zip(fit.terms, type_two_gains(fit), strict=True)
+        return [_Part(label, gain.df, gain.products) for label, gain in gains], []
+    hypotheses, parts, partial = TypeThree(fit), [], []
+    for term, label in enumerate(fit.terms):
+        estimates, whole = hypotheses.estimates(term)
+        parts.append(_Part(label, len(estimates), _hypothesis_products(fit, estimates.whitened)))
+        partial += [label] * (not whole)
+    return parts, partial
+
+
 @quiet
-def manova(fit: Fit, test: Test) -> Table:
+def manova(fit: Fit, test: Test, type: AnovaType = 1) -> Table:
     check_choice("test", test, get_args(Test))
-    labels = ["(Intercept)"] * fit.design.formula.intercept + fit.terms
-    parts = [(label, gain) for label, gain in zip(labels, Submodels(fit).sequence(), strict=True) if gain.df]
-    rows = [[gain.df, *_statistic(test, _roots(fit, gain.products), gain.df, fit.df_residual)] for _, gain in parts]
-    index = [*(label for label, _ in parts), "Residuals"]
-    style = Style("anova", "Analysis of Variance Table\n")
-    return Table.of([*rows, [fit.df_residual, *[np.nan] * 5]], index, style, ["Df", test, *_COLUMNS])
+    number = type_number(type)
+    residual, untested = _independent_residuals(fit), [np.nan] * 5
+    parts, partial = _parts(fit, number)
+    rows = [
+        [df, *(_statistic(test, _roots(products, residual), df, fit.df_residual) if df else untested)]
+        for _, df, products in parts
+    ]
+    notes = []
+    if partial := list(dict.fromkeys(partial + [part.label for part in parts if not part.df])):
+        notes.append(
+            f"Other terms, or empty cells, leave only part or none of the hypothesis estimable for {listed(partial)}. "
+            "What is left is tested."
+        )
+    title = "Analysis of Variance Table" if number == 1 else f"Type {'I' * number} MANOVA Tests: {test} test statistic"
+    index = [*(part.label for part in parts), "Residuals"]
+    style = Style("anova", f"{title}\n", notes=tuple(notes))
+    return Table.of([*rows, [fit.df_residual, *untested]], index, style, ["Df", test, *_COLUMNS])
 
 
 @quiet
@@ -77,10 +172,12 @@ def compare_multivariate(fits: Sequence[Fit], singles: Sequence[Sequence[Fit]], 
     for same_response in zip(*singles, strict=True):
         check_nested(same_response)
     largest, rows = max(fits, key=lambda fit: fit.rank), list[list[float]]()
+    residual = _independent_residuals(largest)
+    own = {fit: residual if fit is largest else residual_products(fit) for fit in fits}
     for before, fit in pairwise([fits[0], *fits]):
-        products, df = residual_products(fit), fit.df_residual - before.df_residual
+        products, df = own[fit], fit.df_residual - before.df_residual
         variance = np.exp(np.linalg.slogdet(products / fit.df_residual)[1] / len(products))
-        roots = _roots(largest, np.sign(df) * (products - residual_products(before)))
+        roots = _roots(np.sign(df) * (products - own[before]), residual)
         tested = _statistic(test, roots, abs(df), largest.df_residual) if df else [np.nan] * 5
         rows.append([fit.df_residual, df if rows else np.nan, variance, *tested])
     style = Style("anova", f"Analysis of Variance Table\n\n{models_heading([fit.formula for fit in fits])}")

@@ -5,13 +5,13 @@ import math
 import numpy as np
 import scipy
 
+from linfit._analysis.anova.effect_sizes import share_interval
 from linfit._display import numbers
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import check_between
 from linfit._fit import Fit
 from linfit._inference import goodness
-from linfit._inference.distributions import noncentral_f
 from linfit._inference.estimates import f_tail, require_classical
 from linfit._linalg.arrays import quiet
 
@@ -66,19 +66,7 @@ def r_squared_interval(fit: Fit, level: float = 0.95) -> tuple[float, float]:
     f, df = goodness.overall_test(fit).f, (goodness.model_df(fit), fit.df_residual)
     if not df[0]:
         return 0.0, 0.0
-    if not f < 1e30:
-        return (math.nan, math.nan) if math.isnan(f) else (1.0, 1.0)
-
-    def end(chance: float) -> float:
-        if noncentral_f(f, *df, 0) <= chance:
-            return 0.0
-        high = df[0] * f + 10
-        while noncentral_f(f, *df, high) > chance:
-            high *= 2
-        ncp = scipy.optimize.brentq(lambda ncp: noncentral_f(f, *df, ncp) - chance, 0, high, rtol=1e-14)
-        return float(ncp / (ncp + fit.nobs))
-
-    return end((1 + level) / 2), end((1 - level) / 2)
+    return share_interval(f, df, fit.nobs, level)
 
 
 @quiet

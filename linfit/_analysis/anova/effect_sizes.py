@@ -1,0 +1,66 @@
+"""How much of the variation each term accounts for."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import check_between
+from linfit._inference.distributions import noncentral_f
+from linfit._linalg.arrays import Array
+
+
+class Sums(NamedTuple):
+    """What effect sizes are made of, with an entry for each term. Editing a table does not change its sums."""
+
+    labels: Any  # A list or an Index.
+    squares: Array
+    df: Array
+    error_squares: Array
+    error_df: Array
+    nobs: Array  # The observations behind each test.
+    total: float  # The sum of squares about the mean or, with no intercept, about zero.
+
+    @property
+    def f(self) -> Array:
+        return np.asarray(self.squares / self.df / (self.error_squares / self.error_df))
+
+
+def share_interval(f: float, df: tuple[int, int], count: int, level: float) -> tuple[float, float]:
+    """A confidence interval for λ / (λ + count), where λ is the non-centrality of an F test."""
+    if not f < 1e30:
+        return (math.nan, math.nan) if math.isnan(f) else (1.0, 1.0)
+
+    def end(chance: float) -> float:
+        if noncentral_f(f, *df, 0) <= chance:
+            return 0.0
+        high = df[0] * f + 10
+        while noncentral_f(f, *df, high) > chance:
+            high *= 2
+        ncp = scipy.optimize.brentq(lambda ncp: noncentral_f(f, *df, ncp) - chance, 0, high, rtol=1e-14)
+        return float(ncp / (ncp + count))
+
+    return end((1 + level) / 2), end((1 - level) / 2)
+
+
+def sizes_table(sums: Sums, level: float, generalized: Array | None = None) -> Table:
+    check_between("level", level)
+    f = sums.f
+    excess = sums.df * (f - 1)
+    tests = zip(f.tolist(), sums.df.tolist(), sums.error_df.tolist(), strict=True)
+    # Smithson's interval: it counts only the observations that the other terms leave, as partial η² does.
+    limits = np.reshape([share_interval(own, (df, error), df + error + 1, level) for own, df, error in tests], (-1, 2))
+    sizes = {
+        "Partial eta^2": sums.squares / (sums.squares + sums.error_squares),
+        "Partial omega^2": np.where(np.isinf(f), 1.0, excess / (excess + sums.nobs)),
+        "lower.CL": limits[:, 0],
+        "upper.CL": limits[:, 1],
+        "eta^2": sums.squares / sums.total,
+    }
+    if generalized is not None:
+        sizes["Generalized eta^2"] = generalized
+    notes = (f"The limits are for partial eta^2. Confidence level used: {level:g}",)
+    return Table.of(sizes, sums.labels.copy(), Style(notes=notes))

@@ -1,0 +1,62 @@
+"""Effect sizes, and the types of an analysis of variance."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy
+
+import linfit as lf
+from tests.oracle.exchange import assert_close
+from tests.support import messy_fit
+
+
+def test_sequential_shares_add_up_to_r_squared():
+    fit = messy_fit()
+    assert fit.anova().effect_sizes()["eta^2"].sum() == pytest.approx(fit.r_squared)
+
+
+@pytest.mark.parametrize("level", [0.9, 0.95])
+def test_limits_put_the_observed_f_in_each_tail(level):
+    table = messy_fit().anova(type=2)
+    (df, f), error = table.loc["g", ["Df", "F value"]], table.loc["Residuals", "Df"]
+    limits = table.effect_sizes(level=level).loc["g", ["lower.CL", "upper.CL"]].to_numpy()
+    ncp = limits / (1 - limits) * (df + error + 1)
+    assert_close(scipy.stats.ncf.cdf(f, df, error, ncp), [(1 + level) / 2, (1 - level) / 2], 1e-7)
+
+
+def test_one_term_has_the_interval_of_r_squared():
+    fit = messy_fit(formula="y ~ g")
+    assert_close(fit.anova().effect_sizes().loc["g", ["lower.CL", "upper.CL"]], fit.r_squared_interval())
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda table: table.sort_values("Sum Sq", inplace=True),
+        lambda table: table.sort_index(ascending=False, inplace=True),
+        lambda table: table.drop("Residuals", inplace=True),
+        lambda table: table.update(table * 2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
+def test_editing_the_table_changes_no_effect_size(edit):
+    table = messy_fit().anova(type=2)
+    before = table.effect_sizes()
+    edit(table)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(table)).effect_sizes(), before)
+
+
+def test_a_term_with_no_degrees_of_freedom_has_no_size():
+    assert np.isnan(messy_fit().anova(type=2).effect_sizes().loc["x2"]).all()
+
+
+def test_a_comparison_of_fits_has_no_effect_sizes():
+    with pytest.raises(lf.LinfitError, match="one fit"):
+        messy_fit(formula="y ~ x").anova(messy_fit(formula="y ~ x + g")).effect_sizes()
+
+
+@pytest.mark.parametrize("type", [1, 2, 3])
+def test_a_type_may_be_a_numeral(type):
+    assert repr(messy_fit().anova(type="I" * type)) == repr(messy_fit().anova(type=type))
