@@ -1,0 +1,1 @@
+"""Designed experiments: error strata and repeated measures."""

@@ -1,0 +1,255 @@
+"""The tests of an experiment, as tables with a row for each stratum and term."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from linfit._analysis.anova.effect_sizes import Sums, sizes_table
+from linfit._analysis.anova.type_three import TypeThree
+from linfit._analysis.anova.type_two import type_two_gains
+from linfit._analysis.anova.types import AnovaType, type_number
+from linfit._analysis.strata.balance import Repeated, require_even
+from linfit._analysis.strata.sphericity import checked_measures, sphericities
+from linfit._analysis.strata.trial import Stratum, Trial
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import LinfitError, check_choice, listed, nearest
+from linfit._frames import text_index
+from linfit._inference.estimates import f_tail
+from linfit._inference.f_tests import Hypothesis
+from linfit._inference.goodness import PERFECT, is_perfect, model_squares
+from linfit._linalg.arrays import Array, quiet
+
+Correction = Literal["GG", "HF"]
+RESIDUALS = "Residuals"
+_CORRECTIONS = {"GG": "Greenhouse-Geisser", "HF": "Huynh-Feldt"}
+
+
+class Line(NamedTuple):
+    """A row of an analysis of variance."""
+
+    stratum: Stratum
+    term: int | None  # As in `fit.terms`; None for the residuals.
+    df: int
+    squares: float
+
+    @property
+    def label(self) -> str:
+        return RESIDUALS if self.term is None else self.stratum.fit.design.formula.labels[self.term]
+
+
+class Sources(NamedTuple):
+    """What generalized η² needs beyond each test's own sums."""
+
+    errors: float  # The residual sums of squares of all strata.
+    variables: list[set[str]]  # For each row, the labels and columns of its term's variables.
+
+
+class StrataTable(Table):
+    """An analysis of variance indexed by stratum and term. Each term is tested against its stratum's residuals.
+
+    Examples
+    --------
+    >>> lf.aov("y ~ h + Error(g)", df).anova().index.tolist()
+    [('g', 'h'), ('g', 'Residuals'), ('Within', 'h'), ('Within', 'Residuals')]
+    """
+
+    _metadata = ["_style", "_sums", "_sources"]  # noqa: RUF012
+    _sums: Sums
+    _sources: Sources
+
+    @quiet
+    def effect_sizes(self, *, level: float = 0.95, observed: str | Sequence[str] = ()) -> Table:
+        """The share of the variation that each term accounts for.
+
+        The columns are those of `AnovaTable.effect_sizes`, with each stratum's own residuals and dimension. Generalized
+        η² is SS over SS plus the residual sums of squares of all strata, and so can be compared between designs.
+
+        Parameters
+        ----------
+        level : float
+            The level of the intervals. They assume sphericity.
+        observed : str or list of str
+            Variables that were measured and not assigned, such as age. For generalized η², their terms count as
+            variation among subjects.
+
+        Examples
+        --------
+        >>> sizes = lf.aov("y ~ h + Error(g)", df).anova().effect_sizes()
+        >>> sizes.columns[-1]
+        'Generalized eta^2'
+        """
+        if not hasattr(self, "_sums"):
+            raise LinfitError("effect sizes need the table as anova() returns it")
+        squares, (errors, variables) = self._sums.squares, self._sources
+        names = list(map(str, observed)) if pd.api.types.is_list_like(observed) else [str(observed)]
+        known = sorted(set[str]().union(*variables))
+        if unknown := [name for name in names if name not in known]:
+            raise LinfitError(f"observed names {unknown[0]!r}, which is in no term. {nearest(unknown[0], known)}")
+        measured = np.array([not own.isdisjoint(names) for own in variables], bool)
+        return sizes_table(self._sums, level, squares / (squares * ~measured + squares[measured].sum() + errors))
+
+
+def lines_of(trial: Trial, type: int = 1) -> list[Line]:
+    tested = [_tested(stratum, type) for stratum in trial.strata]
+    if type == 3 and trial.errors.terms:
+        _check_within_strata(trial, [line for own in tested for line in own])
+    lines = []
+    for stratum, own in zip(trial.strata, tested, strict=True):
+        fit = stratum.fit
+        lines += [*own, Line(stratum, None, fit.df_residual, fit.rss)] if fit.df_residual else own
+    return lines
+
+
+def _tested(stratum: Stratum, type: int) -> list[Line]:
+    fit, gains = stratum.fit, stratum.gains
+    if type == 3:
+        hypotheses = TypeThree(fit)
+        found = {term: Hypothesis.of(hypotheses.estimates(term)[0]) for term in gains}
+        return [Line(stratum, term, own.df, own.sum_of_squares) for term, own in found.items() if own.df]
+    gains = gains if type == 1 else dict(enumerate(type_two_gains(fit)))
+    return [Line(stratum, term, gain.df, gain.squares.item()) for term, gain in gains.items() if gain.df]
+
+
+def _shortfalls(trial: Trial, lines: Iterable[Line]) -> dict[int, int]:
+    """The terms that are tested on fewer degrees of freedom than they have columns, and on how many."""
+    design = trial.pooled.design
+    columns = np.diff(design.layout.edges)[int(design.formula.intercept) :]
+    tested = np.zeros(len(columns), int)
+    for line in lines:
+        if line.term is not None:
+            tested[line.term] += line.df
+    return {int(term): int(tested[term]) for term in np.flatnonzero(tested < columns)}
+
+
+def _check_within_strata(trial: Trial, lines: list[Line]) -> None:
+    """Refuse a hypothesis that the rows could test, but only by mixing strata."""
+    for term, df in _shortfalls(trial, lines).items():
+        if df < len(TypeThree(trial.pooled).estimates(term)[0]):
+            raise LinfitError(
+                f"the marginal means of {trial.pooled.terms[term]!r} draw on several strata at once, as the cells are "
+                "not equally frequent within each unit. So there is no Type III test. Use type=1, or emmeans()."
+            )
+
+
+def columns_of(lines: Sequence[Line], epsilons: dict[Stratum, float] | None = None) -> dict[str, Array]:
+    """R's columns. A correction scales a stratum's degrees of freedom, which leaves its F as it is."""
+    df, squares = np.array([line.df for line in lines], int), np.array([line.squares for line in lines], float)
+    error_df = np.array([line.stratum.fit.df_residual for line in lines], int)
+    f = squares / df / [np.nan if line.term is None else line.stratum.fit.sigma**2 for line in lines]
+    if epsilons is not None:
+        scales = np.array([epsilons.get(line.stratum, 1.0) for line in lines])
+        df, error_df = df * scales, error_df * scales
+    return {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df, "F value": f, "Pr(>F)": f_tail(f, df, error_df)}
+
+
+def index_of(lines: Sequence[Line]) -> "pd.Index[Any]":
+    """With levels in the order of appearance, so that pandas finds the strata sorted and `.loc` does not warn."""
+    labels = [line.stratum.label for line in lines], [line.label for line in lines]
+    places = [{label: i for i, label in enumerate(dict.fromkeys(own))} for own in labels]
+    codes = [[place[label] for label in own] for place, own in zip(places, labels, strict=True)]
+    levels = [text_index(list(place)) for place in places]
+    return pd.MultiIndex(levels, codes, names=["stratum", "term"], verify_integrity=False)  # type: ignore[arg-type]
+
+
+def notes_of(trial: Trial, lines: Sequence[Line]) -> list[str]:
+    notes = []
+    if trial.converted:
+        notes.append(
+            f"Taken as a factor throughout, for standing inside Error(): {listed(trial.converted)}. For a slope, "
+            f"write I({trial.converted[0]}) outside it."
+        )
+    if bare := list(dict.fromkeys(line.stratum.label for line in lines if not line.stratum.fit.df_residual)):
+        notes.append(f"No residual degrees of freedom are left in {listed(bare)}, so nothing is tested there.")
+    total = float(np.vdot(trial.pooled.solution.effects, trial.pooled.solution.effects)) + trial.pooled.rss
+    exact = (line.stratum.fit for line in lines if line.term is not None and line.stratum.fit.df_residual)
+    if is_perfect(trial.pooled) or any(fit.rss <= 1e-28 * total for fit in exact):
+        notes.append(PERFECT)
+    return notes
+
+
+@quiet
+def anova_table(trial: Trial, type: AnovaType, correction: Correction | None) -> StrataTable:
+    number, epsilons = type_number(type), None
+    check_choice("correction", correction, (None, *get_args(Correction)))
+    if number != 1:
+        require_even(trial, f"a Type {'I' * number} test")
+    lines = lines_of(trial, number)
+    notes = notes_of(trial, lines)
+    if number == 3 and (short := [trial.pooled.terms[term] for term in _shortfalls(trial, lines)]):
+        notes.append(f"Empty cells or aliased columns leave only part or none of {listed(short)} to test.")
+    if correction:
+        found = sphericities(trial, checked_measures(trial, "a correction for sphericity"))
+        epsilons = {stratum: own.epsilon(correction) for stratum, own in found.items()}
+        used = ", ".join(f"{epsilon:.4f} in {stratum.label}" for stratum, epsilon in epsilons.items())
+        notes.append(
+            f"Degrees of freedom are multiplied by the {_CORRECTIONS[correction]} epsilon: {used}."
+            if epsilons
+            else "Nothing needs correcting: sphericity holds for a factor of two levels."
+        )
+    title = "Analysis of Variance Table" if number == 1 else f"Anova Table (Type {'I' * number} tests)"
+    style = Style("anova", f"{title}\n\nResponse: {trial.pooled.response_text}", notes=tuple(notes))
+    index, tests = index_of(lines), np.array([line.term is not None for line in lines], bool)
+    table = StrataTable.of(columns_of(lines, epsilons), index, style)
+    sums, sources = _effect_sums(trial, [line for line in lines if line.term is not None], index[tests])
+    return table.carrying(_sums=sums, _sources=sources)
+
+
+def _effect_sums(trial: Trial, lines: list[Line], index: "pd.Index[Any]") -> tuple[Sums, Sources]:
+    pooled, fits = trial.pooled, [line.stratum.fit for line in lines]
+    # The first stratum has lent a dimension to the grand mean: with that, it counts its units.
+    lent = [trial.grand_mean is not None and line.stratum is trial.strata[0] for line in lines]
+    sums = Sums(
+        index,
+        squares=np.array([line.squares for line in lines], float),
+        df=np.array([line.df for line in lines], int),
+        error_squares=np.array([fit.rss if fit.df_residual else np.nan for fit in fits], float),
+        error_df=np.array([fit.df_residual for fit in fits], int),
+        nobs=np.array([fit.nobs + extra for fit, extra in zip(fits, lent, strict=True)], int),
+        total=model_squares(pooled) + pooled.rss,
+    )
+    formula = pooled.design.formula
+    nodes = [[formula.variables[v] for v in formula.terms[line.term]] for line in lines if line.term is not None]
+    variables = [{name for node in own for name in (node.label, *node.names)} for own in nodes]
+    return sums, Sources(sum(stratum.fit.rss for stratum in trial.strata), variables)
+
+
+@quiet
+def sphericity_table(trial: Trial, measures: list[Repeated]) -> Table:
+    found = sphericities(trial, measures)
+    lines = [line for line in lines_of(trial) if line.stratum in found and line.term is not None]
+    own = [found[line.stratum] for line in lines]
+
+    def corrected(correction: str) -> Array:
+        return columns_of(lines, {stratum: test.epsilon(correction) for stratum, test in found.items()})["Pr(>F)"]
+
+    columns = {
+        "Test statistic": np.array([test.mauchly for test in own], float),
+        "p-value": np.array([test.p_value for test in own], float),
+        "GG eps": np.array([test.greenhouse_geisser for test in own], float),
+        "Pr(>F[GG])": corrected("GG"),
+        "HF eps": np.array([test.huynh_feldt for test in own], float),
+        "Pr(>F[HF])": corrected("HF"),
+    }
+    notes = [] if lines else ["There is nothing to test: sphericity holds for a factor of two levels."]
+    if any(test.huynh_feldt > 1 for test in own):
+        notes.append("An HF eps above 1 is used as 1.")
+    if singular := [stratum.label for stratum, test in found.items() if np.isnan(test.mauchly)]:
+        notes.append(
+            f"There is no Mauchly's test in {listed(singular)}: the subjects are too few for the contrasts, or the "
+            "contrasts depend on each other."
+        )
+    if inexact := [stratum.label for stratum, test in found.items() if not test.exact]:
+        notes.append(f"These are approximate in {listed(inexact)}, where a term takes only some of the contrasts.")
+    heading = "Mauchly Tests for Sphericity, with Greenhouse-Geisser and Huynh-Feldt Corrections\n"
+    return Table.of(columns, index_of(lines), Style("plain", heading, notes=tuple(notes)))
+
+
+@quiet
+def tidy_frame(trial: Trial) -> pd.DataFrame:
+    lines = lines_of(trial)
+    labels = {"stratum": [line.stratum.label for line in lines], "term": [line.label for line in lines]}
+    names = "df", "sumsq", "meansq", "statistic", "p.value"
+    return pd.DataFrame({**labels, **dict(zip(names, columns_of(lines).values(), strict=True))})

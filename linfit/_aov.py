@@ -1,0 +1,217 @@
+"""Designed experiments with error strata: `aov`, and the fit that it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import pandas as pd
+
+from linfit._analysis.anova.types import AnovaType
+from linfit._analysis.strata.combined import combined_fit
+from linfit._analysis.strata.error_terms import split_errors, with_factors
+from linfit._analysis.strata.sphericity import checked_measures
+from linfit._analysis.strata.summary import StrataSummary, summary_of
+from linfit._analysis.strata.tables import Correction, StrataTable, anova_table, sphericity_table, tidy_frame
+from linfit._analysis.strata.trial import Trial, fit_strata
+from linfit._caching import cached_property
+from linfit._data.chunk import Source
+from linfit._data.contrasts import Contrasts
+from linfit._data.sources import open_source
+from linfit._data.values import Numbers
+from linfit._display.markup import as_html
+from linfit._display.table import Table
+from linfit._display.text import Section, plain
+from linfit._errors import DataError, FormulaError, LinfitError
+from linfit._fit import Fit
+from linfit._fitting.fit import fit_model
+from linfit._formula.formula import check_text
+from linfit._formula.tree import Name, Node
+from linfit._lm import _contrasts, _environment, _formula
+from linfit._means import emmeans
+from linfit._variables.spec import Spec, subset_of
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+def _over_strata(function: Callable[Concatenate[Fit, _P], _T]) -> Callable[Concatenate["AovModel", _P], _T]:
+    """A method of a fit, on the coefficients and the covariance that the strata give together."""
+
+    @wraps(function)
+    def bound(self: "AovModel", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        return function(self._combined, *args, **kwargs)
+
+    return bound
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AovModel:
+    """An experiment with error strata, as `aov` returns it.
+
+    `emmeans` takes each effect from its own stratum, and gives Satterthwaite's degrees of freedom to what draws on
+    several.
+
+    Examples
+    --------
+    >>> trial = lf.aov("y ~ h + Error(g)", df)
+    >>> trial.strata
+    ['g', 'Within']
+    >>> trial.emmeans("h").pairs()["df"].tolist()
+    [6.0]
+    """
+
+    _trial: Trial
+
+    @property
+    def formula(self) -> str:
+        """The formula, as text."""
+        return self._trial.formula
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._trial.pooled.nobs
+
+    @property
+    def strata(self) -> list[str]:
+        """The labels of the strata, from the largest units down. One with no degrees of freedom is left out."""
+        return [stratum.label for stratum in self._trial.strata]
+
+    @cached_property
+    def _combined(self) -> Fit:
+        return combined_fit(self._trial)
+
+    emmeans = _over_strata(emmeans)
+
+    def summary(self) -> StrataSummary:
+        """R's tables, stratum by stratum, and for repeated measures the tests of sphericity.
+
+        Examples
+        --------
+        >>> lf.aov("y ~ h + Error(g)", df).summary()
+        <BLANKLINE>
+        Error: g
+                  Df Sum Sq Mean Sq F value Pr(>F)
+        ...
+        Error: Within
+        ...
+        """
+        return summary_of(self._trial)
+
+    def anova(self, type: AnovaType = 1, correction: Correction | None = None) -> StrataTable:
+        """The tests of all strata in one table, indexed by stratum and term.
+
+        Parameters
+        ----------
+        type : {1, 2, 3, "I", "II", "III"}
+            As for a linear model, within each stratum. Groups may be unequal, but types 2 and 3 need units of equal
+            size, such as subjects who each have every condition.
+        correction : {"GG", "HF"}, optional
+            Multiply the degrees of freedom of repeated measures by Greenhouse and Geisser's ε, or Huynh and Feldt's.
+
+        Examples
+        --------
+        >>> table = lf.aov("y ~ h + Error(g)", df).anova()
+        >>> table.loc["Within", "Df"].to_dict()
+        {'h': 1, 'Residuals': 6}
+        """
+        if isinstance(type, AovModel):
+            raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one fit.")
+        return anova_table(self._trial, type, correction)
+
+    def sphericity(self) -> Table:
+        """Mauchly's test, both ε, and the corrected sequential tests, for each term within subjects.
+
+        A stratum with one contrast, as a factor of two levels has, is always spherical and has no rows.
+
+        Examples
+        --------
+        >>> times = {"id": sorted([1, 2, 3, 4] * 3), "t": list("abc") * 4, "y": [1, 2, 4, 2, 4, 5, 2, 2, 7, 4, 6, 6]}
+        >>> lf.aov("y ~ t + Error(id/t)", times).sphericity().columns.tolist()
+        ['Test statistic', 'p-value', 'GG eps', 'Pr(>F[GG])', 'HF eps', 'Pr(>F[HF])']
+        """
+        return sphericity_table(self._trial, checked_measures(self._trial, "a test of sphericity"))
+
+    def tidy(self) -> pd.DataFrame:
+        """The sequential tests as a plain DataFrame, with broom's columns.
+
+        Examples
+        --------
+        >>> lf.aov("y ~ h + Error(g)", df).tidy().columns.tolist()
+        ['stratum', 'term', 'df', 'sumsq', 'meansq', 'statistic', 'p.value']
+        """
+        return tidy_frame(self._trial)
+
+    def _sections(self) -> list[Section]:
+        gap = [] if self._trial.errors.terms else [""]
+        return [f"\nCall:\naov(formula = {self.formula})", *gap, *self.summary()._sections()]
+
+    def __repr__(self) -> str:
+        return plain(self._sections())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections())
+
+
+def aov(
+    formula: str,
+    data: Any,
+    *,
+    subset: Any = None,
+    contrasts: Contrasts = None,
+    env: Mapping[str, Any] | None = None,
+) -> AovModel:
+    """Analyse a designed experiment in its error strata, as R's `aov` does.
+
+    Parameters
+    ----------
+    formula : str
+        The treatments, and in `Error()` the units: "y ~ V*N + Error(block/V)" for a split plot, or
+        "y ~ group*time + Error(subject/time)" for repeated measures. A column inside `Error()` is a factor, even if
+        it holds numbers. With no `Error()` there is one stratum.
+    data : DataFrame, dict or Table
+        As for `lm`, but with `Error()` it must be in memory. Rows with a missing value are dropped.
+    subset, contrasts, env : optional
+        As for `lm`. No result depends on the choice among complete contrasts.
+
+    Examples
+    --------
+    >>> lf.aov("y ~ h + Error(g)", df).tidy()["stratum"].tolist()
+    ['g', 'g', 'Within', 'Within']
+    """
+    check_text(formula)
+    treatments, errors = split_errors(formula)
+    source = open_source(data)
+    if errors.terms and not source.whole:
+        raise DataError(
+            "Error() needs the rows in memory, as each is compared with the others of its unit. Read the columns "
+            "that the formula names into a DataFrame."
+        )
+    read = _formula(treatments, source)
+    if read.response is None:
+        raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {read.text[:60]}'")
+    numbered = [node for node in read.variables if node.key in errors.variables and _holds_numbers(node, source)]
+    own = {node.key for node in read.variables}
+    spec = Spec(
+        with_factors(read, {node.key for node in numbered}),
+        _environment(env),
+        _contrasts(contrasts),
+        subset=None if subset is None else subset_of(subset, source),
+        required=tuple(node for key, node in errors.variables.items() if key not in own),
+    )
+    pooled = fit_model(spec, source, tol=1e-7, singular_ok=True)
+    if len(pooled.design.responses) > 1:
+        raise read.response.error(
+            "aov takes one response",
+            "Put repeated measures in one column, with a row for each (DataFrame.melt). lf.lm fits several responses.",
+        )
+    converted = tuple(node.label for node in numbered)
+    return AovModel(fit_strata(" ".join(formula.split()), pooled, errors, converted))
+
+
+def _holds_numbers(node: Node, source: Source) -> bool:
+    if not isinstance(node, Name) or node.name not in source.header:
+        return False
+    value = source.first([node.name]).read(node.name)
+    return isinstance(value, Numbers) and value.kind != "logical"

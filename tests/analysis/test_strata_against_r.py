@@ -1,0 +1,81 @@
+"""Error strata against the recorded answers of R's aov, emmeans and afex."""
+
+from functools import cache
+
+import pytest
+
+from linfit._aov import aov
+from tests.oracle.exchange import assert_close, decode_frame, grid, recorded
+
+REQUESTS, ANSWERS = (recorded("experiments")[part] for part in ("requests", "answers"))
+
+
+def having(answer):
+    return pytest.mark.parametrize("name", [name for name, own in REQUESTS.items() if answer in own["ask"]])
+
+
+@cache
+def trial_of(name):
+    return aov(REQUESTS[name]["model"], decode_frame(ANSWERS[name].get("frame") or REQUESTS[name]["data"]))
+
+
+def by_term(table):
+    """afex has no strata, and its own order of the variables in a term."""
+    labels = table.index.get_level_values(-1)
+    return table.set_axis([":".join(sorted(label.split(":"))) for label in labels]).sort_index()
+
+
+def assert_tie(ours, theirs, values):
+    halfway = float(theirs) + 0.5 * 10.0 ** -len(theirs.partition(".")[2])
+    assert abs(values - halfway).min() < 1e-10, f"{ours}, against {theirs}"
+
+
+@having("table")
+def test_strata_are_rs(name):
+    ours, theirs = trial_of(name).anova(), grid(ANSWERS[name]["table"])
+    assert [" ".join(labels) for labels in ours.index] == theirs.index.tolist()
+    assert_close(ours, theirs, 1e-8, 1e-8)
+
+
+@having("text")
+def test_summary_starts_with_rs_text(name):
+    summary, theirs = trial_of(name).summary(), ANSWERS[name]["text"]
+    ours = "\n".join(repr(summary).split("\n")[: theirs.count("\n") + 1])
+    assert len(ours) == len(theirs)
+    for own, other in zip(ours.split(), theirs.split(), strict=True):
+        if own != other:  # R rounds a sum such as 9.075 either way, as its rounding error falls.
+            assert_tie(own, other, summary.table[["Sum Sq", "Mean Sq"]].to_numpy())
+
+
+@having("means")
+def test_means_are_emmeans(name):
+    columns = ["emmean", "SE", "df", "lower.CL", "upper.CL"]
+    assert_close(trial_of(name).emmeans(REQUESTS[name]["means"])[columns], grid(ANSWERS[name]["means"]), 1e-8)
+
+
+@having("pairs")
+def test_comparisons_are_emmeans(name):
+    theirs = grid(ANSWERS[name]["pairs"])
+    ours = trial_of(name).emmeans(REQUESTS[name]["pairs"]).pairs(adjust="none")
+    assert_close(ours[theirs.columns], theirs, 1e-8, 1e-4)
+
+
+@having("afex")
+@pytest.mark.parametrize("correction", [None, "GG", "HF"])
+def test_type_three_is_afex(name, correction):
+    table = trial_of(name).anova(type=3, correction=correction)
+    errors = table.xs("Residuals", level="term").loc[table.index.get_level_values("stratum")]
+    table = table.assign(den=errors["Df"].to_numpy(), MSE=errors["Mean Sq"].to_numpy()).join(table.effect_sizes())
+    ours = by_term(table[["Df", "den", "MSE", "F value", "Generalized eta^2", "Pr(>F)"]].drop("Residuals", level=1))
+    theirs = by_term(grid(ANSWERS[name][correction or "afex"]))
+    assert ours.index.tolist() == theirs.index.tolist()
+    assert_close(ours, theirs, 1e-8, 1e-8)
+
+
+@having("sphericity")
+def test_sphericity_is_cars(name):
+    ours, theirs = by_term(trial_of(name).sphericity()), grid(ANSWERS[name]["sphericity"])
+    assert len(ours) == len(theirs)
+    if len(ours):
+        columns = ["Test statistic", "p-value", "GG eps", "HF eps"]
+        assert_close(ours[columns], by_term(theirs)[columns], 1e-8)
