@@ -1,7 +1,7 @@
 """Designed experiments with error strata: `aov`, and the fit that it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -17,19 +17,18 @@ from linfit._analysis.strata.trial import Trial, fit_strata
 from linfit._caching import cached_property
 from linfit._data.chunk import Source
 from linfit._data.contrasts import Contrasts
-from linfit._data.sources import open_source
 from linfit._data.values import Numbers
 from linfit._display.markup import as_html
 from linfit._display.table import Table
 from linfit._display.text import Section, plain
 from linfit._errors import DataError, FormulaError, LinfitError
 from linfit._fit import Fit
+from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._formula.formula import check_text
 from linfit._formula.tree import Name, Node
-from linfit._lm import _contrasts, _environment, _formula
 from linfit._means import emmeans
-from linfit._variables.spec import Spec, subset_of
+from linfit._variables.spec import Spec
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -156,7 +155,7 @@ class AovModel:
 
 def aov(
     formula: str,
-    data: Any,
+    data: Any = None,
     *,
     subset: Any = None,
     contrasts: Contrasts = None,
@@ -182,24 +181,23 @@ def aov(
     """
     check_text(formula)
     treatments, errors = split_errors(formula)
-    source = open_source(data)
+    source = source_of(data, formula, env)
     if errors.terms and not source.whole:
         raise DataError(
             "Error() needs the rows in memory, as each is compared with the others of its unit. Read the columns "
             "that the formula names into a DataFrame."
         )
-    read = _formula(treatments, source)
+    read = formula_of(treatments, source)
     if read.response is None:
         raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {read.text[:60]}'")
-    numbered = [node for node in read.variables if node.key in errors.variables and _holds_numbers(node, source)]
+    if read.absorbed:
+        raise read.absorbed[0][0].error("aov absorbs no factors", "Name the units in Error(), or use lf.lm.")
     own = {node.key for node in read.variables}
-    spec = Spec(
-        with_factors(read, {node.key for node in numbered}),
-        _environment(env),
-        _contrasts(contrasts),
-        subset=None if subset is None else subset_of(subset, source),
-        required=tuple(node for key, node in errors.variables.items() if key not in own),
-    )
+    required = tuple(node for key, node in errors.variables.items() if key not in own)
+    spec = Spec(read, {}, contrasts_of(contrasts), required=required)
+    spec, source = with_arguments(spec, source, env, subset=subset)
+    numbered = [node for node in read.variables if node.key in errors.variables and _holds_numbers(node, source)]
+    spec = replace(spec, formula=with_factors(read, {node.key for node in numbered}))
     pooled = fit_model(spec, source, tol=1e-7, singular_ok=True)
     if len(pooled.design.responses) > 1:
         raise read.response.error(

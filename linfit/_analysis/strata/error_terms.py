@@ -42,7 +42,7 @@ def _terms_of(call: Call) -> ErrorTerms:
     if call.keywords != (None,) or any(isinstance(node, Dot) for node in call.walk()):
         raise call.error("Error() takes one formula of columns", hint)
     inside = read_formula(f"~ {call.children[0].label}")
-    if inside.offsets or not inside.terms:
+    if inside.offsets or inside.absorbed or not inside.terms:
         raise call.error("Error() needs terms that group the rows", hint)
     # The nodes of the user's own text, so that a message underlines that.
     written = {node.key: node for node in call.walk()}

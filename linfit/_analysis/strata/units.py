@@ -52,7 +52,7 @@ class Units:
     def __init__(self, rows: CodedRows, errors: dict[str, Node]) -> None:
         design, frame = rows.design, rows.frame
         factors = [(v.node, value) for v, value in zip(design.variables, rows.values, strict=True) if v.levels]
-        self.nodes = {node.key: node for node, _ in factors} | errors
+        self.nodes = errors | {node.key: node for node, _ in factors}
         values = {node.key: value for node, value in factors}
         values |= {key: frame.value(node) for key, node in errors.items() if key not in values}
         kept = None if frame.keep is None else np.flatnonzero(frame.keep)
