@@ -13,6 +13,7 @@ from linfit._analysis.report.side_by_side import side_by_side
 from linfit._analysis.report.summary import Summary
 from linfit._display.table import Table
 from linfit._errors import DataError, FormulaError, LinfitError, LinfitWarning, NotEstimableError
+from linfit._grouped import GroupedModel
 from linfit._lm import anova, equivalent, lm, lm_fit, model_matrix, summary
 from linfit._means import MeansTable
 from linfit._model import LinearModel
@@ -26,6 +27,7 @@ __all__ = [
     "EstimateTable",
     "FormulaError",
     "GeneralizedSolution",
+    "GroupedModel",
     "LinearModel",
     "LinfitError",
     "LinfitWarning",

@@ -70,6 +70,13 @@ class NoSuchResult(LinfitError, AttributeError):
     """A property that this fit does not have, so that `hasattr` is False."""
 
 
+class NoSuchKey(LinfitError, KeyError):
+    """A key that names no group or response."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class LinfitWarning(UserWarning):
     """The root of every warning that linfit gives.
 

@@ -1,6 +1,6 @@
 """The functions that users call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, get_args
@@ -14,10 +14,12 @@ from linfit._data.sources.matrix import matrix_source
 from linfit._display.table import Table
 from linfit._errors import FormulaError, check_between, check_choice
 from linfit._fit import record_of
-from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_arguments
+from linfit._fitting.arguments import contrasts_of, formula_of, group_variables, source_of, with_arguments
+from linfit._fitting.by_group import fit_groups
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
 from linfit._formula.formula import check_text, matrix_formula
+from linfit._grouped import GroupedModel
 from linfit._inference.nesting import spans_same
 from linfit._inference.residuals import matrix_of
 from linfit._linalg.arrays import quiet
@@ -38,6 +40,7 @@ def lm(
     singular_ok: bool = True,
     tol: float = 1e-7,
     env: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] | None = None,
 ) -> LinearModel | Any:
     """Fit a linear model, as R's `lm` does.
 
@@ -62,11 +65,13 @@ def lm(
         A column is aliased when its residual on the earlier ones is at most `tol` times its length.
     env : dict, optional
         Constants, functions, variables (a Series, an array or a matrix) and fits that the formula may name.
+    by : str or list of str, optional
+        Columns whose groups each get a fit of their own, on one shared design.
 
     Returns
     -------
     LinearModel
-        Or a MultivariateModel, if the response is `cbind(...)` or a matrix.
+        Or a MultivariateModel, if the response is `cbind(...)` or a matrix; or, with `by`, a GroupedModel.
 
     Examples
     --------
@@ -79,10 +84,14 @@ def lm(
     check_choice("singular_ok", singular_ok, (True, False))
     if not isinstance(tol, Real) or tol != 0:
         check_between("tol", tol)
-    spec = Spec(formula_of(formula, source), {}, contrasts_of(contrasts), na_action=na_action)
+    groups = () if by is None else group_variables(by, source)
+    spec = Spec(formula_of(formula, source, groups), {}, contrasts_of(contrasts), na_action=na_action, required=groups)
     if spec.formula.response is None:
         raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {spec.formula.text[:60]}'")
     spec, source = with_arguments(spec, source, env, weights=weights, offset=offset, subset=subset)
+    if groups:
+        check_choice("singular_ok, with by=,", singular_ok, (True,))
+        return GroupedModel(fit_groups(spec, source, groups, tol))
     return wrapped(fit_model(spec, source, tol, singular_ok))
 
 

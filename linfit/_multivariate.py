@@ -1,26 +1,35 @@
 """A fit of several responses, from one decomposition."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from linfit._analysis.anova.multivariate import Test, compare_multivariate, manova
+from linfit._analysis.report import responses as each
+from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import Summary, call_text
 from linfit._analysis.selection.update import update
 from linfit._binding import value
-from linfit._display import numbers
+from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.table import Table
-from linfit._display.text import Column, Grid, Section
-from linfit._errors import LinfitError, nearest
+from linfit._display.text import Section
+from linfit._errors import LinfitError, NoSuchKey, check_choice, nearest
 from linfit._fit import Fit, Model
+from linfit._fitting.refit import changed_formula, refit, row_conditions
+from linfit._inference.coefficients import coef_matrix
+from linfit._inference.goodness import Measures
+from linfit._inference.multiplicity import Adjustment
+from linfit._inference.new_rows import on_rows
+from linfit._inference.places import Places
+from linfit._inference.residuals import fitted_values, residual_values
+from linfit._linalg.arrays import Array
 from linfit._model import LinearModel
 
 
-class Summaries(Printable, dict[str, Summary]):
+class Summaries(Printable, Mapping[str, Summary]):
     """A summary for each response, by name.
 
     Examples
@@ -29,12 +38,28 @@ class Summaries(Printable, dict[str, Summary]):
     ['y', 'z']
     """
 
+    def __init__(self, model: "MultivariateModel") -> None:
+        self._model = model
+
+    def __getitem__(self, name: str) -> Summary:
+        return self._model[name].summary()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._model)
+
+    def __len__(self) -> int:
+        return len(self._model.responses)
+
     def _sections(self, brief: bool = False) -> Sequence[Section]:
-        return [part for name, summary in self.items() for part in (f"Response {name} :", *summary._sections(), "")]
+        names = self._model.responses[: SHOWN if brief and len(self) > 2 * SHOWN else None]
+        sections = [part for name in names for part in (f"Response {name} :", *self[name]._sections(), "")]
+        return sections + [f"... and {len(self) - SHOWN:,} more responses"] * (len(names) < len(self))
 
 
 class MultivariateModel(Printable, Model):
-    """The fit of `cbind(y1, y2, ...) ~ ...`. `fit["y1"]` is the LinearModel of one response, on the same rows.
+    """The fit of `cbind(y1, y2, ...) ~ ...`, or of a matrix. `fit["y1"]` is the LinearModel of one response.
+
+    All responses use the same rows.
 
     Examples
     --------
@@ -48,26 +73,49 @@ class MultivariateModel(Printable, Model):
         """The names of the responses."""
         return list(self._fit.design.responses)
 
+    @cached_property
+    def _names(self) -> "pd.Index[str]":
+        return each.response_index(self._fit)
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self.responses)
+        return iter(self._fit.design.responses)
 
     def __getitem__(self, name: str) -> LinearModel:
-        if name not in self.responses:
-            raise LinfitError(f"there is no response {name!r}. {nearest(name, self.responses)}")
-        position = self.responses.index(name)
-        return LinearModel(replace(self._fit, solution=self._fit.solution.for_response(position)))
+        if str(name) not in self._names:
+            raise NoSuchKey(f"there is no response {name!r}. {nearest(name, self.responses)}")
+        fit = replace(self._fit, solution=self._fit.solution.for_response(self._fit.design.responses.index(str(name))))
+        if fit.solution.reduced.leftover is None or fit.rows.held is None:
+            return LinearModel(fit)
+        # Among many responses, one is fitted alone, so that its analyses do not carry all the others.
+        return LinearModel(refit(fit, changed_formula(fit, ". ~ ."), row_conditions(fit)))
 
-    def _each(self, name: str) -> pd.DataFrame:
-        return self._joined([getattr(self[response], name) for response in self])
+    def _frame(self, values: Array, index: "pd.Index[Any]") -> pd.DataFrame:
+        return pd.DataFrame(values, index.view(), self._names.view(), copy=False)
 
-    def _joined(self, columns: "list[pd.Series[Any]]") -> pd.DataFrame:
-        return pd.DataFrame(np.column_stack(columns), index=columns[0].index, columns=self.responses)
+    def _by_row(self, found: tuple[Places, Array]) -> pd.DataFrame:
+        return self._frame(found[0].spread(found[1]).T, found[0].index)
 
-    coef = property(lambda self: self._each("coef"), doc="The coefficients, with a column for each response.")
-    se = property(lambda self: self._each("se"), doc="Their standard errors.")
-    fitted = property(lambda self: self._each("fitted"), doc="The fitted values.")
-    residuals = property(lambda self: self._each("residuals"), doc="The residuals.")
-    aliased = value(LinearModel.aliased.function, LinearModel.aliased.__doc__)
+    @property
+    def coef(self) -> pd.DataFrame:
+        """The coefficients, with a column for each response."""
+        return self._frame(coef_matrix(self._fit), self._fit.design.index)
+
+    @property
+    def se(self) -> pd.DataFrame:
+        """Their standard errors."""
+        return self._frame(each.se_matrix(self._fit), self._fit.design.index)
+
+    @property
+    def fitted(self) -> pd.DataFrame:
+        """The fitted values."""
+        return self._by_row(fitted_values(self._fit))
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """The residuals."""
+        return self._by_row(residual_values(self._fit))
+
+    aliased = value(LinearModel.aliased.function)
     formula = value(LinearModel.formula.function, LinearModel.formula.__doc__)
     terms = value(LinearModel.terms.function, LinearModel.terms.__doc__)
     nobs = value(LinearModel.nobs.function, LinearModel.nobs.__doc__)
@@ -82,7 +130,7 @@ class MultivariateModel(Printable, Model):
         >>> lf.lm("cbind(y, z) ~ x", df).summary()["y"].df_residual
         8
         """
-        return Summaries({name: self[name].summary() for name in self})
+        return Summaries(self)
 
     def anova(self, *bigger: "MultivariateModel", test: Test = "Pillai") -> Table:
         """The sequential multivariate analysis of variance, or the comparison of nested fits.
@@ -103,7 +151,17 @@ class MultivariateModel(Printable, Model):
             raise LinfitError("the fits have different responses")
         return compare_multivariate([m._fit for m in models], [[m[name]._fit for name in m] for m in models], test)
 
-    def predict(self, newdata: Any = None) -> pd.DataFrame:
+    def estimate(self, L: Any, *, level: float = 0.95) -> Table:
+        """Linear functions of the coefficients, as `LinearModel.estimate` gives them, for each response.
+
+        Examples
+        --------
+        >>> lf.lm("cbind(y, z) ~ g", df).estimate("gc - gb").index.tolist()
+        [('y', 'gc - gb'), ('z', 'gc - gb')]
+        """
+        return each.estimate_each(self._fit, L, level)
+
+    def predict(self, newdata: Any = None, *, unseen: Literal["error", "nan"] = "error") -> pd.DataFrame:
         """The predicted means, with a column for each response. Each response's own fit has the intervals.
 
         Examples
@@ -111,7 +169,10 @@ class MultivariateModel(Printable, Model):
         >>> lf.lm("cbind(y, z) ~ x", df).predict({"x": [1]}).shape
         (1, 2)
         """
-        return self._joined([self[name].predict(newdata) for name in self])
+        check_choice("unseen", unseen, ("error", "nan"))
+        return self._by_row(
+            on_rows(self._fit, newdata, lambda part: part.all_means, len(self._names), lenient=unseen == "nan")
+        )
 
     def update(
         self,
@@ -144,15 +205,23 @@ class MultivariateModel(Printable, Model):
             )
         )
 
-    def tidy(self, level: float = 0.95) -> pd.DataFrame:
+    def tidy(self, level: float = 0.95, *, adjust: Adjustment = "none") -> pd.DataFrame:
         """A row for each response and coefficient.
+
+        Parameters
+        ----------
+        level : float
+        adjust : {"none", "fdr", "holm", "bonferroni", "sidak"}
+            Add `p_adjusted`, with each coefficient's tests across the responses as one family.
 
         Examples
         --------
         >>> lf.lm("cbind(y, z) ~ x", df).tidy()["response"].tolist()
         ['y', 'y', 'z', 'z']
         """
-        return _stacked({name: self[name].tidy(level) for name in self})
+        fit, keys = self._fit, self._names.rename("response")
+        coef, se = coef_matrix(fit).T, each.se_matrix(fit).T
+        return stacked_tidy(keys, fit.design.index, coef, se, fit.df_residual, fit.translation.estimable, level, adjust)
 
     def glance(self) -> pd.DataFrame:
         """A row for each response.
@@ -162,21 +231,15 @@ class MultivariateModel(Printable, Model):
         >>> len(lf.lm("cbind(y, z) ~ x", df).glance())
         2
         """
-        return _stacked({name: self[name].glance() for name in self})
+        return stacked_glance(self._names.rename("response"), Measures.of(self._fit))
 
     def _sections(self, brief: bool = False) -> Sequence[Section]:
-        coef = self.coef
-        texts = np.reshape(numbers.common(coef.to_numpy().ravel(), 4), coef.shape)
-        width = max(map(len, texts.ravel()), default=0)
-        columns = [
-            Column(name, [text.replace("NaN", "NA").rjust(width) for text in cells], left=True)
-            for name, cells in zip(self, texts.T, strict=True)
-        ]
-        return [call_text(self._fit), "Coefficients:", Grid([Column("", list(coef.index), True)], columns, 2), ""]
-
-
-def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(frames, names=["response"]).reset_index(level=0).reset_index(drop=True)
+        coef, cut = self.coef, brief and len(self._names) > 2 * SHOWN
+        grid, more = (
+            coefficient_grid(coef.iloc[:, :SHOWN] if cut else coef),
+            f"... and {coef.shape[1] - SHOWN:,} more responses",
+        )
+        return [call_text(self._fit.design.spec, self.formula), "Coefficients:", grid, *[more] * cut, ""]
 
 
 def wrapped(fit: Fit) -> LinearModel | Any:

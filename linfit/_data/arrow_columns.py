@@ -38,7 +38,7 @@ def as_series(column: Any) -> "pd.Series[Any]":
     column = _plain(column)
     if pa.types.is_dictionary(column.type):
         found = _factor(column)
-        return pd.Series(pd.Categorical.from_codes(found.codes, found.identities, found.ordered))
+        return pd.Series(pd.Categorical.from_codes(found.codes, pd.Index(found.levels), found.ordered))
     nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()} if column.null_count else {}
     series: pd.Series[Any] = column.to_pandas(date_as_object=False, types_mapper=nullable.get)
     return series

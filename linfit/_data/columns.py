@@ -98,7 +98,7 @@ def read_matrix(given: Any, name: str) -> Numbers:
     if isinstance(given, pd.DataFrame):
         if text := [column for column, dtype in given.dtypes.items() if dtype.kind not in "fiub"]:
             raise DataError(f"{name} must be numeric, but its column {text[0]!r} is not. A formula codes factors.")
-        return Numbers(given.to_numpy(float).T, names=tuple(map(str, given.columns)))
+        return Numbers(given.to_numpy(float).T, names=tuple(map(str, given.columns.tolist())))
     try:
         values = np.asanyarray(given).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:

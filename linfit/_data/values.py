@@ -84,7 +84,8 @@ class Factor:
     def identities(self) -> "pd.Index[Any]":
         """The levels themselves, for when they are too many to label."""
         index: pd.Index[Any] = pd.Index(self.levels)
-        return index
+        zoned = len(index) and _is_zoned(index[0])
+        return pd.DatetimeIndex(pd.to_datetime(index, utc=True)) if zoned else index
 
     def take(self, rows: Array) -> "Factor":
         return replace(self, codes=self.codes[rows])

@@ -22,7 +22,7 @@ from linfit._variables.levels import check_seen, recoding
 from linfit._variables.model_frame import ModelFrame
 
 # A block of about this many values stays in the cache.
-_BLOCK_VALUES = 1 << 18
+_BLOCK_VALUES, _MOST_VALUES = 1 << 18, 1 << 22
 _FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 15
 
 
@@ -34,10 +34,15 @@ class Span(NamedTuple):
     size: int
 
     def of(self, values: Array) -> Array:
-        return values[self.rows] if self.kept is None else values[self.rows].take(self.kept)
+        return values[..., self.rows] if self.kept is None else values[..., self.rows].take(self.kept, axis=-1)
 
     def take(self, some: Array) -> "Span":
         return Span(self.rows, some if self.kept is None else self.kept[some], len(some))
+
+
+def _spans_in(order: Array, most: int) -> Iterator[Span]:
+    parts = (order[start : start + most] for start in range(0, len(order), most))
+    return (Span(slice(None), part, len(part)) for part in parts)
 
 
 class CodedRows:
@@ -114,6 +119,11 @@ class CodedRows:
         cells = [Cells(np.empty(0, np.intp), None, columns) for _, columns in plan.sparse]
         return Block(self.width, np.empty((len(plan.dense_columns), 0)), plan.dense_columns, cells)
 
+    def without_responses(self) -> "CodedRows":
+        rows = copy(self)
+        rows.frame = replace(self.frame, response=None)
+        return rows
+
     def among(self, wanted: Array) -> "CodedRows":
         """Only those of the kept rows that are `wanted`."""
         rows = copy(self)
@@ -173,17 +183,26 @@ class CodedRows:
         return (block for _, block in self.spans_and_blocks(expand=expand, weighted=weighted, room=room, only=only))
 
     def spans_and_blocks(
-        self, *, expand: bool = False, weighted: bool = True, room: int = 0, only: frozenset[int] | None = None
+        self,
+        *,
+        expand: bool = False,
+        weighted: bool = True,
+        room: int = 0,
+        only: frozenset[int] | None = None,
+        order: Array | None = None,
     ) -> Iterator[tuple[Span, Block]]:
+        """`order` lists the positions of the kept rows, if they are wanted in another order."""
         frame, design = self.frame, self.design
-        responses = () if frame.response is None else frame.response.columns
+        responses = np.empty(0) if frame.response is None else frame.response.columns
+        shifts = np.array(design.response_shift)[:, None] if any(design.response_shift) else None
         plan = plan_blocks(design.layout, len(responses), expand or bool(design.formula.absorbed), only)
         count = len(plan.dense_columns)
-        most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), _FEWEST_ROWS), _MOST_ROWS)
+        fewest = min(_FEWEST_ROWS, _MOST_VALUES // (count + room + 1) + 16)
+        most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), fewest), _MOST_ROWS)
         # Rows that are a power of two apart would share their places in the cache.
         buffer = np.empty((count if expand else -(-count // 4) * 4, min(most, frame.size) // 16 * 16 + 24))
         buffer[count:] = 0
-        for span in self.spans(most):
+        for span in self.spans(most) if order is None else _spans_in(order, most):
             dense = buffer[:, : span.size]
             codes = {factors: self.codes(factors, span) for factors in plan.factors}
             for piece, rows in plan.dense:
@@ -194,13 +213,13 @@ class CodedRows:
                     self._product(piece, span, dense[rows])
                 else:
                     dense[rows] = 1
-            for j, response in enumerate(responses):
-                row = dense[count - len(responses) + j]
-                row[:] = span.of(response)
+            if len(responses):
+                own = dense[count - len(responses) : count]
+                own[:] = span.of(responses)
                 if frame.offset is not None:
-                    row -= span.of(frame.offset)
-                if design.response_shift[j]:
-                    row -= design.response_shift[j]
+                    own -= span.of(frame.offset)
+                if shifts is not None:
+                    own -= shifts
             if design.absorption is not None:
                 design.absorption.subtract(dense[:count], plan.dense_columns, self.absorbed_codes(span))
             cells = [

@@ -18,7 +18,7 @@ from linfit._data.values import Expansion, labels_of
 from linfit._design.absorption import Absorption
 from linfit._design.block_plan import plan_blocks
 from linfit._design.layout import Layout, Shape, lay_out
-from linfit._design.survey import FactorSeen, NumbersSeen, Survey
+from linfit._design.survey import MANY_RESPONSES, FactorSeen, NumbersSeen, Survey
 from linfit._errors import DataError, LinfitError, listed, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
@@ -176,8 +176,8 @@ def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
         return Design(spec, learned, variables, layout, (), ())
     names = survey.response.names if len(survey.response.names) > 1 else (formula.response.label,)
     if names[0] == "1" and names[-1] == str(len(names)) and isinstance(formula.response, Name) and len(names) > 1:
-        names = tuple(formula.response.name + name for name in names)  # As in R, a matrix Y has Y1, Y2, ...
-    if len(set(names)) < len(names):
+        names = tuple(map(formula.response.name.__add__, names))  # As in R, a matrix Y has Y1, Y2, ...
+    elif len(set(names)) < len(names):
         raise DataError("several responses have the same name")
     shifts = _shifts(survey.response) if layout.starts_with_constant else (0.0,) * len(names)
     return Design(spec, learned, variables, layout, names, shifts)
@@ -237,6 +237,9 @@ def _numbers(node: Node, seen: NumbersSeen) -> Variable:
 
 
 def _shifts(seen: NumbersSeen) -> tuple[float, ...]:
+    if len(seen.low) > MANY_RESPONSES:  # Quicker, and rounded only by as much as the differences themselves are.
+        low, high = np.array([seen.low, seen.high])
+        return tuple(np.where(high - low < np.abs(high + low) / 2, (low + high) / 2, 0.0).tolist())
     return tuple(map(_shift, seen.low, seen.high))
 
 

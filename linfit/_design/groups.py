@@ -1,6 +1,7 @@
 """The group of each of a fit's rows, such as its cluster, wherever the rows are."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from linfit._data.chunk import Chunk, Source
 from linfit._data.values import Value
@@ -39,6 +40,9 @@ class Groups:
         return cls(
             arguments, grouping, (frame.evaluator.chunk, codes if frame.positions is None else codes[frame.positions])
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Groups, (self.arguments, self.grouping)  # The chunk has all of the data's columns.
 
     def __len__(self) -> int:
         return len(self.grouping)

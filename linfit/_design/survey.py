@@ -16,6 +16,8 @@ from linfit._variables.model_frame import ModelFrame
 
 # Shifts need only be near the centre, so they come from about this many rows.
 _SAMPLE = 512
+# With more responses than this, their cross-products are not formed, and fewer rows give their shifts.
+MANY_RESPONSES = 32
 
 
 class NumbersSeen(NamedTuple):
@@ -68,7 +70,10 @@ class Survey:
                     )
                 else:
                     variables[node.label] = _numbers_seen(value, sample)
-            response = _numbers_seen(frame.response, sample, frame.offset) if frame.response else None
+            if frame.response is not None:
+                if len(frame.response.names) > MANY_RESPONSES:
+                    sample = np.arange(frame.size)[sample][:8]
+                response = _numbers_seen(frame.response, sample, frame.offset)
         chosen = frame.count(frame.chosen)
         return cls(chosen, complete, positive, log_weights, frame.missing, frame.undefined, variables, response)
 

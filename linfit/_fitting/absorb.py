@@ -10,6 +10,7 @@ import scipy
 from linfit._design.absorption import Absorption
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import FitRows, add_each
+from linfit._design.room import check_room
 from linfit._linalg.absorber import Absorber
 from linfit._linalg.arrays import Array, Matrix
 from linfit._linalg.block import Block
@@ -21,6 +22,8 @@ from linfit._variables.grouping import Grouping
 def absorb(fit_rows: FitRows) -> tuple[FitRows, Gram]:
     """The same rows with the factors absorbed, and their cross-products."""
     design, held = fit_rows.design, fit_rows.held
+    width = design.layout.width + len(design.responses)
+    check_room(design, "absorbing factors", width, width)
     groupings, known = _groupings(fit_rows)
 
     def summed(rows: CodedRows) -> list[Any]:

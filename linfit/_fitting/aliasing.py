@@ -17,22 +17,20 @@ from linfit._linalg.triangle import Triangle
 from linfit._variables.learned import Moments
 
 _SHARE_OF_SPREAD = 1e-3
-_SHARE_OF_NORM = 1e-13
+SHARE_OF_NORM = 1e-13
 # Whatever `tol` is, a smaller residual is rounding error.
-_LEAST_TOL = 1e-14
+LEAST_TOL = 1e-14
 
 
 def solve_aliased(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
     design = fit_rows.design
     norms = design.unshifted_norms(reduced)
-    thresholds = max(tol, _LEAST_TOL) * norms
+    thresholds = max(tol, LEAST_TOL) * norms
     solution = solve(reduced, thresholds)
-    if solution.rank == solution.width or not (solution.lost > _SHARE_OF_NORM * norms).any():
+    if solution.rank == solution.width or not (solution.lost > SHARE_OF_NORM * norms).any():
         return solution
 
-    lenient = np.minimum(
-        thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(fit_rows), _SHARE_OF_NORM * norms)
-    )
+    lenient = np.minimum(thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(fit_rows), SHARE_OF_NORM * norms))
     if not (solution.lost > lenient).any():
         return replace(solution, thresholds=lenient)
     while True:

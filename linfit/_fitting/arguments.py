@@ -19,6 +19,7 @@ from linfit._data.values import Numbers, Value
 from linfit._errors import DataError, LinfitError
 from linfit._fit import Model, record_of
 from linfit._formula.formula import Formula, read_formula
+from linfit._formula.groupings import group_terms
 from linfit._formula.syntax import parse_formula
 from linfit._formula.tree import Call, Chain, Name, Node
 from linfit._variables.functions.elementwise import FIT_COLUMNS
@@ -42,8 +43,24 @@ def source_of(data: Any, formula: str, env: Any) -> Source:
     raise DataError("there is no data. Pass a DataFrame as data, or the formula's variables in env=.")
 
 
-def formula_of(text: str, source: Source) -> Formula:
-    formula = read_formula(text, lambda: source.header.predictors)
+def group_variables(by: Any, source: Source) -> tuple[Node, ...]:
+    """A column's name, a list of them, or text such as "a + b" or "a:b"."""
+    parts = [by] if isinstance(by, str) else by
+    if not isinstance(parts, list | tuple) or not parts or not all(isinstance(part, str) for part in parts):
+        raise LinfitError(f"by must be a column's name or a list of them, not {type(by).__name__}")
+    terms = (
+        term
+        for part in parts
+        for term in ([(Name.of(part),)] if part in source.header else group_terms(parse_formula(part)[1]))
+    )
+    return tuple({node.key: node for term in terms for node in term}.values())
+
+
+def formula_of(text: str, source: Source, groups: Sequence[Node] = ()) -> Formula:
+    """`.` does not stand for the columns of the `groups`."""
+    formula = read_formula(
+        text, lambda: [name for name in source.header.predictors if not any(name in node.names for node in groups)]
+    )
     # The variables that `.` brought in have no place in the text.
     check_named([name for node in formula.variables if node.source != text for name in node.names])
     return formula

@@ -1,12 +1,16 @@
 """Reduce the rows to a triangle, and solve it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from linfit._data.chunk import Source
 from linfit._design.fit_rows import FitRows
+from linfit._design.survey import MANY_RESPONSES
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
 from linfit._fitting.aliasing import solve_aliased
+from linfit._fitting.many_responses import with_responses
 from linfit._fitting.prepare import prepare
 from linfit._fitting.reduce import by_cross_products, by_householder, is_small, suits_householder
 from linfit._linalg.arrays import Array, quiet
@@ -23,7 +27,7 @@ _LARGE_ACCURACY = 1e-10, np.inf
 @quiet
 def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> Fit:
     fit_rows, survey, gram = prepare(spec, source, warnings)
-    fit = Fit(fit_rows, survey, tol, singular_ok, _solved(fit_rows, gram, tol))
+    fit = Fit(fit_rows, survey, tol, singular_ok, solved(fit_rows, gram, tol))
     if not singular_ok and len(fit.translation.aliased):
         names = [fit_rows.design.names[j] for j in fit.translation.aliased]
         raise LinfitError(
@@ -32,7 +36,10 @@ def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warning
     return fit
 
 
-def _solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:
+def solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:
+    held = fit_rows.held
+    if gram is None and held is not None and held.width > fit_rows.design.layout.width + MANY_RESPONSES:
+        return with_responses(held, solved(replace(fit_rows, held=held.without_responses()), None, tol))
     reduced = by_householder(fit_rows) if suits_householder(fit_rows) else by_cross_products(fit_rows, gram)
     solution = solve_aliased(fit_rows, reduced, tol)
     small = is_small(fit_rows)

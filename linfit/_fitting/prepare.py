@@ -33,7 +33,7 @@ class Prepared(NamedTuple):
 
 def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
     if source.whole:
-        learned = Learned()
+        learned = Learned(spec.taught)
         frame = model_frame(source.first(spec.columns(source.header)), spec, learned, True)
         survey = Survey.of(frame, spec.formula)
         design = make_design(spec, learned, survey)
@@ -103,7 +103,7 @@ def _merge_surveys(first: _Found, second: _Found) -> _Found:
 
 def _learned(spec: Spec, source: Source, first: Chunk) -> Learned:
     """Make as many passes as the deepest transform has steps. Each reads only the columns that it needs."""
-    learned = Learned()
+    learned = Learned(spec.taught)
 
     @quiet
     def shares(chunk: Chunk, nodes: list[Any]) -> dict[Any, Any]:

@@ -113,8 +113,10 @@ def margins(errors: Array, df: Any, level: float) -> Array:
     """Half the width of each confidence interval."""
     check_between("level", level)
     # A quantile is slow, and the degrees of freedom are seldom more than one number.
-    distinct, which = np.unique(df, return_inverse=True) if np.size(df) > 16 else (df, ...)
-    return np.asarray(-scipy.special.stdtrit(distinct, (1 - level) / 2)[which] * errors)
+    if np.size(df) <= 16:
+        return np.asarray(-scipy.special.stdtrit(df, (1 - level) / 2) * errors)
+    distinct, which = np.unique(df, return_inverse=True)
+    return np.asarray(-scipy.special.stdtrit(distinct, (1 - level) / 2)[which].reshape(np.shape(df)) * errors)
 
 
 def f_tail(f: Any, numerator: Any, denominator: Any) -> Any:

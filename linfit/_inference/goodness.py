@@ -1,6 +1,7 @@
 """How well the model fits, in single numbers."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from linfit._errors import NoSuchResult
 from linfit._fit import Fit
 from linfit._inference.estimates import is_classical
 from linfit._inference.f_tests import FTest, Hypothesis, f_test_of
-from linfit._linalg.arrays import Array, divide, row_squares, unit_rows
+from linfit._linalg.arrays import Array, divide, quiet, row_squares, unit_rows
 from linfit._linalg.whitened import Whitened
 
 PERFECT = "The fit is essentially perfect: its residuals are rounding error, and so its tests are unreliable."
@@ -66,15 +67,51 @@ def within_r_squared(fit: Fit) -> float:
     return float(divide(explained, explained + fit.rss))
 
 
+class Measures(NamedTuple):
+    """The measures of one fit or, with arrays, of many."""
+
+    explained: Any
+    rss: Any
+    nobs: Any
+    rank: Any
+    constant: bool  # Whether the variation is about the mean.
+    log_weights: Any
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Measures":
+        """With an entry for each response."""
+        rss = fit.solution.rss * bool(fit.df_residual)
+        return cls(explained_squares(fit), rss, fit.nobs, fit.rank, fit.design.spans_constant, fit.survey.log_weights)
+
+    @property
+    def variance(self) -> Any:
+        return divide(self.rss, self.nobs - self.rank)
+
+    @property
+    def r_squared(self) -> Any:
+        return divide(self.explained, self.explained + self.rss)
+
+    @property
+    def adj_r_squared(self) -> Any:
+        return 1 - divide(self.variance * (self.nobs - self.constant), self.explained + self.rss)
+
+    @property
+    @quiet
+    def loglik(self) -> Any:
+        return (self.log_weights - self.nobs * (math.log(2 * math.pi) + 1 + np.log(self.rss / self.nobs))) / 2
+
+    def criterion(self, penalty: Any) -> Any:
+        return -2 * self.loglik + penalty * (self.rank + 1)
+
+
 def r_squared(fit: Fit) -> float:
     """The share of variation explained: about the mean, or about zero with no intercept. NaN if there is none."""
-    return float(divide(model_squares(fit), model_squares(fit) + fit.rss))
+    return float(Measures.of(fit).r_squared[0])
 
 
 def adj_r_squared(fit: Fit) -> float:
     """R² adjusted for the degrees of freedom."""
-    total = fit.nobs - fit.design.spans_constant
-    return 1 - float(divide(fit.sigma**2 * total, model_squares(fit) + fit.rss))
+    return float(Measures.of(fit).adj_r_squared[0])
 
 
 def sigma_mle(fit: Fit) -> float:
@@ -84,18 +121,17 @@ def sigma_mle(fit: Fit) -> float:
 
 def loglik(fit: Fit) -> float:
     """The normal log-likelihood at its maximum."""
-    log_variance = math.log(fit.rss / fit.nobs) if fit.rss else -math.inf
-    return (fit.survey.log_weights - fit.nobs * (math.log(2 * math.pi) + 1 + log_variance)) / 2
+    return float(Measures.of(fit).loglik[0])
 
 
 def aic(fit: Fit) -> float:
     """Akaike's criterion, with σ counted as a parameter."""
-    return -2 * loglik(fit) + 2 * (fit.rank + 1)
+    return float(Measures.of(fit).criterion(2)[0])
 
 
 def bic(fit: Fit) -> float:
     """Schwarz's criterion, with σ counted as a parameter."""
-    return -2 * loglik(fit) + math.log(fit.nobs) * (fit.rank + 1)
+    return float(Measures.of(fit).criterion(math.log(fit.nobs))[0])
 
 
 def is_perfect(fit: Fit) -> bool:

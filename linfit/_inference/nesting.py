@@ -1,18 +1,20 @@
 """Whether one fit's column space lies in another's, judged from the rows and not from labels."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linfit._data.chunk import T
-from linfit._data.values import Factor, Value
+from linfit._data.values import Factor, Value, as_factor
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import add_each, agree, checksums, model_frame
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._inference.row_values import each_block
-from linfit._linalg.arrays import EPS, Array
+from linfit._inference.row_values import FittedBlock, each_block, fitted_blocks
+from linfit._linalg.arrays import EPS, Array, nonzero, row_squares
+from linfit._linalg.tallies import GroupSums
+from linfit._linalg.whitened import Whitened
 from linfit._variables.model_frame import ModelFrame
 
 # A direction that is further than this angle from a column space is outside it.
@@ -75,6 +77,10 @@ def _evidently_nested(small: Fit, big: Fit, same_problem: bool) -> bool:
     own, other = small.design.formula, big.design.formula
     if not (set(own.keys) <= set(other.keys) and own.intercept <= other.intercept):
         return False
+    if not {frozenset(node.key for node in term) for term in own.absorbed} <= {
+        frozenset(node.key for node in term) for term in other.absorbed
+    }:
+        return False
     if not all(shape.complete for shape in big.design.layout.shapes):
         return False
     if small.rows.held is None or big.rows.held is None:
@@ -86,13 +92,14 @@ def _evidently_nested(small: Fit, big: Fit, same_problem: bool) -> bool:
         _check_same_problem(small, big, first, second)
     values = {node.key: value for node, value in zip(other.variables, second.values, strict=True)}
     pairs = [(value, values[node.key]) for node, value in zip(own.variables, first.values, strict=True)]
+    pairs += [(value, second.grouped_by[key]) for key, value in first.grouped_by.items()]
     return np.array_equal(_offset(first), _offset(second)) and all(
         type(a) is type(b) and np.array_equal(first.kept(_array(a)), second.kept(_array(b))) for a, b in pairs
     )
 
 
 def _array(value: Value) -> Array:
-    return value.codes if isinstance(value, Factor) else value.values
+    return value.codes if isinstance(value, Factor) else value.values if value.exact is None else as_factor(value).codes
 
 
 def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
@@ -103,39 +110,72 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
     """
     if _evidently_nested(small, big, same_problem):
         return True
-    random = np.random.default_rng(0).standard_normal
-    directions = small.solution.root @ random((small.solution.root.shape[1], 2))
-    directions[small.solution.factor.eliminated] += small.solution.reciprocals[:, None] * random(
-        (len(small.solution.reciprocals), 2)
-    )
+    directions = _Directions.generic(small)
 
     def probes(first: CodedRows, second: CodedRows) -> Array:
-        found = each_block(small, first, lambda part: part.block.times(directions).T, 2)
+        found = each_block(small, first, directions.values, 2)
         if same_problem:
             own, other = _offset(first.frame), _offset(second.frame)
             gap = np.where(np.isclose(own, other, rtol=1e-13, atol=0), 0.0, own - other)
             found = np.vstack([found, np.broadcast_to(gap, first.size)])
-        weights = second.frame.weights
-        return found if weights is None else found * np.sqrt(second.frame.kept(weights))
+        return found
 
-    def products(first: CodedRows, second: CodedRows) -> list[Array]:
+    def products(first: CodedRows, second: CodedRows) -> list[Any]:
         if same_problem:
             _check_same_problem(small, big, first.frame, second.frame)
         found, start = probes(first, second), 0
-        total = np.zeros((second.width, len(found)))
-        for block in second.blocks():
-            total += block.transposed_times(found[:, start : (start := start + len(block))].T)
-        return [total, (found**2).sum(axis=1)]
+        total, squares = np.zeros((second.width, len(found))), np.zeros(len(found))
+        groupings = () if big.design.absorption is None else big.design.absorption.groupings
+        by_level = [GroupSums(len(found), len(grouping), second.size) for grouping in groupings]
+        for part in fitted_blocks(big, second):
+            own = part.weighted(found[:, start : (start := start + len(part))])
+            total += part.block.transposed_times(part.weighted(own).T)
+            squares += row_squares(own)
+            for sums, codes in zip(by_level, part.absorbed_codes, strict=True):
+                sums.add(codes, part.weighted(own))
+        return [total, squares, *by_level]
 
-    crossed, squares = paired(small, big, products, add_each)
-    coef = big.solution.unwhiten(big.solution.whiten(crossed[: big.solution.width].T))
+    crossed, squares, *by_level = paired(small, big, products, add_each)
+    nearest = _Directions.nearest(big, crossed, [sums.total for sums in by_level], np.sqrt(squares))
 
     def leftover(first: CodedRows, second: CodedRows) -> list[Array]:
-        explained = each_block(big, second, lambda part: part.weighted(part.block.times(coef).T), coef.shape[1])
-        return [((probes(first, second) - explained) ** 2).sum(axis=1)]
+        gaps, weights = (
+            probes(first, second) - each_block(big, second, nearest.values, len(squares)),
+            second.frame.weights,
+        )
+        return [row_squares(gaps) if weights is None else gaps**2 @ second.frame.kept(weights)]
 
     angle = _ANGLE + _slack(small) + _slack(big)
     return bool((paired(small, big, leftover, add_each)[0] <= angle**2 * squares).all())
+
+
+class _Directions(NamedTuple):
+    """Vectors in a fit's column space."""
+
+    coef: Array  # A column for each, on the working columns.
+    effects: list[Array]  # A row for each, on the levels of each absorbed factor.
+
+    def values(self, part: FittedBlock) -> Array:
+        by_level = (own.take(codes, axis=1) for own, codes in zip(self.effects, part.absorbed_codes, strict=True))
+        return np.asarray(sum(by_level, part.block.times(self.coef).T))
+
+    @classmethod
+    def generic(cls, fit: Fit) -> "_Directions":
+        solution, absorption, random = fit.solution, fit.design.absorption, np.random.default_rng(0).standard_normal
+        block = random((2, len(solution.reciprocals))) if solution.has_block else None
+        coef = solution.unwhiten(Whitened(random((2, solution.root.shape[1])), block))
+        weights = [] if absorption is None else absorption.absorber.weights
+        return cls(coef, [random((2, len(own))) / np.sqrt(nonzero(own)) for own in weights])
+
+    @classmethod
+    def nearest(cls, fit: Fit, crossed: Array, by_level: list[Array], lengths: Array) -> "_Directions":
+        """The projections of some vectors, from their products with the working columns and their sums by level."""
+        solution, absorption = fit.solution, fit.design.absorption
+        coef = solution.unwhiten(solution.whiten(crossed[: solution.width].T))
+        if absorption is None:
+            return cls(coef, [])
+        coef[0] -= crossed[0] / absorption.absorber.weights[0].sum()  # The factors' effects hold the mean too.
+        return cls(coef, absorption.absorber.effects(by_level, lengths))
 
 
 def _offset(frame: ModelFrame) -> Array:

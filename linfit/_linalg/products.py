@@ -63,8 +63,11 @@ def cross_products(blocks: Iterable[Block], width: int, disjoint: Array = NO_COL
 
 
 def _dense_products(block: Block) -> Array:
-    count, last = len(block.dense), block.dense[-1]
+    count = len(block.dense)
     square: Array = (block.padded @ block.padded.T)[:count, :count]
+    if not count:
+        return square
+    last = block.dense[-1]
     # The response's total and its squares carry σ and F, and pairwise sums lose less than the BLAS's running ones.
     square[-1, 0] = square[0, -1] = (block.dense[0] * last).sum()
     square[-1, -1] = (last * last).sum()

@@ -1,7 +1,7 @@
 """The arguments of `lm` that say which rows and columns make the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +37,8 @@ class Spec:
     # Whether `contrasts` came from another formula, and so may name factors that this one lacks.
     inherited: bool = False
     constant: int | None = None  # Which column of a matrix is constant, and so stands for the intercept.
+    # What transforms have learned already, from more rows than these.
+    taught: Mapping[tuple[str, str], Any] = field(default_factory=dict)
     from_matrix: bool = False  # Whether coefficients are named as the data's columns are, without back-quotes.
 
     @property

@@ -164,7 +164,7 @@ def test_the_summary_says_which_factor_explains_a_regressor():
         "sex is absorbed by unit\n",
         "age is absorbed by unit and period together",
         "I(2 * x + sex) = 2*x + a part that is absorbed by unit",
-        "Absorbed: unit (41 levels), period (5 levels)",
+        f"Absorbed: unit ({panel(0).unit.nunique()} levels), period (5 levels)",
         "Within R-squared",
     ):
         assert part in text

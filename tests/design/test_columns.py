@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linfit as lf
-from linfit import _frames
 from linfit._data.contrasts import orthogonal_polynomials
 from tests.support import example
 

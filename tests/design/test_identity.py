@@ -175,7 +175,7 @@ def test_other_sources(tmp_path):
     D[:5].to_parquet(paths[0]), D[5:].to_parquet(paths[1])
     for source in Stream(), paths:
         assert_allclose(lf.lm("y ~ x + factor(firm)", source).residuals, BY_FIRM.residuals)
-    with pytest.raises(lf.DataError, match="pd.read_csv"):
+    with pytest.raises(lf.DataError, match="read_csv"):
         lf.lm("y ~ x", "docs/data/twelve_rows.csv")
 
 
@@ -290,7 +290,8 @@ SECRET = D.assign(email=[f"someone{i}@example.org" for i in range(12)])
 )
 def test_a_pickle_has_only_the_columns_that_the_fit_uses(make):
     fit = lf.lm("y ~ x + g", make(SECRET), env={"unused": lambda v: v}).robust(cluster="firm")
-    assert b"someone" not in (pickled := pickle.dumps(fit))
+    pickled = pickle.dumps(fit)
+    assert b"someone" not in pickled
     twin = pickle.loads(pickled)
     assert_allclose(twin.update(". ~ x").se, fit.update(". ~ x").se)
     assert_allclose(twin.residuals, fit.residuals)

@@ -43,8 +43,8 @@ def projections(fit: Fit, reduced: Model | str | None = None) -> Table:
     if reduced is None:
         formula = fit.design.formula
         offsets = "".join(f" + {offset.label}" for offset in formula.offsets)
-        small = smaller(f"1{offsets}")
-        small = small if formula.intercept or is_nested(small, fit) else smaller(f"0{offsets}")
+        small = smaller(f"1{offsets} | 0")
+        small = small if fit.design.spans_constant or is_nested(small, fit) else smaller(f"0{offsets}")
     else:
         small = smaller(reduced) if isinstance(reduced, str) else record_of(reduced)
         if not is_nested(small, fit):

@@ -22,17 +22,17 @@ from linfit._inference.coefficients import coef_values, coefficient_table, vcov
 from linfit._inference.estimates import is_classical
 from linfit._inference.row_values import each_row
 from linfit._linalg.arrays import quiet
+from linfit._variables.spec import Spec
 
 _FEW_DF, _FEW_ROWS = 5, 200
 
 
-def call_text(fit: Fit) -> str:
-    spec = fit.design.spec
+def call_text(spec: Spec, formula: str, *more: str) -> str:
     options = {"subset": spec.subset, "weights": spec.weights, "offset": spec.offset}
     given = [
         f"{name} = {v.label if isinstance(v, Node) else '<values>'}" for name, v in options.items() if v is not None
     ]
-    return f"\nCall:\nlm({', '.join([f'formula = {fit.formula}', *given])})\n"
+    return f"\nCall:\nlm({', '.join([f'formula = {formula}', *given, *more])})\n"
 
 
 def _vector(names: Sequence[object], texts: Sequence[str], gap: int = 1) -> Grid:
@@ -42,10 +42,15 @@ def _vector(names: Sequence[object], texts: Sequence[str], gap: int = 1) -> Grid
 def fit_sections(fit: Fit, upright: bool = False) -> list[Section]:
     """`upright` lists the coefficients downwards, for a page that would scroll and not wrap."""
     if not fit.design.names:
-        return [call_text(fit), "No coefficients\n"]
+        return [call_text(fit.design.spec, fit.formula), "No coefficients\n"]
     texts = [text.replace("NaN", "NA") for text in numbers.common(coef_values(fit), 4)]
     listing = Grid([Column("", fit.design.names, left=True)], [Column("Estimate", texts)])
-    return [call_text(fit), "Coefficients:", listing if upright else _vector(fit.design.names, texts, gap=2), ""]
+    return [
+        call_text(fit.design.spec, fit.formula),
+        "Coefficients:",
+        listing if upright else _vector(fit.design.names, texts, gap=2),
+        "",
+    ]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -181,7 +186,7 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
     if residuals is None:
         notes.append("The residual quartiles are left out, since they would need all rows at once.")
     return Summary(
-        call=call_text(fit),
+        call=call_text(fit.design.spec, fit.formula),
         residuals=residuals,
         weighted=weighted,
         coefficients=table,

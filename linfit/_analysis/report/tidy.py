@@ -1,5 +1,7 @@
 """A fit as plain DataFrames with snake_case columns, after R's broom."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,8 +10,9 @@ from linfit._design.coded_rows import CodedRows
 from linfit._fit import Fit
 from linfit._inference import goodness
 from linfit._inference.coefficients import coef_values, df_values, se_values
-from linfit._inference.estimates import margins, t_test
-from linfit._linalg.arrays import quiet
+from linfit._inference.estimates import f_tail, margins, t_test
+from linfit._inference.f_tests import FTest
+from linfit._linalg.arrays import Array, quiet
 
 _ADDED = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
 
@@ -25,15 +28,16 @@ def tidy(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     >>> lf.lm("y ~ x", df).tidy().columns.tolist()
     ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high', 'estimable']
     """
-    values, errors, df = coef_values(fit), se_values(fit), df_values(fit)
-    (t, p), margin = t_test(values, errors, df), margins(errors, df, level)
-    columns = {"term": fit.design.names, "estimate": values, "std_error": errors, "statistic": t, "p_value": p}
-    columns |= {
-        "conf_low": values - margin,
-        "conf_high": values + margin,
-        "estimable": fit.translation.estimable.copy(),
-    }
+    df = df_values(fit)
+    columns = {"term": fit.design.index.array.copy()} | estimate_columns(coef_values(fit), se_values(fit), df, level)
+    columns["estimable"] = fit.translation.estimable.copy()
     return pd.DataFrame(columns | ({"df": df} if np.ndim(df) else {}), copy=False)
+
+
+def estimate_columns(values: Array, errors: Array, df: Any, level: float) -> dict[str, Any]:
+    (t, p), margin = t_test(values, errors, df), margins(errors, df, level)
+    columns = {"estimate": values, "std_error": errors, "statistic": t, "p_value": p}
+    return columns | {"conf_low": values - margin, "conf_high": values + margin}
 
 
 @quiet
@@ -46,22 +50,28 @@ def glance(fit: Fit) -> pd.DataFrame:
     ['r_squared', 'adj_r_squared', 'sigma', 'statistic', 'p_value', 'df', 'log_lik', 'aic', 'bic', 'deviance',
      'df_residual', 'nobs']
     """
-    test = goodness.overall_test(fit)
-    row = {
-        "r_squared": goodness.r_squared(fit),
-        "adj_r_squared": goodness.adj_r_squared(fit),
-        "sigma": fit.sigma,
-        "statistic": test.f,
-        "p_value": test.p_value,
-        "df": test.df,
-        "log_lik": goodness.loglik(fit),
-        "aic": goodness.aic(fit),
-        "bic": goodness.bic(fit),
-        "deviance": fit.rss,
-        "df_residual": fit.df_residual,
-        "nobs": fit.nobs,
+    return pd.DataFrame(measure_columns(goodness.Measures.of(fit), goodness.overall_test(fit)), copy=False)
+
+
+def measure_columns(measures: goodness.Measures, test: FTest | None = None) -> dict[str, Any]:
+    """By default the F test is the classical one."""
+    df, df_residual = np.maximum(measures.rank - measures.constant, 0), measures.nobs - measures.rank
+    f = np.where(df > 0, measures.explained / df / measures.variance, np.nan)
+    columns = {
+        "r_squared": measures.r_squared,
+        "adj_r_squared": measures.adj_r_squared,
+        "sigma": np.sqrt(measures.variance),
+        "statistic": f if test is None else test.f,
+        "p_value": f_tail(f, df, df_residual) if test is None else test.p_value,
+        "df": df if test is None else test.df,
+        "log_lik": measures.loglik,
+        "aic": measures.criterion(2),
+        "bic": measures.criterion(np.log(measures.nobs)),
+        "deviance": measures.rss,
+        "df_residual": df_residual,
+        "nobs": measures.nobs,
     }
-    return pd.DataFrame([row])
+    return {name: np.full(len(f), values) for name, values in columns.items()}
 
 
 @quiet
@@ -77,12 +87,17 @@ def augment(fit: Fit) -> pd.DataFrame:
     """
     names, exclude = fit.design.spec.columns(fit.rows.source.header), fit.design.spec.na_action == "exclude"
 
-    def columns(rows: CodedRows) -> pd.DataFrame:
-        frame, chunk = rows.frame, rows.frame.evaluator.chunk
-        data = pd.DataFrame({chunk.header.key(name): chunk.series(name).array for name in names})
-        data = data if frame.positions is None else data.iloc[frame.positions]
+    def columns(rows: CodedRows) -> dict[Any, Any]:
+        frame, chunk, found = rows.frame, rows.frame.evaluator.chunk, {}
         shown = frame.chosen if exclude else frame.keep
-        return data if shown is None else data[shown]
+        for name in names:
+            given = chunk.series(name)
+            parts = {chunk.header.key(name): given} if given.ndim == 1 else dict(given.add_prefix(name).items())
+            for key, series in parts.items():
+                values = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+                values = values.copy() if frame.positions is None else values[frame.positions]
+                found[key] = values if shown is None else values[shown]
+        return found
 
     influence = Influence(
         fit, more=lambda part: part.known(np.array([part.means, part.residuals])), count=2, gather=columns
@@ -92,9 +107,11 @@ def augment(fit: Fit) -> pd.DataFrame:
     added[:2], added[2], added[3] = influence.extra, 0, fit.sigma
     positive = slice(None) if where.weights is None else where.weights > 0
     added[2:, positive] = influence.leverage, influence.sigmas, influence.cooks, influence.standardized
-    data: pd.DataFrame = pd.concat(influence.gathered, ignore_index=True)
+    data, *rest = influence.gathered
+    if rest:
+        data = {key: series.array for key, series in pd.concat(map(pd.DataFrame, influence.gathered)).items()}
     for name, values in zip(_ADDED, where.spread(added), strict=True):
-        while name in data.columns:
+        while name in data:
             name += "_"
         data[name] = values
-    return data.set_axis(where.index.view())
+    return pd.DataFrame(data, where.index.view(), copy=False)

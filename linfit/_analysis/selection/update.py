@@ -59,6 +59,8 @@ def update(
     ]
     if data is not ... and stale:
         raise LinfitError(f"{stale[0]} was given as values for the old rows. Give it again, or pass {stale[0]}=None.")
+    if data is not ... or env is not ...:
+        spec = replace(spec, taught={})
     if contrasts is not ...:
         spec = replace(spec, contrasts=contrasts_of(contrasts), inherited=False)
     source = source_for(fit) if data is ... else open_source(data)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from linfit._data.arrow_columns import as_enum, as_series, as_written, pandas_columns, read_column, stored_index
@@ -38,7 +39,7 @@ class ArrowChunk(Chunk):
     def only(self, header: Header) -> Chunk:
         table = self.frame.select(list(header.keys)).replace_schema_metadata()
         # Taking the rows copies them: a slice would be pickled with all of the table that it was cut from.
-        return ArrowChunk(table.take(range(self.size)), header, self.described)
+        return ArrowChunk(table.take(np.arange(self.size)), header, self.described)
 
 
 def table_source(table: Any) -> MemorySource:

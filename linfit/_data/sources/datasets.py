@@ -18,6 +18,7 @@ from linfit._data.arrow_columns import is_text, pandas_columns, stored_index
 from linfit._data.chunk import Chunk, Header, Source, T
 from linfit._data.sources.arrow import ArrowChunk
 from linfit._data.sources.files import find_files, partition_column
+from linfit._data.sources.pieces import PiecesSource
 from linfit._data.sources.progress import progress_bar
 from linfit._errors import DataError
 
@@ -161,10 +162,9 @@ class DatasetSource(_BatchSource):
     def only(self, columns: Sequence[str]) -> Source:
         if isinstance(self._dataset, ds.FileSystemDataset):
             return self
-        header = self.header.only(columns)
-        narrow = DatasetSource(ds.dataset(self._dataset.to_table(columns=header.keys)))
-        narrow.header = header
-        return narrow
+        # Any other dataset is in memory, and cannot be pickled.
+        header, described = self.header.only(columns), pandas_columns(self._dataset.schema)
+        return PiecesSource([ArrowChunk(self._dataset.to_table(columns=header.keys), header, described).only(header)])
 
     def _chunks(self, keys: list[str], rows: int) -> Iterator[ArrowChunk]:
         dataset, families = self._dataset, dict[str, str]()

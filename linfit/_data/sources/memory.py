@@ -27,8 +27,14 @@ class HeldChunk(Chunk):
             self.header = Header([*own, *beside], inner.header.hidden, inner.header.dropped)
         self._read: dict[str, tuple[Value, Fingerprint]] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HeldChunk, (self.inner, self.beside)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_read": {}}
+
+    def only(self, header: Header) -> Chunk:
+        inner = self.inner.only(self.inner.header.only([name for name in header.names if name not in self.beside]))
+        chunk = HeldChunk(inner, {name: self.beside[name] for name in header.names if name in self.beside})
+        chunk.header = header
+        return chunk
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -75,10 +81,7 @@ class MemorySource:
 
     def only(self, columns: Sequence[str]) -> "MemorySource":
         chunk = self.first(columns)
-        header = chunk.inner.header.only([name for name in columns if name not in chunk.beside])
-        return MemorySource(
-            chunk.inner.only(header), {name: chunk.beside[name] for name in columns if name in chunk.beside}
-        )
+        return MemorySource(chunk.only(chunk.header.only(columns)))
 
     def with_variables(self, variables: Mapping[str, Value]) -> "MemorySource":
         """With further variables, which `.` does not stand for."""

@@ -74,8 +74,8 @@ def with_contrast(site: Site, x: Any, contr: Any = None, *, levels: Any = None, 
 
 
 def treatment(reference: Any = None) -> Contrast:
-    if isinstance(reference, float):
-        return Contrast("treatment", number=reference)
+    if isinstance(reference, float | np.ndarray) and np.asarray(reference).dtype == float and np.size(reference) == 1:
+        return Contrast("treatment", number=np.asarray(reference).item())
     return Contrast("treatment", None if reference is None else "".join(arguments.labels(reference, "reference")))
 
 

@@ -1,0 +1,63 @@
+"""Results for every response of a fit at once, in time that is linear in their number."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linfit._analysis.estimability.estimable import estimates_of
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._fit import Fit
+from linfit._frames import text_index
+from linfit._inference.coefficients import T_COLUMNS, padded
+from linfit._inference.estimates import f_tail, margins, t_test
+from linfit._inference.linear import read_linear
+from linfit._inference.submodels import Gain
+from linfit._linalg.arrays import Array, divide, quiet
+
+_LONG = 60
+
+
+def response_index(fit: Fit) -> "pd.Index[str]":
+    return text_index(list(fit.design.responses))
+
+
+def variances(fit: Fit) -> Array:
+    return np.asarray(divide(fit.solution.rss * bool(fit.df_residual), fit.df_residual))
+
+
+def se_matrix(fit: Fit) -> Array:
+    return padded(fit, np.sqrt(np.outer(fit.translation.whitened.squares, variances(fit))))
+
+
+def _by_response(fit: Fit, labels: list[str], name: str, columns: dict[str, Any], style: Style) -> Table:
+    """Each column has a row for each label, and a column for each response."""
+    count = len(fit.design.responses)
+    places, distinct = pd.factorize(np.array(labels, object))
+    codes: Any = [np.repeat(np.arange(count), len(labels)), np.tile(places, count)]
+    index = pd.MultiIndex([response_index(fit), distinct], codes, names=["response", name], verify_integrity=False)  # type: ignore[list-item]
+    data = {key: np.broadcast_to(values, (len(labels), count)).flatten("F") for key, values in columns.items()}
+    return Table.of(data, index, style if len(index) <= _LONG else Style("rows", style.heading))
+
+
+@quiet
+def estimate_each(fit: Fit, L: Any, level: float) -> Table:
+    linear = read_linear(L, fit.design.names)
+    squares = estimates_of(fit, linear).whitened.squares
+    values = fit.translation.working(linear.matrix)[0] @ fit.working_coef - linear.constants[:, None]
+    errors = np.sqrt(np.outer(squares, variances(fit)))
+    margin = margins(errors, fit.df_residual, level)
+    found = [values, errors, values - margin, values + margin, *t_test(values, errors, fit.df_residual)]
+    columns = dict(zip([*T_COLUMNS[:2], "lwr", "upr", *T_COLUMNS[2:]], found, strict=True))
+    return _by_response(fit, linear.labels, "function", columns, Style("coefficients"))
+
+
+@quiet
+def anova_each(fit: Fit, gains: dict[str, Gain], heading: str) -> Table:
+    df = np.array([*(gain.df for gain in gains.values()), fit.df_residual])[:, None]
+    squares = np.array([*(gain.squares for gain in gains.values()), fit.solution.rss * bool(fit.df_residual)])
+    f = squares / df / variances(fit)
+    f[-1] = np.nan
+    columns = {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df, "F value": f, "Pr(>F)": f_tail(f, df, df[-1])}
+    return _by_response(fit, [*gains, "Residuals"], "term", columns, Style("anova", heading))

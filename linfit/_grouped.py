@@ -1,0 +1,181 @@
+"""A fit for each group of rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from linfit._analysis.report import groups
+from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
+from linfit._analysis.report.summary import call_text
+from linfit._caching import cached_property
+from linfit._display.printable import Printable
+from linfit._display.styles import Style
+from linfit._display.text import Note, Section
+from linfit._errors import LinfitError, NoSuchKey, check_between, check_choice, listed
+from linfit._fitting.by_group import GroupFits, group_fit, group_sources
+from linfit._inference.estimates import margins
+from linfit._inference.multiplicity import Adjustment
+from linfit._linalg.arrays import Array, quiet
+from linfit._model import LinearModel
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GroupedModel(Printable):
+    """The fits of `lm(..., by=)`, in the sorted order of the groups. `fits[key]` is one group's own LinearModel.
+
+    In what stacks the groups, a column means the same in every row. So a coefficient is NaN in a group that cannot
+    estimate it, as when the baseline level is absent there.
+
+    Examples
+    --------
+    >>> fits = lf.lm("y ~ x", df, by="h")
+    >>> fits.coef.index.tolist(), fits["u"].nobs
+    (['u', 'v'], 5)
+    """
+
+    _fits: GroupFits
+
+    @cached_property
+    def _coefficients(self) -> tuple[Array, Array]:
+        return groups.coefficients(self._fits)
+
+    def _by_group(self, values: Array) -> pd.DataFrame:
+        return pd.DataFrame(values, self._fits.keys.view(), self._fits.design.index.view(), copy=True)
+
+    @property
+    def formula(self) -> str:
+        """The formula, as text."""
+        return self._fits.design.formula.text
+
+    @property
+    def coef(self) -> pd.DataFrame:
+        """The coefficients, with a row for each group."""
+        return self._by_group(self._coefficients[0])
+
+    @property
+    def se(self) -> pd.DataFrame:
+        """Their standard errors, each from its group's own σ."""
+        return self._by_group(self._coefficients[1])
+
+    @property
+    def fitted(self) -> "pd.Series[float]":
+        """Each row's fitted value, from its group's fit."""
+        places, found = groups.by_row(self._fits, None, errors=False)
+        return places.series(found[0])
+
+    @property
+    def residuals(self) -> "pd.Series[float]":
+        """Each row's residual."""
+        places, found = groups.by_row(self._fits, None, errors=False)
+        return places.series(found[1])
+
+    def __len__(self) -> int:
+        return len(self._fits.keys)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._fits.keys)
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._fits.keys
+
+    def __getitem__(self, key: Any) -> LinearModel:
+        keys = self._fits.keys
+        place = keys.get_loc(key) if pd.api.types.is_hashable(key) and key in keys else None
+        if not isinstance(place, int | np.integer):
+            raise NoSuchKey(f"there is no group {key!r}. The groups are {listed(keys)}.")
+        return next(self._models([int(place)]))
+
+    def _models(self, places: Sequence[int]) -> Iterator[LinearModel]:
+        for place, (spec, source) in zip(places, group_sources(self._fits, places), strict=True):
+            yield LinearModel(group_fit(self._fits, place, spec, source))
+
+    def items(self) -> Iterator[tuple[Any, LinearModel]]:
+        """Each group that has rows, with its own fit. That is quicker than `fits[key]` for each.
+
+        Examples
+        --------
+        >>> {key: fit.nobs for key, fit in lf.lm("y ~ x", df, by="h").items()}
+        {'u': 5, 'v': 5}
+        """
+        places = np.flatnonzero(self._fits.nobs).tolist()
+        return zip(self._fits.keys[places], self._models(places), strict=True)
+
+    def tidy(self, level: float = 0.95, *, adjust: Adjustment = "none") -> pd.DataFrame:
+        """A row for each group and coefficient.
+
+        Parameters
+        ----------
+        level : float
+        adjust : {"none", "fdr", "holm", "bonferroni", "sidak"}
+            Add `p_adjusted`, with each coefficient's tests across the groups as one family.
+
+        Examples
+        --------
+        >>> lf.lm("y ~ x", df, by="h").tidy()["h"].tolist()
+        ['u', 'u', 'v', 'v']
+        """
+        fits, (coef, se) = self._fits, self._coefficients
+        df = fits.nobs - fits.solutions.kept.sum(axis=0)
+        return stacked_tidy(fits.keys, fits.design.index, coef, se, df[:, None], ~np.isnan(coef), level, adjust)
+
+    def glance(self) -> pd.DataFrame:
+        """A row for each group.
+
+        Examples
+        --------
+        >>> lf.lm("y ~ x", df, by="h").glance()["nobs"].tolist()
+        [5, 5]
+        """
+        return stacked_glance(self._fits.keys, groups.measures(self._fits))
+
+    @quiet
+    def predict(
+        self,
+        newdata: Any = None,
+        *,
+        interval: Literal["confidence", "prediction"] | None = None,
+        level: float = 0.95,
+        unseen: Literal["error", "nan"] = "error",
+    ) -> Any:
+        """Predict each row from its group's fit, as `LinearModel.predict` does. `unseen` applies to groups too.
+
+        Examples
+        --------
+        >>> len(lf.lm("y ~ x", df, by="h").predict({"x": [1, 1], "h": ["u", "v"]}))
+        2
+        """
+        check_choice("interval", interval, (None, "confidence", "prediction"))
+        check_choice("unseen", unseen, ("error", "nan"))
+        check_between("level", level)
+        if interval == "prediction" and self._fits.design.spec.weights is not None:
+            raise LinfitError("the fits are weighted, so a prediction interval needs weights: use fits[key].predict")
+        places, (means, _, variances, which) = groups.by_row(self._fits, newdata, bool(interval), unseen == "nan")
+        if interval is None:
+            return places.series(means)
+        found, own = groups.measures(self._fits), which.astype(int)
+        errors = np.sqrt(found.variance[own] * (variances + (interval == "prediction")))
+        margin = margins(errors, (found.nobs - found.rank)[own], level)
+        return places.table(np.array([means, means - margin, means + margin]), ["fit", "lwr", "upr"], Style("rows"))
+
+    def _sections(self, brief: bool = False) -> Sequence[Section]:
+        fits, coef = self._fits, self.coef
+        rank, names = fits.solutions.kept.sum(axis=0), ", ".join(map(str, fits.keys.names))
+        counts = {
+            "no rows left to fit": fits.nobs == 0,
+            "too few rows for standard errors": (fits.nobs > 0) & (fits.nobs == rank),
+            "some coefficient that is not estimable (NA)": (fits.nobs > 0) & coef.isna().any(axis=1).to_numpy(),
+        }
+        cut = brief and len(coef) > 2 * SHOWN
+        sections = [
+            call_text(fits.design.spec, self.formula, f"by = {names}"),
+            f"Coefficients of {len(coef):,} groups:",
+        ]
+        shown: list[Section] = [
+            coefficient_grid(coef[:SHOWN] if cut else coef),
+            *[f"... and {len(coef) - SHOWN:,} more"] * cut,
+        ]
+        notes = [Note(f"Groups with {what}: {found.sum():,}") for what, found in counts.items() if found.any()]
+        return [*sections, *shown, "", *notes]
