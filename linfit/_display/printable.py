@@ -24,40 +24,41 @@ class Printable:
     def _repr_html_(self) -> str:
         return as_html(self._sections(brief=True))
 
-    def to_html(self, buf: Destination = None) -> str:
+    def to_html(self, buf: Destination = None, *, caption: str | None = None, label: str | None = None) -> str:
         """The result as HTML. It is also written to `buf`, a path or an open file, if one is given.
 
         Examples
         --------
-        >>> "<table>" in lf.lm("y ~ x", df).anova().to_html()
+        >>> "<table>" in lf.lm("y ~ x", df).summary().to_html()
         True
         """
-        return _written(as_html(self._sections()), buf)
+        return written(as_html(self._sections(), caption, label), buf)
 
-    def to_markdown(self, buf: Destination = None) -> str:
+    def to_markdown(self, buf: Destination = None, *, caption: str | None = None, label: str | None = None) -> str:
         """The result as Markdown. It is also written to `buf`, a path or an open file, if one is given.
 
         Examples
         --------
-        >>> "| Residuals |" in lf.lm("y ~ x", df).anova().to_markdown()
+        >>> "| (Intercept) |" in lf.lm("y ~ x", df).summary().to_markdown()
         True
         """
-        return _written(as_markdown(self._sections()), buf)
+        return written(as_markdown(self._sections(), caption, label), buf)
 
-    def to_latex(self, buf: Destination = None) -> str:
+    def to_latex(self, buf: Destination = None, *, caption: str | None = None, label: str | None = None) -> str:
         """The result as LaTeX that needs no package. It is also written to `buf`, if one is given.
 
         Examples
         --------
-        >>> "tabular" in lf.lm("y ~ x", df).anova().to_latex()
+        >>> "tabular" in lf.lm("y ~ x", df).summary().to_latex()
         True
         """
-        return _written(as_latex(self._sections()), buf)
+        return written(as_latex(self._sections(), caption, label), buf)
 
 
-def _written(text: str, buf: Destination) -> str:
+def written(text: str, buf: Destination, mode: str = "w", encoding: str | None = None) -> str:
     if isinstance(buf, str | os.PathLike):
-        Path(buf).write_text(text + "\n", encoding="utf-8")
+        with Path(buf).expanduser().open(mode, encoding=encoding or "utf-8") as file:
+            file.write(text + "\n")
     elif buf is not None:
         buf.write(text + "\n")
     return text

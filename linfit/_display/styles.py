@@ -19,7 +19,7 @@ _DEGREES = {"df", "df1", "df2"}
 @dataclass(frozen=True)
 class Style:
     # "rows" and "measures" have a row for each of the data's. The second has the few digits of "plain".
-    kind: Literal["plain", "rows", "measures", "coefficients", "anova", "means"] = "plain"
+    kind: Literal["plain", "rows", "measures", "coefficients", "anova", "means", "shares"] = "plain"
     heading: str = ""
     footer: str = ""
     notes: tuple[str, ...] = ()
@@ -136,4 +136,5 @@ _FORMATS: dict[str, Callable[[Numeric], dict[str, list[str]]]] = {
     "coefficients": _coefficients,
     "anova": _anova,
     "means": _means,
+    "shares": lambda columns: {name: numbers.fixed(cells, 3) for name, cells in columns.items()},
 }

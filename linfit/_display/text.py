@@ -19,6 +19,7 @@ class Grid(NamedTuple):
     columns: Sequence[Column]
     gap: int = 1
     vector: bool = False  # One row, whose columns all have the same width.
+    rule: int = 0  # In LaTeX, a line is drawn above this many last rows.
 
 
 class Note(str):
