@@ -1,0 +1,150 @@
+"""The coefficients of several fits as the rows of one table: matched whatever their spelling, chosen and relabelled."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from pandas.api.types import is_list_like
+
+from linfit._errors import LinfitError, nearest
+from linfit._fit import Fit
+from linfit._formula.formula import read_formula
+from linfit._formula.tree import Node, quoted
+
+Names = str | Sequence[str] | None
+NOT_ESTIMABLE = "† Not estimable on its own: the value depends on which other columns were aliased."
+
+
+class Part(NamedTuple):
+    """One variable's share of a coefficient's name. `log(x):gb` has the parts (log(x), "") and (g, "b")."""
+
+    variable: Node
+    ending: str
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    name: str  # As the first fit that has it spells it.
+    variables: tuple[Node, ...]
+    parts: tuple[Part, ...]  # Empty if the name is not made of its variables' labels, as the intercept's is not.
+    places: dict[int, int]  # From each fit that has it, to its position among that fit's coefficients.
+    spellings: set[str]
+
+    @property
+    def term(self) -> str:
+        return ":".join(variable.label for variable in self.variables)
+
+    def is_of_term(self, text: str) -> bool:
+        return bool(self.variables) and frozenset(variable.key for variable in self.variables) == _term_key(text)
+
+
+@lru_cache(maxsize=256)
+def _term_key(text: str) -> frozenset[str] | None:
+    """What identifies the term that `text` spells, if it is one."""
+    try:
+        keys = read_formula(f"~ {text}").keys
+    except LinfitError:
+        return frozenset([quoted(text)])  # A column's name, given without its back-quotes.
+    return keys[0] if len(keys) == 1 else None
+
+
+def _parts(name: str, variables: tuple[Node, ...]) -> tuple[Part, ...]:
+    parts, rest = [], name
+    for i, variable in enumerate(variables):
+        if not rest.startswith(variable.label):
+            return ()
+        rest = rest.removeprefix(variable.label)
+        end = len(rest) if i + 1 == len(variables) else rest.find(":" + variables[i + 1].label)
+        if end < 0:
+            return ()
+        parts.append(Part(variable, rest[:end]))
+        rest = rest[end + 1 :]
+    return tuple(parts)
+
+
+def _coefficients(fit: Fit) -> Iterator[tuple[int, tuple[Node, ...]]]:
+    design, edges = fit.design, fit.design.layout.coded_edges
+    for term, start, stop in zip(design.layout.terms, edges, edges[1:], strict=False):
+        variables = tuple(design.variables[v].node for v in term)
+        yield from ((j, variables) for j in range(start, stop))
+
+
+def coefficient_rows(fits: Sequence[Fit]) -> list[Row]:
+    """`I(x^2)` and `I(x**2)` share a row, and so do `x:gb` and `gb:x`."""
+    rows: dict[tuple[str, ...], Row] = {}
+    for i, fit in enumerate(fits):
+        names = fit.design.names
+        for j, variables in _coefficients(fit):
+            parts = _parts(names[j], variables)
+            key = tuple(sorted([part.variable.key + part.ending for part in parts])) or (names[j],)
+            while key in rows and i in rows[key].places:  # A column gb, beside the level b of g.
+                key += ("",)
+            if key not in rows:
+                rows[key] = Row(names[j], variables, parts, {}, set())
+            rows[key].places[i] = j
+            rows[key].spellings.add(names[j])
+    return list(rows.values())
+
+
+def _unknown(option: str, name: str, rows: list[Row], measures: Sequence[str]) -> LinfitError:
+    known = [*dict.fromkeys(row.term for row in rows if row.term), *(row.name for row in rows), *measures]
+    return LinfitError(f"{option} names {name!r}, which is no term or coefficient. {nearest(name, known)}")
+
+
+def _as_list(option: str, given: Names) -> list[str]:
+    names = [] if given is None else list(given) if is_list_like(given) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise LinfitError(f"{option} must be a name or a list of names, not {given!r}")
+    return list(map(str, names))
+
+
+def rows_named(rows: list[Row], option: str, given: Names, others: Sequence[str] = ()) -> list[Row]:
+    """Those of some terms or coefficients, in the order given. A name in `others` need not be either."""
+    found = []
+    for name in _as_list(option, given):
+        own = [row for row in rows if name in row.spellings or row.is_of_term(name)]
+        if not own and name not in others:
+            raise _unknown(option, name, rows, others)
+        found += own
+    return list(dict.fromkeys(found))
+
+
+def chosen_rows(rows: list[Row], keep: Names, drop: Names, others: Sequence[str] = ()) -> tuple[list[Row], list[str]]:
+    """The coefficients that are left, and the names in `drop`, which may also be among `others`."""
+    kept = rows if keep is None else rows_named(rows, "keep", keep)
+    names = _as_list("drop", drop)
+    gone = set(rows_named(rows, "drop", names, others))
+    return [row for row in kept if row not in gone], names
+
+
+def relabelled(rows: list[Row], every: list[Row], measures: list[str], labels: Mapping[str, str]) -> list[str]:
+    """The title of each of `rows`. With the labels {"x": "Dose", "g": "Site"}, `x:gb` is "Dose × Site b"."""
+    variables = {variable.key for row in every for variable in row.variables}
+    pieces = {part.variable.label + part.ending for row in every for part in row.parts} if labels else set()
+    by_variable = {}
+    for name, label in labels.items():
+        key = _term_key(name) or frozenset()
+        if len(key) == 1 and key <= variables:
+            by_variable[min(key)] = str(label)
+        elif name not in {*measures, *pieces} and not any(name in r.spellings or r.is_of_term(name) for r in every):
+            raise _unknown("labels", name, every, measures)
+
+    def piece(variable: Node, ending: str) -> str:
+        if variable.label + ending in labels:
+            return str(labels[variable.label + ending])
+        return (
+            f"{by_variable[variable.key]} {ending}".rstrip() if variable.key in by_variable else variable.label + ending
+        )
+
+    def title(row: Row) -> str:
+        if own := [label for name, label in labels.items() if name in row.spellings]:
+            return str(own[0])
+        if own := [label for name, label in labels.items() if row.is_of_term(name)]:
+            # The columns of i(period) are named period::3.
+            endings = [part.ending for part in row.parts if part.ending] if row.parts else row.name.split("::", 1)[1:]
+            return f"{own[0]} {', '.join(endings)}".rstrip()
+        texts = [piece(*part) for part in row.parts]
+        return " × ".join(texts) if texts != [part.variable.label + part.ending for part in row.parts] else row.name
+
+    return list(map(title, rows)) if labels else [row.name for row in rows]
