@@ -1,5 +1,6 @@
 """Axes to draw on, and points that stay readable and quick however many there are."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -69,6 +70,20 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def title_figure(figure: Any, formula: str) -> None:
+    most = int(10 * figure.get_figwidth())
+    figure.suptitle(literal(formula if len(formula) <= most else formula[: most - 3] + "..."), fontsize=10)
+
+
+def level_ticks(axis: Any, positions: Array, levels: Sequence[str]) -> None:
+    """Levels along the horizontal axis: upright if they would collide, and only some if they are many."""
+    room = axis.get_window_extent().width / axis.get_figure().dpi  # In inches.
+    step = -(-len(levels) // max(int(5 * room), 1))
+    shown = [name if len(name) <= 24 else name[:21] + "..." for name in levels[::step]]
+    crowded = len(shown) * (max(map(len, shown)) + 1) > 12 * room
+    axis.set_xticks(positions[::step], list(map(literal, shown)), rotation=90 * crowded)
+
+
 def points(axis: Any, x: Array, y: Array) -> None:
     known = np.isfinite(x) & np.isfinite(y)
     x, y = (x, y) if known.all() else (x[known], y[known])
@@ -101,6 +116,18 @@ def points(axis: Any, x: Array, y: Array) -> None:
     alone = counts[cells] == 1
     axis.scatter(x[alone], y[alone], s=3, color=INK, alpha=0.5, linewidths=0)
     axis.autoscale()
+
+
+def extreme_rows(sizes: Array, count: int) -> Array:
+    sizes = np.where(np.isfinite(sizes), np.abs(sizes), -1)
+    rows = np.argpartition(-sizes, min(count, len(sizes) - 1))[:count]
+    return np.asarray(rows[sizes[rows] >= 0])
+
+
+def label_extremes(axis: Any, x: Array, y: Array, index: Any, count: int, *sizes: Array) -> None:
+    """Label the `count` rows that are largest by each of `sizes`."""
+    rows = np.unique(np.concatenate([extreme_rows(size, count) for size in sizes]))
+    label_points(axis, x[rows], y[rows], index[rows].tolist())
 
 
 def label_points(axis: Any, x: Array, y: Array, labels: list[Any]) -> None:

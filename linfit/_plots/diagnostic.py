@@ -6,31 +6,43 @@ from typing import Any
 import numpy as np
 import scipy
 
+from linfit._analysis.diagnostics.cells import factors_of, level_codes, occupied_cells
 from linfit._analysis.diagnostics.influence import Influence
 from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit
 from linfit._linalg.arrays import Array, quiet
-from linfit._plots.canvas import ACCENT, FAINT, INK, MOST_POINTS, axes_for, label_points, literal, points
+from linfit._plots.canvas import (
+    ACCENT,
+    FAINT,
+    INK,
+    MOST_POINTS,
+    axes_for,
+    extreme_rows,
+    label_extremes,
+    label_points,
+    level_ticks,
+    literal,
+    place_legend,
+    points,
+    title_figure,
+)
 from linfit._plots.smoother import lowess
 
 _COOK, _STANDARDIZED = "Cook's distance", "Standardized residuals"
+_MOST_RULES = 30
 
 
 class _Panels:
-    def __init__(self, fit: Fit, labels: int) -> None:
-        self.fit, self.influence, self.labels = fit, Influence(fit, more=lambda part: [part.means], count=1), labels
-        weights, fitted = self.influence.all_places.weights, self.influence.extra[0]
-        self.fitted = fitted if weights is None else fitted[weights > 0]
+    def __init__(self, fit: Fit, labels: int, by_level: bool) -> None:
+        self.fit, self.labels, self.factors = fit, labels, factors_of(fit) if by_level else []
+        self.influence = Influence(
+            fit, more=lambda part: [part.means, *level_codes(part, self.factors)], count=1 + len(self.factors)
+        )
+        self.fitted, self.codes = self.influence.more[0], self.influence.more[1:]
         self.index = self.influence.places.labels
 
-    def extreme(self, sizes: Array) -> Array:
-        sizes = np.where(np.isfinite(sizes), np.abs(sizes), -1)
-        rows = np.argpartition(-sizes, min(self.labels, len(sizes) - 1))[: self.labels]
-        return np.asarray(rows[sizes[rows] >= 0])
-
     def label(self, axis: Any, x: Array, y: Array, sizes: Array) -> None:
-        rows = self.extreme(sizes)
-        label_points(axis, x[rows], y[rows], self.index[rows].tolist())
+        label_extremes(axis, x, y, self.index, self.labels, sizes)
 
     def scatter(self, axis: Any, x: Array, y: Array) -> None:
         points(axis, x, y)
@@ -62,7 +74,7 @@ class _Panels:
             linestyle=":",
         )
         axis.set(title="Q-Q Residuals", xlabel="Theoretical quantiles", ylabel=_STANDARDIZED)
-        rows = self.extreme(values)
+        rows = extreme_rows(values, self.labels)
         label_points(axis, normal(ordered.searchsorted(values[rows])), values[rows], self.index[rows].tolist())
 
     def spread(self, axis: Any) -> None:
@@ -81,6 +93,9 @@ class _Panels:
 
     def leverage(self, axis: Any) -> None:
         leverage, values = self.influence.leverage, self.influence.standardized
+        if np.ptp(leverage) <= 1e-9 * leverage.max():
+            self.levels(axis)
+            return
         self.scatter(axis, leverage, values)
         axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
         right = 1.08 * leverage[leverage < 1].max() or 1
@@ -92,12 +107,37 @@ class _Panels:
             ylim=axis.get_ylim(),
         )
         along = np.linspace(right / 200, min(right, 1), 200)
+        contours = []
         for distance, style in (0.5, "--"), (1, "-."):
             contour = np.sqrt(distance * self.fit.rank * (1 - along) / along)
-            axis.plot(along, contour, style, color=FAINT, linewidth=1, label=f"{_COOK} {distance}")
+            contours += axis.plot(along, contour, style, color=FAINT, linewidth=1, label=f"{_COOK} {distance}")
             axis.plot(along, -contour, style, color=FAINT, linewidth=1)
-        axis.legend(loc="lower right", fontsize=7, frameon=False)
         self.label(axis, leverage, values, self.influence.cooks)
+        if contours[0].get_ydata().min() < np.abs(axis.get_ylim()).max():
+            place_legend(axis, contours, [line.get_label() for line in contours], fontsize=7)
+
+    def levels(self, axis: Any) -> None:
+        """In a balanced design all rows have one leverage, so the residuals are shown by cell, as in R."""
+        values = self.influence.standardized
+        if not self.factors:
+            places = np.arange(len(values))
+            axis.set(title="Constant Leverage: Residuals in Order", xlabel="Position among the rows used")
+        else:
+            first, *others = (self.fit.design.variables[v] for v in self.factors)
+            places = occupied_cells(self.codes)
+            # The first factor varies slowest, so each of its levels is a run of cells.
+            level_of_cell = np.zeros(places.max() + 1, int)
+            level_of_cell[places] = self.codes[0]
+            present, starts, counts = np.unique(level_of_cell, return_index=True, return_counts=True)
+            level_ticks(axis, starts + (counts - 1) / 2, [first.levels[code] for code in present])
+            for start in starts[1:] if others and len(starts) <= _MOST_RULES else []:
+                axis.axvline(start - 0.5, color=FAINT, linewidth=0.5)
+            within = f", and within it {', '.join(other.node.label for other in others)}" if others else ""
+            axis.set(title="Constant Leverage: Residuals by Level", xlabel=literal(first.node.label + within))
+        points(axis, places, values)
+        axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
+        axis.set(ylabel=_STANDARDIZED, xlim=(-0.5, places.max() + 0.5))
+        self.label(axis, places, values, values)
 
     def cooks_and_leverage(self, axis: Any) -> None:
         odds, distances = self.influence.leverage / self.influence.rest, self.influence.cooks
@@ -137,7 +177,7 @@ def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: Any = None,
     ----------
     which : int or list of int
         1 residuals against fitted values; 2 normal Q-Q; 3 scale-location; 4 Cook's distances; 5 residuals against
-        leverage; 6 Cook's distance against leverage.
+        leverage or, if that is constant, by factor level; 6 Cook's distance against leverage.
     ax : Axes or array of Axes, optional
         One for each panel.
     labels : int
@@ -155,10 +195,10 @@ def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: Any = None,
     if not fit.rss:
         raise LinfitError("the fit is perfect, so there are no residuals to plot")
     figure, axes = axes_for(ax, len(chosen), (4.6, 3.5))
-    panels = _Panels(fit, labels)
+    panels = _Panels(fit, labels, by_level=5 in chosen)
     for number, axis in zip(chosen, axes, strict=True):
-        _PANELS[number - 1](panels, axis)
         axis.ticklabel_format(scilimits=(-3, 5))
+        _PANELS[number - 1](panels, axis)
     if ax is None:
-        figure.suptitle(literal(fit.formula if len(fit.formula) < 70 else fit.formula[:67] + "..."), fontsize=10)
+        title_figure(figure, fit.formula)
     return figure

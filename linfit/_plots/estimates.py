@@ -4,22 +4,31 @@ from typing import Any
 
 import numpy as np
 
+from linfit._analysis.report.coefficient_rows import NOT_ESTIMABLE, Names, chosen_rows, coefficient_rows
+from linfit._design.design import Variable
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values, df_values, se_values
 from linfit._inference.estimates import margins
-from linfit._linalg.arrays import quiet
-from linfit._plots.canvas import FAINT, INK, axes_for, literal
+from linfit._linalg.arrays import Array, quiet
+from linfit._plots.canvas import FAINT, INK, axes_for, level_ticks, literal
 
 _MOST_TICKS = 60
 
 
 @quiet
-def plot_coef(fit: Fit, *, level: float = 0.95, intercept: bool = False, ax: Any = None) -> Any:
+def plot_coef(
+    fit: Fit, *, keep: Names = None, drop: Names = None, level: float = 0.95, intercept: bool = False, ax: Any = None
+) -> Any:
     """Draw the coefficients with their confidence intervals, and return the matplotlib figure.
+
+    One that is not estimable on its own is hollow, and has †. A model with one `i()` term is drawn as an event study:
+    that term's periods in order, with the reference at zero. `keep` chooses another such term, or other coefficients.
 
     Parameters
     ----------
+    keep, drop : str or list of str, optional
+        Terms or coefficients, as for `side_by_side`.
     level : float
     intercept : bool
         Whether to show it too.
@@ -30,18 +39,70 @@ def plot_coef(fit: Fit, *, level: float = 0.95, intercept: bool = False, ax: Any
     >>> [tick.get_text() for tick in lf.lm("y ~ x + z", df).plot_coef().axes[0].get_yticklabels()]
     ['x', 'z']
     """
-    shown = slice(int(fit.design.formula.intercept and bool(fit.terms) and not intercept), None)
-    values, margin = coef_values(fit)[shown], margins(se_values(fit), df_values(fit), level)[shown]
-    if not len(values):
+    rows = chosen_rows(coefficient_rows([fit]), keep, drop)[0]
+    if keep is None and not intercept:
+        rows = [row for row in rows if row.variables] or rows
+    if not rows:
         raise LinfitError("the model has no coefficients to plot")
-    names = [
-        literal(name) + " (aliased)" * int(np.isnan(value))
-        for name, value in zip(fit.design.names[shown], values, strict=True)
-    ]
-    figure, (axis,) = axes_for(ax, size=(6, 1.2 + 0.26 * min(len(names), _MOST_TICKS)))
-    rows, step = np.arange(len(names)), -(-len(names) // _MOST_TICKS)
-    axis.axvline(0, color=FAINT, linestyle=":", linewidth=1)
-    axis.errorbar(values, rows, xerr=margin, fmt="o", color=INK, markersize=5 / step**0.5, linewidth=1.5 / step**0.5)
-    axis.set_yticks(rows[::step], names[::step])
-    axis.set(xlabel=f"Estimate, with {100 * level:g}% confidence interval", ylim=(len(names) - 0.5, -0.5))
+    shown = np.array([row.places[0] for row in rows])
+    values, margin = coef_values(fit), margins(se_values(fit), df_values(fit), level)
+    doubtful = ~fit.translation.estimable & ~np.isnan(values)
+    marks = np.where(np.isnan(values), " (aliased)", np.where(doubtful, " †", ""))
+    title = f"Estimate, with {100 * level:g}% confidence interval"
+    if event := _event_study(fit, shown, alone=keep is None and not intercept):
+        variable, columns = event
+        figure, (axis,) = axes_for(ax)
+        _draw_periods(axis, variable, values[columns], margin[columns], doubtful[columns])
+        axis.set(ylabel=title)
+        shown = columns
+    else:
+        figure, (axis,) = axes_for(ax, size=(6, 1.2 + 0.26 * min(len(shown), _MOST_TICKS)))
+        names = [literal(fit.design.names[j] + marks[j]) for j in shown]
+        _draw_list(axis, names, values[shown], margin[shown], doubtful[shown])
+        axis.set(xlabel=title)
+    if doubtful[shown].any():
+        axis.set_title(NOT_ESTIMABLE.replace(": ", ":\n"), fontsize=8, loc="left")
     return figure
+
+
+def _event_study(fit: Fit, shown: Array, alone: bool) -> tuple[Variable, Array] | None:
+    """The one i() term that is all that is `shown`, and its columns. If `alone`, other terms beside it are left out."""
+    layout, variables, found = fit.design.layout, fit.design.variables, []
+    for term, start, stop in zip(layout.terms, layout.coded_edges, layout.coded_edges[1:], strict=False):
+        if len(term) == 1 and variables[term[0]].expansion and np.isin(np.arange(start, stop), shown).all():
+            found.append((variables[term[0]], np.arange(start, stop)))
+    return found[0] if len(found) == 1 and (alone or len(found[0][1]) == len(shown)) else None
+
+
+def _draw_list(axis: Any, names: list[str], values: Array, margin: Array, doubtful: Array) -> None:
+    places, step = np.arange(len(names)), -(-len(names) // _MOST_TICKS)
+    size = 5 / step**0.5
+    axis.axvline(0, color=FAINT, linestyle=":", linewidth=1)
+    axis.errorbar(values, places, xerr=margin, fmt="o", color=INK, markersize=size, linewidth=0.3 * size)
+    _hollow(axis, values, places, doubtful, size)
+    axis.set_yticks(places[::step], names[::step])
+    axis.set_ylim(len(names) - 0.5, -0.5)
+
+
+def _draw_periods(axis: Any, variable: Variable, values: Array, margin: Array, doubtful: Array) -> None:
+    """A period that has no column is a reference: zero, with no interval."""
+    assert variable.expansion is not None
+    levels, places = variable.expansion.levels, np.arange(len(variable.expansion.levels))
+    estimated = ~np.isin(levels, variable.expansion.omitted)
+    heights, margins_of_all = np.zeros((2, len(levels)))
+    heights[estimated], margins_of_all[estimated] = values, margin
+    axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
+    axis.errorbar(places, heights, margins_of_all, fmt="o", color=INK, markersize=5, linewidth=1.5)
+    _hollow(axis, places[estimated], values, doubtful, 5)
+    for place in places[~estimated]:
+        axis.axvline(place, color=FAINT, linestyle="--", linewidth=0.8, zorder=0)
+    for place in places[np.isnan(heights)]:
+        axis.text(place, 0.03, "aliased", transform=axis.get_xaxis_transform(), rotation=90, ha="center", fontsize=8)
+    level_ticks(axis, places, levels)
+    # A column is named period::3, or period::3:treated.
+    axis.set(xlabel=literal(variable.names[0].partition("::")[0]), xlim=(-0.5, len(levels) - 0.5))
+
+
+def _hollow(axis: Any, x: Array, y: Array, which: Array, size: float) -> None:
+    if which.any():
+        axis.plot(x[which], y[which], "o", color=INK, markerfacecolor="white", markersize=size, zorder=3)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import linfit as lf
 from linfit._plots.smoother import lowess
+from tests.oracle.exchange import decode_frame
 from tests.support import example, messy, messy_fit
 
 FIT, D = messy_fit(messy()), example("ten_rows")
@@ -64,3 +65,49 @@ def test_smoother_follows_a_line_and_ignores_an_outlier():
     y = 2 * x + 0.01 * np.sin(97 * x) + 5 * (np.arange(50) == 25)
     nodes, curve = lowess(x, y)
     assert curve == pytest.approx(2 * nodes, abs=0.01)
+
+
+def test_a_balanced_design_shows_residuals_by_level():
+    data = decode_frame("warpbreaks")
+    fit = lf.lm("breaks ~ wool + tension", data)
+    axis = fit.plot(5).axes[0]
+    cells = 3 * data["wool"].cat.codes + data["tension"].cat.codes
+    assert_allclose(axis.collections[0].get_offsets(), np.column_stack([cells, fit.rstandard()]))
+    assert [tick.get_text() for tick in axis.get_xticklabels()] == ["A", "B"]
+    assert fit.update(data=data[1:]).plot(5).axes[0].get_xlabel() == "Leverage"
+    assert "in Order" in lf.lm("breaks ~ 1", data).plot(5).axes[0].get_title()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_legend_of_cooks_contours_leaves_the_corners_free(sign):
+    figure = lf.lm("y ~ x", D.assign(x=D.x.replace(10, 25), y=sign * D.y)).plot()
+    figure.canvas.draw()
+    axis = figure.axes[3]
+    assert not axis.get_legend().get_window_extent().count_overlaps([text.get_window_extent() for text in axis.texts])
+
+
+def event_study(formula):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"unit": np.arange(240) // 12, "period": np.arange(240) % 12 - 2, "x": rng.normal(size=240)})
+    data["treated"] = data["unit"] % 2
+    data["y"] = data["treated"] * (data["period"] > 3) + rng.normal(size=240)
+    return lf.lm(formula, data.sample(frac=1, random_state=0))
+
+
+def test_an_event_study_is_drawn_in_order_with_its_reference_at_zero():
+    fit = event_study("y ~ x + i(period, treated, ref=3) | unit + period")
+    axis = fit.plot_coef().axes[0]
+    assert [tick.get_text() for tick in axis.get_xticklabels()] == list(map(str, range(-2, 10)))
+    expected = [0 if period == 3 else fit.coef[f"period::{period}:treated"] for period in range(-2, 10)]
+    assert_allclose(axis.containers[0][0].get_ydata().astype(float), expected)
+    bars = np.array(axis.containers[0][2][0].get_segments())[:, :, 1]
+    assert_allclose(bars, np.insert(fit.confint().to_numpy()[1:], 5, 0, axis=0))
+    assert axis.get_xlabel() == "period"
+
+
+def test_keep_and_drop_choose_among_terms_and_event_studies():
+    fit = event_study("y ~ x + i(period, treated, ref=3) + i(period) | unit")
+    assert len(fit.plot_coef().axes[0].get_yticklabels()) == len(fit.coef)
+    assert [tick.get_text() for tick in fit.plot_coef(keep="x").axes[0].get_yticklabels()] == ["x"]
+    assert fit.plot_coef(keep="i(period)").axes[0].containers[0][0].get_ydata()[0] == 0
+    assert fit.plot_coef(drop="i(period)").axes[0].containers[0][0].get_ydata()[5] == 0

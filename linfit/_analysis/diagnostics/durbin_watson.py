@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -21,58 +21,109 @@ from linfit._linalg.whitened import Whitened, stacked
 _EXACT_ROWS = 100
 
 
-@dataclass(frozen=True)
-class _Differences:
-    """Of consecutive rows of Q: (ΔQ)'ΔQ in its parts, the sum of squares of Δ²Q, and the two rows at each end."""
+class _Rows(NamedTuple):
+    """Consecutive rows of Q, along the last axis. Beside its dense part, a row has one value, in its own level."""
 
-    products: tuple[Any, ...]  # Of the dense part with itself and, with a block, of the block with that and itself.
-    curvature: float
-    head: Whitened
-    tail: Whitened
+    dense: Array
+    levels: Array
+    values: Array
+    level_count: int  # Zero if no factor was eliminated or absorbed, and there are no such values.
 
     @classmethod
-    def of(cls, rows: Whitened) -> "_Differences":
-        steps, places = _steps(rows), np.arange(len(rows))
-        products: tuple[Any, ...] = (steps.dense.T @ steps.dense,)
-        if steps.block is not None:
-            products += steps.block.T @ steps.dense, steps.block.T @ steps.block
-        return cls(products, _total_squares(_steps(steps)), rows.take(places[:2]), rows.take(places[-2:]))
+    def of(cls, rows: Whitened) -> "_Rows":
+        levels, values = np.zeros(len(rows), np.intp), np.zeros(len(rows))
+        if rows.block is None:
+            return cls(rows.dense.T, levels, values, 0)
+        filled = slice(None) if rows.block.nnz == len(rows) else np.diff(rows.block.indptr) > 0
+        levels[filled], values[filled] = rows.block.indices, rows.block.data
+        return cls(rows.dense.T, levels, values, rows.block.shape[1])
 
-    def __add__(self, other: "_Differences") -> "_Differences":
-        seam = stacked([self.tail, other.head])
-        step = self.of(seam.take(np.arange(len(self.tail) - 1, len(self.tail) + 1)))
-        head, tail = stacked([self.head, other.head]), stacked([self.tail, other.tail])
-        return _Differences(
-            tuple(a + b + c for a, b, c in zip(self.products, other.products, step.products, strict=True)),
-            self.curvature + other.curvature + _total_squares(_steps(_steps(seam))),
-            head.take(np.arange(len(head))[:2]),
-            tail.take(np.arange(len(tail))[-2:]),
+    def cut(self, start: int | None, stop: int | None) -> "_Rows":
+        return _Rows(self.dense[:, start:stop], self.levels[start:stop], self.values[start:stop], self.level_count)
+
+    def then(self, other: "_Rows") -> "_Rows":
+        dense, levels, values = (np.concatenate(pair, axis=-1) for pair in zip(self[:3], other[:3], strict=True))
+        return _Rows(dense, levels, values, self.level_count)
+
+    def dot(self, other: "_Rows") -> float:
+        """The sum of each row's product with its counterpart."""
+        shared = (self.values * other.values) @ (self.levels == other.levels) if self.level_count else 0.0
+        return float(np.einsum("ij,ij->", self.dense, other.dense) + shared)
+
+
+@dataclass(frozen=True)
+class _Products:
+    """The sum of a·b' + b·a' over some pairs of rows (a, b), in three parts."""
+
+    dense: Array  # Only a·b'.
+    between: Array  # The dense part with the levels.
+    pairs: list[tuple[Array, Array, Array]]  # For each pair of rows: its two levels, and the product of its values.
+
+    @classmethod
+    def of(cls, a: _Rows, b: _Rows) -> "_Products":
+        dense, between = a.dense @ b.dense.T, np.zeros((len(a.dense), a.level_count))
+        if not a.level_count:
+            return cls(dense, between, [])
+        for total, of_a, of_b in zip(between, a.dense, b.dense, strict=True):
+            total += np.bincount(a.levels, a.values * of_b, len(total))
+            total += np.bincount(b.levels, b.values * of_a, len(total))
+        return cls(dense, between, [(a.levels, b.levels, a.values * b.values)])
+
+    def __add__(self, other: "_Products") -> "_Products":
+        return _Products(self.dense + other.dense, self.between + other.between, self.pairs + other.pairs)
+
+    def trace_and_squares(self) -> tuple[float, float]:
+        trace, squares = 2 * self.dense.trace(), ((self.dense + self.dense.T) ** 2).sum() + 2 * (self.between**2).sum()
+        if self.pairs:
+            first, second, products = map(np.concatenate, zip(*self.pairs, strict=True))
+            places = np.minimum(first, second), np.maximum(first, second)
+            upper = scipy.sparse.csr_array((products, places), shape=(self.between.shape[1],) * 2)
+            diagonal = upper.diagonal()  # The whole is upper + upper'.
+            trace, squares = trace + 2 * diagonal.sum(), squares + 2 * (upper.data @ upper.data + diagonal @ diagonal)
+        return float(trace), float(squares)
+
+
+@dataclass(frozen=True)
+class _Lags:
+    """Of a run of rows: the products of neighbours, the dot products of rows two apart, and two rows at each end."""
+
+    neighbours: _Products
+    two_apart: float
+    head: _Rows
+    tail: _Rows
+
+    @classmethod
+    def of(cls, rows: _Rows) -> "_Lags":
+        neighbours = _Products.of(rows.cut(None, -1), rows.cut(1, None))
+        head, tail = (end._replace(dense=end.dense.copy()) for end in (rows.cut(None, 2), rows.cut(-2, None)))
+        return cls(neighbours, _two_apart(rows), head, tail)
+
+    def __add__(self, other: "_Lags") -> "_Lags":
+        across = _Products.of(self.tail.cut(-1, None), other.head.cut(None, 1))
+        return _Lags(
+            self.neighbours + across + other.neighbours,
+            self.two_apart + _two_apart(self.tail.then(other.head)) + other.two_apart,
+            self.head.then(other.head).cut(None, 2),
+            self.tail.then(other.tail).cut(-2, None),
         )
 
 
-def _steps(rows: Whitened) -> Whitened:
-    return Whitened(np.diff(rows.dense, axis=0), None if rows.block is None else rows.block[1:] - rows.block[:-1])
-
-
-def _total_squares(rows: Whitened) -> float:
-    return _squared(rows.dense) + (0.0 if rows.block is None else _squared(rows.block))
-
-
-def _squared(matrix: Any) -> float:
-    values = matrix if isinstance(matrix, np.ndarray) else matrix.data[:, None]
-    return float(np.einsum("ij,ij->", values, values))
+def _two_apart(rows: _Rows) -> float:
+    return rows.cut(None, -2).dot(rows.cut(2, None))
 
 
 def summarizer(fit: Fit) -> Callable[[CodedRows], list[Any]]:
-    """What the test needs of each chunk, in the same reading as the residuals: its rows of Q, or their differences."""
+    """What the test needs of each chunk, in the same reading as the residuals: its rows of Q, or their lags."""
+    absorption = fit.design.absorption
+    absorbed = 0 if absorption is None else absorption.rank - max(absorption.absorber.sizes)
 
     def summarize(rows: CodedRows) -> list[Any]:
-        parts = fitted_blocks(fit, rows, room=3 * fit.solution.root.shape[1])
+        parts = fitted_blocks(fit, rows, room=2 * (fit.solution.root.shape[1] + absorbed))
         weighted = (part if part.weights is None else part.take(np.flatnonzero(part.weights)) for part in parts)
         bases = (basis_rows(part) for part in weighted if len(part))
         if fit.nobs < _EXACT_ROWS:
             return list(bases)
-        summaries = map(_Differences.of, bases)
+        summaries = (_Lags.of(_Rows.of(basis)) for basis in bases)
         return [reduce(add, summaries, first) for first in islice(summaries, 1)]
 
     return summarize
@@ -80,26 +131,35 @@ def summarizer(fit: Fit) -> Callable[[CodedRows], list[Any]]:
 
 def durbin_watson(fit: Fit, residuals: Array, summaries: Sequence[list[Any]]) -> tuple[float, float]:
     """The statistic and P(a smaller one): exact under 100 rows, and otherwise normal with the exact moments."""
-    statistic, n, df = float((np.diff(residuals) ** 2).sum() / (residuals @ residuals)), fit.nobs, fit.df_residual
+    steps, df = np.diff(residuals), fit.df_residual
+    statistic = float(steps @ steps / (residuals @ residuals))
     parts = [part for chunk in summaries for part in chunk]
     if df < 2:
         return statistic, np.nan
-    if n < _EXACT_ROWS:
+    if fit.nobs < _EXACT_ROWS:
         basis = stacked(parts).written_out()
         complement = np.linalg.qr(basis[:, basis.any(axis=0)], "complete")[0][:, fit.rank :]
         eigenvalues = np.linalg.svd(np.diff(complement, axis=0), compute_uv=False) ** 2
         eigenvalues = np.pad(eigenvalues, (0, df - len(eigenvalues)))
         return statistic, quadratic_form_below_zero(eigenvalues - statistic)
+    mean, variance = _moments(reduce(add, parts), fit.nobs, fit.rank)
+    return statistic, float(scipy.special.ndtr((statistic - mean) / np.sqrt(variance)))
 
-    found: _Differences = reduce(add, parts)
-    dense, *with_block = found.products
-    trace, squares = dense.trace(), _squared(dense)
-    if with_block:
-        between, block = with_block
-        trace, squares = trace + block.trace(), squares + 2 * _squared(between) + _squared(block)
-    # With D = Δ'Δ and M the residual maker, the moments need tr(MD) and tr(MDMD).
-    ends = _total_squares(_steps(found.head)) + _total_squares(_steps(found.tail))
-    first = 2 * (n - 1) - trace
-    second = 2 * (3 * n - 4) - 2 * (found.curvature + ends) + squares
-    variance = 2 * (second - first**2 / df) / (df * (df + 2))
-    return statistic, float(scipy.special.ndtr((statistic - first / df) / np.sqrt(variance)))
+
+def _moments(lags: _Lags, n: int, rank: int) -> tuple[float, float]:
+    """The statistic is 2 - e'Ne / e'e, where N adds up a row's two neighbours, and an end row is its own outer one.
+
+    With four rows, Ne = (e₁ + e₂, e₁ + e₃, e₂ + e₄, e₃ + e₄). With M = I - QQ', the moments need tr(MN) and tr(MNMN).
+    """
+    first, second, last_but_one, last = (
+        lags.head.cut(0, 1),
+        lags.head.cut(1, 2),
+        lags.tail.cut(0, 1),
+        lags.tail.cut(1, 2),
+    )
+    ends = first.then(last)
+    halves = ends._replace(dense=ends.dense / 2, values=ends.values / 2)
+    trace, squares = (lags.neighbours + _Products.of(ends, halves)).trace_and_squares()  # Of Q'NQ.
+    added_squares = 2 * rank + 2 * (lags.two_apart + first.dot(second) + last_but_one.dot(last))  # Of NQ.
+    once, twice, df = 2 - trace, 2 * n - 2 * added_squares + squares, n - rank
+    return 2 - once / df, 2 * (twice - once**2 / df) / (df * (df + 2))

@@ -23,8 +23,8 @@ from linfit._linalg.whitened import Whitened
 class Influence:
     """What one reading gives, for each row of positive weight.
 
-    `changes` also asks for the change in each coefficient, and `more` for `count` further vectors, which `extra` holds
-    for the rows of weight zero too. `gather` is applied to each chunk, and `gathered` lists its results.
+    `changes` also asks for the change in each coefficient, and `more` for `count` further vectors, which `more` holds,
+    and `extra` for the rows of weight zero too. `gather` is applied to each chunk, and `gathered` lists its results.
     """
 
     def __init__(
@@ -64,6 +64,7 @@ class Influence:
         self.places, self.extra = self.all_places.weighted_only(), found[2 + coefficients :]
         if self.places is not self.all_places and self.all_places.weights is not None:
             found = found[:, self.all_places.weights > 0]
+        self.more = found[2 + coefficients :]
         self.residuals, self.leverage, self._directions = found[0], found[1], found[2 : 2 + coefficients]
         self.rest = 1 - self.leverage
         if any(aside):
@@ -168,6 +169,17 @@ def cooks_distance(fit: Fit) -> "pd.Series[float]":
 
 
 @quiet
+def press(fit: Fit) -> float:
+    """The sum of squared errors in predicting each row from all the others, weighted if the fit is.
+
+    It is NaN if a row has leverage 1, since the others cannot predict that one.
+    """
+    influence = Influence(fit)
+    errors = influence.residuals / influence.rest
+    return float(errors @ errors)
+
+
+@quiet
 def dffits(fit: Fit) -> "pd.Series[float]":
     """How far a row's own fitted value moves when it is left out, in standard errors.
 
@@ -236,6 +248,8 @@ def influence_measures(fit: Fit) -> Table:
         "cook.d",
         "hat",
     ]
-    table = influence.places.table(np.vstack([changes, own, ratio, cooks, influence.leverage]), names, Style("rows"))
+    table = influence.places.table(
+        np.vstack([changes, own, ratio, cooks, influence.leverage]), names, Style("measures")
+    )
     table["inf"] = influence.places.spread(marked) == 1
     return table

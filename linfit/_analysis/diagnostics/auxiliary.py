@@ -1,0 +1,78 @@
+"""Other responses on a fit's own columns: a view of its rows, handed to the one reducer and solver."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linfit._data.chunk import T
+from linfit._data.values import Numbers
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import FitRows
+from linfit._design.layout import Atom
+from linfit._fit import Fit
+from linfit._fitting.absorb import absorb
+from linfit._fitting.reduce import by_cross_products, by_householder, suits_householder
+from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.solve import solve
+from linfit._variables.model_frame import ModelFrame
+
+# Gives a row for each response, with an entry for each kept row of a chunk.
+Responses = Callable[[CodedRows], Array]
+
+
+class Regression(NamedTuple):
+    rank: int
+    residuals: Array  # A few rows that have the cross-products of the responses' residuals.
+    lengths: Array  # Of the responses.
+
+    def take(self, responses: slice) -> "Regression":
+        return Regression(self.rank, self.residuals[:, responses], self.lengths[responses])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Viewed(FitRows):
+    """The rows of `original`, each chunk with another frame."""
+
+    original: FitRows
+    view: Callable[[CodedRows], ModelFrame]
+
+    def reduce(
+        self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
+    ) -> T:
+        if self.held is not None:
+            return quiet(function)(self.held)
+        return self.original.reduce(lambda rows: function(CodedRows(self.design, self.view(rows))), merge, also)
+
+
+def constant_column(fit: Fit) -> int | None:
+    """The constant working column: the intercept's, or that of a factor that has all its indicators."""
+    columns = fit.design.layout.atoms.get(Atom((), ()))
+    return fit.design.spec.constant if columns is None else int(columns.start)
+
+
+def regressed(fit: Fit, responses: Responses, count: int, weighted: bool = True) -> Regression:
+    """Fit `count` other responses. Unless `weighted`, every row of positive weight counts once."""
+    design = replace(fit.design, responses=("",) * count, response_shift=(0.0,) * count, absorption=None)
+
+    def view(rows: CodedRows) -> ModelFrame:
+        frame, values = rows.frame, responses(rows)
+        if frame.keep is not None:
+            kept, values = values, np.zeros((count, frame.size))
+            values[:, frame.keep] = kept
+        weights = frame.weights if weighted or frame.weights is None else (frame.weights > 0).astype(float)
+        return replace(frame, response=Numbers(values, names=design.responses), offset=None, weights=weights)
+
+    # Rows in memory are viewed once, since the reducer may take several passes.
+    held = fit.rows.held and fit.rows.gather(lambda rows: CodedRows(design, view(rows)))[0]
+    viewed: FitRows = _Viewed(fit.rows.source, design, held, original=fit.rows, view=view)
+    viewed, gram = absorb(viewed) if design.formula.absorbed else (viewed, None)
+    reduced = by_householder(viewed) if suits_householder(viewed) else by_cross_products(viewed, gram)
+    thresholds = 1e-10 * reduced.norms[:-count]
+    thresholds[fit.solution.aliased] = np.inf
+    solution, lengths = solve(reduced, thresholds), reduced.norms[-count:]
+    if (absorption := viewed.design.absorption) is not None:
+        lengths = np.sqrt(lengths**2 + absorption.squares[-count:])
+    return Regression(solution.rank + fit.rank - fit.solution.rank, solution.residuals, lengths)
