@@ -1,6 +1,7 @@
 """How much of the variation each term accounts for."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,16 +32,25 @@ class Sums(NamedTuple):
 
 def share_interval(f: float, df: tuple[int, int], count: int, level: float) -> tuple[float, float]:
     """A confidence interval for λ / (λ + count), where λ is the non-centrality of an F test."""
-    if not f < 1e30:
+    if not f < 1e30 or not df[1]:
         return (math.nan, math.nan) if math.isnan(f) else (1.0, 1.0)
 
+    # The root of df·F is roughly normal about the root of λ. On those scales the search is nearly linear, and short.
+    centre, spread = math.sqrt(df[0] * f), math.sqrt(1 + df[0] * f / (2 * df[1]))
+
+    @cache
+    def score(root: float) -> float:
+        return float(scipy.special.ndtri(min(max(noncentral_f(f, *df, root * root), 1e-300), 1 - 1e-16)))
+
     def end(chance: float) -> float:
-        if noncentral_f(f, *df, 0) <= chance:
+        wanted = float(scipy.special.ndtri(chance))
+        if score(0.0) <= wanted:
             return 0.0
-        high = df[0] * f + 10
-        while noncentral_f(f, *df, high) > chance:
-            high *= 2
-        ncp = scipy.optimize.brentq(lambda ncp: noncentral_f(f, *df, ncp) - chance, 0, high, rtol=1e-14)
+        low, high = max(centre - 3 * spread, 0.0), centre + 3 * spread
+        while score(high) > wanted:
+            low, high = high, 2 * high
+        low = low if score(low) >= wanted else 0.0
+        ncp = scipy.optimize.brentq(lambda root: score(root) - wanted, low, high, rtol=1e-13) ** 2
         return float(ncp / (ncp + count))
 
     return end((1 + level) / 2), end((1 - level) / 2)

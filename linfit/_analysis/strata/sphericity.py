@@ -20,8 +20,8 @@ class Sphericity(NamedTuple):
     exact: bool  # Whether the treatments take the same degrees of freedom from each contrast.
 
     def epsilon(self, correction: str) -> float:
-        """What the degrees of freedom are multiplied by."""
-        return float(np.minimum(self.greenhouse_geisser if correction == "GG" else self.huynh_feldt, 1))
+        """What the degrees of freedom are multiplied by. Residuals that are all zero need no correction."""
+        return float(np.fmin(self.greenhouse_geisser if correction == "GG" else self.huynh_feldt, 1))
 
 
 def checked_measures(trial: Trial, what: str) -> list[Repeated]:
@@ -73,7 +73,7 @@ def _from_roots(roots: Array, df: float, measures: int) -> Sphericity:
     effective = float(divide(roots.sum() ** 2, roots @ roots))
     # Huynh and Feldt's, with Lecoutre's correction for several groups. It has a pole where the two counts meet.
     unbiased = math.inf if effective >= df else ((df + 1) * effective - 2) / (df - effective)
-    unbiased = unbiased if df > 1 else math.nan
+    unbiased = unbiased if df > 1 else effective  # With one degree of freedom it is 0 / 0.
     singular = df < count or not roots[0] > 1e-13 * roots[-1]
     log_w = math.nan if singular else float(np.log(roots / roots.mean()).sum())
     p_value = math.nan if singular else _mauchly_tail(log_w, count, df, measures)

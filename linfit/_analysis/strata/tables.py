@@ -117,6 +117,8 @@ def _shortfalls(trial: Trial, lines: Iterable[Line]) -> dict[int, int]:
     """The terms that are tested on fewer degrees of freedom than they have columns, and on how many."""
     design = trial.pooled.design
     columns = np.diff(design.layout.edges)[int(design.formula.intercept) :]
+    if design.layout.starts_with_constant and not design.formula.intercept:
+        columns[0] -= 1  # The first term brings the constant, which is no contrast.
     tested = np.zeros(len(columns), int)
     for line in lines:
         if line.term is not None:

@@ -104,7 +104,8 @@ def _floors(pooled: Fit, columns: Array) -> Array:
 def _solved(pooled: Fit, parts: Array, df: int, floors: Array) -> Fit:
     """The fit in a stratum of `df` dimensions. `parts` is [B Y] there, transposed."""
     present = np.flatnonzero(np.append(row_norms(parts[:-1]) > floors, True))
-    chunks = (parts[present, start : start + _CHUNK].T for start in range(0, parts.shape[1], _CHUNK))
+    size = max(_CHUNK, 16 * len(present))
+    chunks = (parts[present, start : start + size].T for start in range(0, parts.shape[1], size))
     reduced = householder_triangle(chunks, len(present))
     # A column that is absent here has a row and a column of zeros, which keeps the whole a triangle.
     matrix = np.zeros((len(parts), len(parts)))
