@@ -18,6 +18,7 @@ from linfit._errors import LinfitError, check_choice, listed
 from linfit._fit import Fit
 from linfit._inference.estimates import f_tail
 from linfit._inference.f_tests import Hypothesis
+from linfit._inference.goodness import explained_squares
 from linfit._inference.row_values import fitted_blocks
 from linfit._inference.submodels import Submodels
 from linfit._linalg.arrays import WIDE, Array, column_norms, quiet
@@ -25,9 +26,9 @@ from linfit._linalg.whitened import Whitened
 
 Test = Literal["Pillai", "Wilks", "Hotelling-Lawley", "Roy"]
 _COLUMNS = ["approx F", "num Df", "den Df", "Pr(>F)"]
-# A response's residuals are nothing under these shares of their own length, and of the response's: after its shift,
-# and before. The last two are rounding error however well the others fit.
-_SHARE_OF_RESIDUALS, _SHARE_OF_SHIFTED, _SHARE_OF_UNSHIFTED = 1e-6, 1e-7, 1e-13
+# A response's residuals are nothing under these shares of their own length, and of the response's: about its mean, and
+# about zero.
+_SHARE_OF_RESIDUALS, _SHARE_OF_SPREAD, _SHARE_OF_SIZE = 1e-6, 1e-7, 1e-13
 
 
 class _Part(NamedTuple):
@@ -89,8 +90,8 @@ def _independent_residuals(fit: Fit) -> Array:
             "degrees of freedom. So there is no multivariate test. Drop responses, or add rows."
         )
     products = residual_products(fit)
-    shifted, unshifted = (np.hypot(lengths, column_norms(part)) for part in (fit.solution.effects, _effects(fit)))
-    floors = np.max([_SHARE_OF_RESIDUALS * lengths, _SHARE_OF_SHIFTED * shifted, _SHARE_OF_UNSHIFTED * unshifted], 0)
+    spreads, sizes = np.sqrt(explained_squares(fit) + fit.solution.rss), np.hypot(lengths, column_norms(_effects(fit)))
+    floors = np.max([_SHARE_OF_RESIDUALS * lengths, _SHARE_OF_SPREAD * spreads, _SHARE_OF_SIZE * sizes], axis=0)
     involved = floors == 0
     if not involved.any():
         values, vectors = np.linalg.eigh(products / np.outer(floors, floors))
