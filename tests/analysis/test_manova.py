@@ -1,13 +1,11 @@
 """Multivariate tests of Type II and III, and responses that depend on each other."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import linfit as lf
-from linfit._analysis.anova.multivariate import manova, residual_products
+from linfit._analysis.anova.multivariate import manova
 from tests.oracle.exchange import assert_close, decode_frame, grid, recorded
 from tests.oracle.experiments import MULTIVARIATE
 from tests.support import messy, messy_fit
@@ -84,8 +82,26 @@ def test_the_refusal_names_only_the_dependent_responses():
         lf.lm("cbind(y, z, I(x - y)) ~ x", frame).anova()
 
 
-def test_cross_products_come_from_the_rows_if_the_solution_has_none():
-    fit = messy_fit(formula="cbind(y, z) ~ x + x2 + g + offset(o)")._fit
-    solution = fit.solution
-    bare = replace(solution, reduced=replace(solution.reduced, leftover=solution.rss), residuals=solution.residuals[:0])
-    assert_close(residual_products(replace(fit, solution=bare)), residual_products(fit))
+@pytest.mark.parametrize("type", [1, 2, 3])
+def test_many_responses_are_tested_from_the_rows(type):
+    rng, frame = np.random.default_rng(0), messy(n=400).dropna()
+    Y = rng.normal(size=(len(frame), 300)) + 50
+    fit = messy_fit(frame, "Y ~ x + x2 + g + z + offset(o)", env={"Y": Y})._fit
+    assert fit.solution.reduced.leftover is not None
+    root = np.sqrt(frame[["w"]].to_numpy())
+
+    def log_determinant(right):
+        X, left = lf.model_matrix(right, frame).to_numpy() * root, (Y - frame[["o"]].to_numpy()) * root
+        residuals = left - X @ np.linalg.lstsq(X, left, rcond=None)[0]
+        return np.linalg.slogdet(residuals.T @ residuals)[1]
+
+    wilks = np.exp(log_determinant("~ x + g + z") - log_determinant("~ x + g" if type == 1 else "~ x + z"))
+    assert manova(fit, "Wilks", type).loc["z" if type == 1 else "g", "Wilks"] == pytest.approx(wilks, rel=1e-7)
+
+
+def test_absorbed_factors_are_as_good_as_their_dummies():
+    frame = messy().assign(fixed=lambda rows: np.sin(rows["id"]))
+    absorbed, dummies = (messy_fit(frame, f"cbind(y, z) ~ x + g {end}") for end in ("| id + h", "+ factor(id) + h"))
+    assert_close(*(manova(fit._fit, "Pillai", 2).loc[["x", "g"]] for fit in (absorbed, dummies)), 1e-7)
+    with pytest.raises(lf.LinfitError, match="involves 'fixed'"):
+        messy_fit(frame, "cbind(y, fixed) ~ x | id + h").anova()

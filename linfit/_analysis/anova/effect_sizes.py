@@ -73,4 +73,4 @@ def sizes_table(sums: Sums, level: float, generalized: Array | None = None) -> T
     if generalized is not None:
         sizes["Generalized eta^2"] = generalized
     notes = (f"The limits are for partial eta^2. Confidence level used: {level:g}",)
-    return Table.of(sizes, sums.labels.copy(), Style(notes=notes))
+    return Table.of(sizes, sums.labels.copy(), Style("shares", notes=notes))
