@@ -69,6 +69,8 @@ class BoxCox(Printable):
                 notes.append(f"Power {power}, {meaning}: p {p if '<' in p else '= ' + p} by the likelihood ratio.")
         if math.isinf(high - low):
             notes.append(f"Only powers from {-profile.reach:.3g} to {profile.reach:.3g} were tried.")
+        if abs(self.estimate) > 0.9999 * profile.reach:
+            notes.append("The likelihood is still rising at the end of that range, so the estimate is only a bound.")
         if profile.of_offset.any():
             notes.append("The offset is taken to be on the scale of the transformed response.")
         return [f"Box-Cox power of {self._response}\n", grid, "", *map(Note, notes)]

@@ -30,6 +30,7 @@ from linfit._plots.smoother import lowess
 
 _COOK, _STANDARDIZED = "Cook's distance", "Standardized residuals"
 _MOST_RULES = 30
+_OPAQUE: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}  # The contours run behind it.
 
 
 class _Panels:
@@ -114,7 +115,7 @@ class _Panels:
             axis.plot(along, -contour, style, color=FAINT, linewidth=1)
         self.label(axis, leverage, values, self.influence.cooks)
         if contours[0].get_ydata().min() < np.abs(axis.get_ylim()).max():
-            place_legend(axis, contours, [line.get_label() for line in contours], fontsize=7)
+            place_legend(axis, contours, [line.get_label() for line in contours], fontsize=7, **_OPAQUE)
 
     def levels(self, axis: Any) -> None:
         """In a balanced design all rows have one leverage, so the residuals are shown by cell, as in R."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from linfit._analysis.diagnostics.partial import Scatter, added_variables, components
 from linfit._analysis.report.coefficient_rows import NOT_ESTIMABLE, Names, Row, coefficient_rows, rows_named
-from linfit._errors import LinfitError, check_count, listed
+from linfit._errors import LinfitError, check_count, listed, require
 from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values
 from linfit._linalg.arrays import Array, quiet
@@ -146,7 +146,10 @@ def _component(axis: Any, scatter: Scatter, y: Array) -> None:
     # A smoother flattens a bend, so it is given only the residuals, which have none if the term is right.
     nodes, curve = lowess(x, y - line)
     if len(nodes):
-        axis.plot(x[order], line[order] + np.interp(x[order], nodes, curve), color=ACCENT, linewidth=1.3)
+        axis.plot(
+            x[order], line[order] + np.interp(x[order], nodes, curve, np.nan, np.nan), color=ACCENT, linewidth=1.3
+        )
     if scatter.kind == "date":
         axis.xaxis_date()
-        axis.tick_params(axis="x", labelrotation=30)
+        dates = require("matplotlib.dates", "plot")
+        axis.xaxis.set_major_formatter(dates.ConciseDateFormatter(axis.xaxis.get_major_locator()))

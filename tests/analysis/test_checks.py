@@ -71,7 +71,7 @@ def test_box_cox_follows_a_power_of_the_response_far_beyond_two(power):
 def test_box_cox_says_when_the_data_cannot_bound_the_power():
     found = lf.lm("I(y + 1e6) ~ x", D).boxcox()
     assert found.interval == (-np.inf, np.inf)
-    assert "Only powers from -100 to 100" in repr(found)
+    assert "Only powers from -100 to 100" in repr(found) and "still rising" in repr(found)
     assert found.plot().axes[0].get_xlim() == (-100, 100)
 
 

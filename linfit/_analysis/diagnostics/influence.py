@@ -13,10 +13,11 @@ from linfit._design.room import check_room
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
+from linfit._fitting.reduce import is_small
 from linfit._inference.leverage import NEAR_ONE, HighLeverage, MeanVariances, basis_rows
 from linfit._inference.places import Places
 from linfit._inference.row_values import ByBlock, FittedBlock, each_block, each_row, joined, own_places
-from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.arrays import Array, quiet, row_squares
 from linfit._linalg.whitened import Whitened
 
 
@@ -125,11 +126,25 @@ def hatvalues(fit: Fit) -> "pd.Series[float]":
     >>> float(lf.lm("y ~ x", df).hatvalues().sum().round(9))
     2.0
     """
-    variances = MeanVariances(fit)
-    places, (leverage,) = each_row(fit, lambda part: [variances.leverages(part)], 1)
+    places, leverage = _leverages(fit)
     if leverage.max() > NEAR_ONE:
         return _series(fit, "leverage")
     return places.weighted_only().series(leverage if places.weights is None else leverage[places.weights > 0])
+
+
+def _leverages(fit: Fit) -> tuple[Places, Array]:
+    solution = fit.solution
+    if not is_small(fit.rows) or solution.has_block or fit.design.absorption is not None:
+        variances = MeanVariances(fit)
+        places, (leverage,) = each_row(fit, lambda part: [variances.leverages(part)], 1)
+        return places, leverage
+
+    def written_out(rows: CodedRows) -> tuple[Places, Array]:
+        """Few rows are quicker with every column written out than with the shortcuts for factors."""
+        parts = [row_squares(block.dense[: solution.width].T @ solution.root) for block in rows.blocks(expand=True)]
+        return own_places(fit, rows), joined(parts)
+
+    return fit.rows.gather(written_out)[0]
 
 
 @quiet
