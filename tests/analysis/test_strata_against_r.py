@@ -61,13 +61,15 @@ def test_comparisons_are_emmeans(name):
 
 
 @having("afex")
-@pytest.mark.parametrize("correction", [None, "GG", "HF"])
-def test_type_three_is_afex(name, correction):
-    table = trial_of(name).anova(type=3, correction=correction)
+@pytest.mark.parametrize(
+    ("answer", "type", "correction"), [("afex", 3, None), ("GG", 3, "GG"), ("HF", 3, "HF"), ("afex 2", 2, None)]
+)
+def test_repeated_measures_are_afexs(name, answer, type, correction):
+    table = trial_of(name).anova(type=type, correction=correction)
     errors = table.xs("Residuals", level="term").loc[table.index.get_level_values("stratum")]
     table = table.assign(den=errors["Df"].to_numpy(), MSE=errors["Mean Sq"].to_numpy()).join(table.effect_sizes())
     ours = by_term(table[["Df", "den", "MSE", "F value", "Generalized eta^2", "Pr(>F)"]].drop("Residuals", level=1))
-    theirs = by_term(grid(ANSWERS[name][correction or "afex"]))
+    theirs = by_term(grid(ANSWERS[name][answer]))
     assert ours.index.tolist() == theirs.index.tolist()
     assert_close(ours, theirs, 1e-8, 1e-8)
 

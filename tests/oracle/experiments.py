@@ -59,6 +59,7 @@ def request(data, formula, means=None, pairs=None, repeated=None, measured=("y",
         ask["afex"] = _AFEX.format(response=formula.partition(" ")[0], **names)
         ask |= {name: f'as.data.frame(anova(within, correction = "{name}"))' for name in ("GG", "HF")}
         ask["sphericity"] = _SPHERICITY
+        ask["afex 2"] = ask["afex"].replace("data,", "data, type = 2,")
     encoded = data if isinstance(data, str) else encode_frame(data)
     return {"data": encoded, "model": formula, "means": means, "pairs": pairs, "ask": ask}
 

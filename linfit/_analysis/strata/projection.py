@@ -31,9 +31,6 @@ class Means:
 
     def take_from(self, columns: Array) -> Array:
         """Subtract the part from each row of `columns`, and return rows with the cross-products of those parts."""
-        if len(self.groups) == columns.shape[1]:
-            parts, columns[:] = columns.copy(), 0
-            return parts
         parts = np.empty((len(columns), len(self.groups)))
         for column, part in zip(columns, parts, strict=True):
             part[:] = self.groups.means(column)

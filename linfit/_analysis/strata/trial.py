@@ -46,7 +46,7 @@ class Trial:
     strata: tuple[Stratum, ...]  # Those that are not empty, apart from the grand mean's.
     grand_mean: Stratum | None = None
     units: Units | None = None
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Step, ...] = ()  # They take out each stratum but the last.
     converted: tuple[str, ...] = ()  # Treatments that are factors only because they also stand inside Error().
 
     def residuals(self, stratum: Stratum) -> Array:
@@ -69,11 +69,13 @@ def fit_strata(formula: str, pooled: Fit, errors: ErrorTerms, converted: tuple[s
         return Trial(formula, pooled, errors, (Stratum(WITHIN, None, pooled),))
     rows = pooled.rows.held
     assert rows is not None
-    check_room(pooled.design, "the error strata", rows.size // 2, rows.width)
+    check_room(pooled.design, "the error strata", rows.size // 2 + rows.width, rows.width)
     units = Units(rows, errors.variables)
     labels: dict[UnitTerm, str] = {UnitTerm(): "(Intercept)"} if pooled.design.formula.intercept else {}
     labels |= dict(zip(errors.terms, errors.labels, strict=True))
-    steps = tuple(step for step in plan_steps(units, list(labels)) if step.df)
+    steps = [step for step in plan_steps(units, list(labels)) if step.df]
+    # The last stratum is whatever the others leave: Within, unless the last term's units are the rows themselves.
+    last = steps.pop().term if sum(step.df for step in steps) == rows.size else None
 
     columns = _written_out(rows)
     floors = _floors(pooled, columns)
@@ -81,10 +83,10 @@ def fit_strata(formula: str, pooled: Fit, errors: ErrorTerms, converted: tuple[s
         Stratum(labels[term], term, _solved(pooled, projection.take_from(columns), df, floors))
         for term, df, projection in steps
     ]
-    if df := rows.size - sum(step.df for step in steps):
-        strata.append(Stratum(WITHIN, None, _solved(pooled, columns, df, floors)))
+    rest = _solved(pooled, columns, rows.size - sum(step.df for step in steps), floors)
+    strata.append(Stratum(WITHIN if last is None else labels[last], last, rest))
     grand_mean = strata.pop(0) if pooled.design.formula.intercept else None
-    return Trial(formula, pooled, errors, tuple(strata), grand_mean, units, steps, converted)
+    return Trial(formula, pooled, errors, tuple(strata), grand_mean, units, tuple(steps), converted)
 
 
 def _written_out(rows: CodedRows) -> Array:
