@@ -1,20 +1,56 @@
-"""The table of marginal means, which binds their comparisons and their plot."""
+"""The tables of marginal means and of their comparisons, which bind their methods and plots."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
-from linfit._analysis.means.comparisons import Adjust, compare_means
-from linfit._analysis.means.marginal import Means, Names, marginal_means
+from linfit._analysis.means.comparisons import Report, Result
+from linfit._analysis.means.families import Adjust, Alternative
+from linfit._analysis.means.lookup import LevelTable
+from linfit._analysis.means.marginal import Request, Weights, marginal_means
+from linfit._analysis.means.predictors import Names
+from linfit._analysis.means.response import response_scale
+from linfit._analysis.means.slopes import slopes
 from linfit._binding import method
-from linfit._display.table import Table
+from linfit._display.styles import Style
+from linfit._errors import check_between, check_choice
 from linfit._fit import Fit, Model
 from linfit._linalg.arrays import quiet
 from linfit._plots.line import plot_fit
-from linfit._plots.means import plot_means
+from linfit._plots.means import plot_comparisons, plot_means
 
 
-class MeansTable(Table):
-    """Estimated marginal means, indexed by level. One that is not estimable is NaN, and prints as `nonEst`.
+def _style(result: Result) -> Style:
+    return Style("means", notes=result.notes, by=result.by)
+
+
+class ComparisonTable(LevelTable):
+    """Contrasts among marginal means. Their intervals are adjusted as their tests are.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ g", df).emmeans("g").pairs().columns.tolist()
+    ['estimate', 'SE', 'df', 'lower.CL', 'upper.CL', 't.ratio', 'p.value']
+    """
+
+    _metadata = [*LevelTable._metadata, "_interval"]  # noqa: RUF012
+    _interval: str
+
+    def plot(self, *, ax: Any = None) -> Any:  # type: ignore[override]
+        """Draw the contrasts with their intervals, and return the matplotlib figure.
+
+        Examples
+        --------
+        >>> [tick.get_text() for tick in lf.lm("y ~ g", df).emmeans("g").pairs().plot().axes[0].get_yticklabels()]
+        ['a - b', 'a - c', 'b - c']
+        """
+        return plot_comparisons(self, self._style.by, self._interval, ax)
+
+
+class MeansTable(LevelTable):
+    """Estimated marginal means or trends, indexed by level. One that is not estimable is NaN, and prints as `nonEst`.
+
+    The index holds a factor's levels as text, and `.loc` also finds them by the values that the data has.
 
     Examples
     --------
@@ -22,40 +58,61 @@ class MeansTable(Table):
     4.0
     """
 
-    _metadata = ["_style", "_means", "_level"]  # noqa: RUF012
-    _means: Means
-    _level: float
+    _metadata = [*LevelTable._metadata, "_report"]  # noqa: RUF012
+    _report: Report
 
-    @quiet
-    def pairs(self, adjust: Adjust = "tukey") -> Table:
+    def pairs(
+        self, adjust: Adjust = "tukey", *, alternative: Alternative = "two-sided", level: float | None = None
+    ) -> ComparisonTable:
         """Compare all pairs of means, within each level of `by`.
 
         Parameters
         ----------
-        adjust : {"tukey", "holm", "bonferroni", "scheffe", "dunnett", "none"}
+        adjust, alternative, level
+            As for `contrast`.
 
         Examples
         --------
         >>> lf.lm("y ~ z + g", df).emmeans("g").pairs()
-        contrast estimate   SE df t.ratio p.value
-        a - b       -3.44 1.63  6  -2.113  0.1672
+        contrast estimate   SE df lower.CL upper.CL t.ratio p.value
+        a - b       -3.44 1.63  6    -8.42     1.55  -2.113  0.1672
         ...
         """
-        return compare_means(self._means, "pairwise", adjust)
+        return self.contrast("pairwise", adjust=adjust, alternative=alternative, level=level)
 
     @quiet
-    def contrast(self, method: Any = "trt.vs.ctrl", *, ref: Any = None, adjust: Adjust | None = None) -> Table:
-        """Test contrasts among the means, within each level of `by`.
+    def contrast(
+        self,
+        method: Any = "trt.vs.ctrl",
+        *,
+        interaction: bool | str | Sequence[Any] | Mapping[str, Any] | None = None,
+        ref: Any = None,
+        scores: Any = None,
+        adjust: Adjust | None = None,
+        alternative: Alternative = "two-sided",
+        level: float | None = None,
+    ) -> ComparisonTable:
+        """Test contrasts among the means, within each level of `by`, and give their intervals.
 
         Parameters
         ----------
-        method : "trt.vs.ctrl", "poly", "pairwise", or weights
-            Each mean against a control; orthogonal polynomials; all pairs; or your own weights on the means, as a
-            vector, a matrix, or a dict from names to vectors.
+        method : "trt.vs.ctrl", "pairwise", "revpairwise", "consec", "eff", "poly", or weights
+            Each mean against a control; all pairs, either way round; each against the one before; each against the
+            average of all; orthogonal polynomials; or your own weights on the means, as a vector, a matrix, or a dict
+            from names to vectors.
+        interaction : method, list or dict of methods, or True, optional
+            Contrasts of contrasts, with one method for all the factors or one for each. True takes `method`.
         ref : optional
-            The control's level; by default the first.
-        adjust : {"dunnett", "holm", "bonferroni", "scheffe", "tukey", "none"}, optional
-            By default "dunnett" against a control, "tukey" for pairs, and otherwise "none".
+            The control's level; by default the first. With `interaction`, it may be a dict by factor.
+        scores : list of numbers, optional
+            Where the levels lie, for "poly"; by default they are evenly spaced. It too may be a dict by factor.
+        adjust : {"tukey", "dunnett", "holm", "bonferroni", "sidak", "fdr", "scheffe", "none"}, optional
+            By default "tukey" for pairs, "dunnett" for "trt.vs.ctrl" and "consec", "fdr" for "eff", and otherwise
+            "none". "holm" and "fdr" have Bonferroni's intervals. One-sided "tukey" and "scheffe" become "sidak".
+        alternative : {"two-sided", "greater", "less"}
+            What each contrast is, against zero, if the null hypothesis is false.
+        level : float, optional
+            The level of the intervals; by default that of the means.
 
         Examples
         --------
@@ -63,10 +120,32 @@ class MeansTable(Table):
         >>> means.contrast({"c - rest": [-0.5, -0.5, 1]})["estimate"].round(3).tolist()
         [7.417]
         """
-        return compare_means(self._means, method, adjust, ref)
+        report = self._report
+        result, procedure = report.compared(method, interaction, ref, scores, adjust, alternative, level)
+        table = ComparisonTable.by_level(result.columns, result.margins, _style(result))
+        return table.carrying(_interval=procedure.interval_text)
+
+    @quiet
+    def cld(self, *, adjust: Adjust = "tukey", alpha: float = 0.05) -> "MeansTable":
+        """The means, with letters in the column `group`. Two share a letter unless their comparison is significant.
+
+        Parameters
+        ----------
+        adjust : str
+            As for `contrast`.
+        alpha : float
+            The level of the tests.
+
+        Examples
+        --------
+        >>> lf.lm("y ~ g", df).emmeans("g").cld()["group"].tolist()
+        ['a', 'ab', 'b']
+        """
+        check_between("alpha", alpha)
+        return _means_table(self._report, self._report.lettered(adjust, alpha))
 
     def plot(self, *, ax: Any = None) -> Any:  # type: ignore[override]
-        """Draw the means with their intervals, and return the matplotlib figure.
+        """Draw the means with their intervals, and any letters, and return the matplotlib figure.
 
         With several factors it is an interaction plot, with the first along the axis.
 
@@ -75,7 +154,12 @@ class MeansTable(Table):
         >>> lf.lm("y ~ g * h", df).emmeans("g", by="h").plot().axes[0].get_xlabel()
         'g'
         """
-        return plot_means(self, self._means.fit.response_text, self._level, ax)
+        return plot_means(self, self._report.column, self._report.quantity, self._report.level, ax)
+
+
+def _means_table(report: Report, result: Result) -> MeansTable:
+    kept = replace(report, means=replace(report.means, fit=report.means.fit.without_rows()))
+    return MeansTable.by_level(result.columns, result.margins, _style(result)).carrying(_report=kept)
 
 
 @quiet
@@ -85,7 +169,8 @@ def emmeans(
     *,
     by: Names | None = None,
     at: Mapping[str, Any] | None = None,
-    weights: Literal["equal", "proportional"] = "equal",
+    weights: Weights = "equal",
+    type: Literal["link", "response"] = "link",
     level: float = 0.95,
 ) -> MeansTable:
     """The model's mean at each level of some factors, averaged over the others, with covariates at their means.
@@ -93,13 +178,16 @@ def emmeans(
     Parameters
     ----------
     factors : str or list of str
-        Factors, by label or by column, or covariates whose values are in `at`.
+        Factors, by label or by column, or covariates that have two values or are in `at`. Text may be written as for
+        emmeans, such as "a*b" or "~ a | b", where b is `by`.
     by : str or list of str, optional
         Further ones, within whose levels comparisons are made.
     at : dict, optional
-        Values for covariates, or the levels of a factor to keep.
+        Values for covariates, or the levels of a factor to keep, in their order.
     weights : {"equal", "proportional"}
         Whether levels that are averaged over count equally, or by their weight in the data.
+    type : {"link", "response"}
+        "response" undoes a log, power or logit of the response, and makes the comparisons of logs ratios.
     level : float
         The level of the intervals.
 
@@ -112,15 +200,48 @@ def emmeans(
     c nonEst    NA NA       NA       NA
     <BLANKLINE>
     Results are averaged over the levels of: h
+    Results may mislead, because the model has the interaction g:h.
     Confidence level used: 0.95
     """
-    means = marginal_means(fit, factors, by, at, weights)
-    columns, style = means.table(level)
-    return MeansTable.of(columns, means.index.view(), style).carrying(_means=means, _level=level)
+    check_choice("type", type, ("link", "response"))
+    scale = response_scale(fit) if type == "response" else None
+    report = Report(marginal_means(Request(fit, factors, by, at, weights)), level, scale)
+    return _means_table(report, report.table())
+
+
+@quiet
+def emtrends(
+    fit: Fit,
+    factors: Names,
+    var: str,
+    *,
+    by: Names | None = None,
+    at: Mapping[str, Any] | None = None,
+    weights: Weights = "equal",
+    level: float = 0.95,
+) -> MeansTable:
+    """The slope of each marginal mean by a numeric column, through every term, transform and offset that uses it.
+
+    Parameters
+    ----------
+    var : str
+        The column. The slope is taken at its mean, or at its values in `at`.
+    factors, by, at, weights, level
+        As for `emmeans`.
+
+    Examples
+    --------
+    >>> lf.lm("y ~ h * x", df).emtrends("h", var="x").columns[0]
+    'x.trend'
+    """
+    report = Report(marginal_means(Request(fit, factors, by, at, weights), var), level, None, var)
+    return _means_table(report, report.table())
 
 
 class MeansMethods(Model):
-    """The methods of a fit that use its reference grid."""
+    """The methods of a fit that average its predictions."""
 
     emmeans = method(emmeans)
+    emtrends = method(emtrends)
+    slopes = method(slopes)
     plot_fit = method(plot_fit)

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -10,6 +13,11 @@ from linfit._linalg.arrays import Array, quiet
 
 # Where the normal tails below are tabulated. Beyond the last point they underflow.
 _POINTS = np.concatenate([np.arange(0, 12, 0.04), np.arange(12, 37.5, 0.25)])
+# To bound memory: how many statistics are integrated at once, and how many directions are sampled at once.
+_AT_ONCE, _DIRECTIONS = 512, 2048
+_BINS = 1024
+# With more statistics than this, the remainder is sampled more thinly.
+_MANY = 100
 
 
 def noncentral_f(f: float, numerator: int, denominator: int, ncp: float, upper: bool = False) -> float:
@@ -34,65 +42,135 @@ def noncentral_f(f: float, numerator: int, denominator: int, ncp: float, upper: 
     return float(weights @ tails / weights.sum())
 
 
-def _studentized(normal_tail: Array, points: Array, statistics: Array, df: float) -> Array:
-    """P(W / s > statistic), where s² is χ²/df, from P(W > w) at `points`. The trapezoid rule in log s."""
-    log_tail = scipy.interpolate.make_interp_spline(points, np.log(normal_tail), k=7)
-    steps = np.linspace(0, 1, 512 if df < 30 else 128)
-    right, reach = math.log1p(80 / df + 13 / df**0.5) / 2, 36 / df + 6.5 / df**0.5
+@dataclass(frozen=True, eq=False)
+class LargestT:
+    """The largest of `count` t statistics that share a denominator s, where s² is χ²/df; or of their sizes."""
 
-    def integral(statistics: Array, tail: Callable[[Array], Array | float]) -> Array:
-        # A large statistic is reached mostly by a small s.
-        left = -np.log1p(np.minimum(statistics**2, 1e300) / df)[:, None] / 2 - reach
-        logs = left + (right - left) * steps
-        density = df * (logs - np.expm1(2 * logs) / 2)
-        return np.asarray(np.exp(density + tail(statistics[:, None] * np.exp(logs))).sum(axis=1) * (right - left[:, 0]))
+    points: Array
+    log_tail: Callable[[Array], Array]  # log P(the largest numerator > w), for w within the points.
+    count: int
+    sides: int = 2
+    # What sampling adds to that: the largest statistic for a unit radius along some directions, with signed weights.
+    reaches: Array | None = None
+    weights: Array | None = None
 
-    def tail(w: Array) -> Array:
-        return np.where(w > points[-1], -np.inf, log_tail(np.minimum(w, points[-1])))
+    @classmethod
+    def of(cls, points: Array, normal_tail: Array, count: int, sides: int = 2) -> "LargestT":
+        return cls(points, scipy.interpolate.make_interp_spline(points, np.log(normal_tail), k=7), count, sides)
 
-    parts = [integral(part, tail) for part in np.array_split(statistics, len(statistics) // 2000 + 1)]
-    return np.asarray(np.minimum(np.concatenate(parts) / integral(np.zeros(1), lambda w: 0.0), 1))
+    @quiet
+    def tail(self, t: Array, df: Any) -> Array:
+        """P(the largest exceeds t). `df` is one number, or one for each t."""
+        df = np.broadcast_to(df, t.shape).astype(float)
+        parts = (slice(start, start + _AT_ONCE) for start in range(0, len(t), _AT_ONCE))
+        found = np.concatenate(
+            [self._integrated(t[part], df[part]) + self._sampled(t[part], df[part]) for part in parts]
+        )
+        single = self.sides * scipy.special.stdtr(df, -t)
+        return np.asarray(found.clip(single, np.minimum(self.count * single, 1)))
+
+    def _integrated(self, t: Array, df: Array) -> Array:
+        """The mean of the normal tail at t·s, by the trapezoid rule in log s."""
+        steps = np.linspace(0, 1, 512 if df.min() < 30 else 128)
+
+        def density(t: Array, df: Array) -> tuple[Array, Array]:
+            """A row of log s for each t, and the log of the weight of each."""
+            right = np.log1p(80 / df + 13 / df**0.5) / 2
+            # A large statistic is reached mostly by a small s.
+            left = -np.log1p(np.minimum(t**2, 1e300) / df) / 2 - 36 / df - 6.5 / df**0.5
+            logs = left[:, None] + (right - left)[:, None] * steps
+            return logs, df[:, None] * (logs - np.expm1(2 * logs) / 2) + np.log(right - left)[:, None]
+
+        logs, log_weights = density(t, df)
+        w = t[:, None] * np.exp(logs)
+        log_tails = np.where(w > self.points[-1], -np.inf, self.log_tail(w.clip(self.points[0], self.points[-1])))
+        distinct, which = np.unique(df, return_inverse=True)
+        whole = np.exp(density(np.zeros(len(distinct)), distinct)[1]).sum(axis=1)
+        return np.asarray(np.exp(log_weights + log_tails).sum(axis=1) / whole[which])
+
+    def _sampled(self, t: Array, df: Array) -> Array | float:
+        """Along a direction, the largest is its reach times the radius, whose square has an F distribution."""
+        if self.reaches is None:
+            return 0.0
+        radius = t[:, None] / self.reaches
+        beyond = scipy.special.fdtrc(self.count, df[:, None], radius.clip(0) ** 2 / self.count)
+        return np.asarray(np.where(self.reaches > 0, beyond, 1 - beyond) @ self.weights)
+
+    @quiet
+    def critical(self, alpha: float, df: Array) -> Array:
+        """The t that the largest exceeds with the chance `alpha`, for each df."""
+        distinct, which = np.unique(df.round(9), return_inverse=True)
+
+        def attempt(log_single: Array) -> tuple[Array, Array]:
+            t = -scipy.special.stdtrit(distinct, np.exp(log_single) / self.sides)
+            return t, np.log(self.tail(t, distinct) / alpha)
+
+        # The secant method, in the log of one statistic's tail. In that, the log of the largest's is nearly linear.
+        low, high = math.log(alpha / self.count), math.log(alpha)
+        before = np.full(len(distinct), low)
+        miss_before = attempt(before)[1]
+        current = (before - miss_before).clip(low, high)
+        for _ in range(30):
+            t, miss = attempt(current)
+            moving = (np.abs(miss) > 1e-10) & (miss != miss_before)
+            if not moving.any():
+                break
+            step = np.where(moving, miss * (current - before) / (miss - miss_before), 0)
+            before, miss_before, current = current, miss, (current - step).clip(low, high)
+        return np.asarray(t[which])
 
 
+@lru_cache(maxsize=32)
 @quiet
-def tukey_tail(t: Array, means: int, df: float) -> Array:
-    """P(the largest |t| among all pairs of `means` independent means exceeds t)."""
+def tukey(means: int) -> LargestT:
+    """For all pairs of `means` independent means."""
     ranges = _POINTS[:, None] * math.sqrt(2)
     lowest = np.linspace(-9, 9, 181) - ranges / 2
     above, beyond = scipy.special.ndtr(-lowest), scipy.special.ndtr(-lowest - ranges)
     # The lowest mean is here, and not all of the others are within the range of it.
     chance = above ** (means - 1) * -np.expm1((means - 1) * np.log1p(-beyond / above))
     tail = means * 0.1 * (np.exp(-(lowest**2) / 2) * chance).sum(axis=1) / math.sqrt(2 * math.pi)
-    return _studentized(tail, _POINTS, t, df)
+    return LargestT.of(_POINTS, tail, means * (means - 1) // 2)
 
 
 @quiet
-def dunnett_tail(t: Array, correlation: Array, df: float) -> Array:
-    """P(the largest |T| exceeds t), for a multivariate t with this correlation.
+def dunnett(correlation: Array, sides: int = 2) -> LargestT:
+    """For a multivariate t with this correlation.
 
     It is a double integral when one common factor explains the correlation, as it does for independent means. Any
     remainder is added by quasi-Monte Carlo, on a fixed sequence.
     """
     loadings = _loadings(correlation)
-    distinct, counts = np.unique(np.abs(loadings).round(13), return_counts=True)
-    points = _POINTS[::2]
-    factor = np.linspace(0, 1, 241) * (points[:, None] * distinct.max() + 9)
+    fitted = np.outer(loadings, loadings)
+    np.fill_diagonal(fitted, 1)
+    exact = np.abs(fitted - correlation).max() <= 1e-9
+    if not exact and len(loadings) > _MANY:  # There is a remainder in any case, and each distinct loading takes time.
+        loadings = (loadings * 200).round() / 200
+        fitted = np.outer(loadings, loadings)
+        np.fill_diagonal(fitted, 1)
+    points = _POINTS[::2] if sides == 2 else np.concatenate([np.arange(-8.96, -0.04, 0.08), _POINTS[::2]])
+    found = LargestT.of(points, _one_factor_tail(loadings, points, sides), len(loadings), sides)
+    if exact:
+        return found
+    reaches, weights = _remainder(correlation, fitted, sides)
+    return replace(found, reaches=reaches, weights=weights)
+
+
+def _one_factor_tail(loadings: Array, points: Array, sides: int) -> Array:
+    """P(the largest of λᵢ·z + √(1 - λᵢ²)·eᵢ exceeds each point). Given the common factor z, they are independent."""
+    distinct, counts = np.unique((np.abs(loadings) if sides == 2 else loadings).round(13), return_counts=True)
+    # With two sides, z and -z are alike.
+    steps = np.linspace(0, 1, 241) if sides == 2 else np.linspace(-1, 1, 481)
+    factor = steps * (np.abs(points)[:, None] * np.abs(distinct).max() + 9)
     log_inside = np.zeros(factor.shape)
     for loading, count in zip(distinct, counts, strict=True):
         outside = sum(
             scipy.special.ndtr((sign * loading * factor - points[:, None]) / (1 - loading**2) ** 0.5)
-            for sign in (1, -1)
+            for sign in (1, -1)[:sides]
         )
         log_inside += count * np.log1p(-np.minimum(outside, 1))
-    heights = np.exp(-(factor**2) / 2) * -np.expm1(log_inside)
-    tail = (2 * heights.sum(axis=1) - heights[:, 0]) * factor[:, 1] / math.sqrt(2 * math.pi)
-    found = _studentized(tail, points, t, df)
-    fitted = np.outer(loadings, loadings)
-    np.fill_diagonal(fitted, 1)
-    if np.abs(fitted - correlation).max() > 1e-9:
-        found = found + _tail_difference(t, correlation, fitted, df)
-    single = 2 * scipy.special.stdtr(df, -t)
-    return np.asarray(found.clip(single, np.minimum(len(correlation) * single, 1)))
+    heights = np.exp(-(factor**2) / 2) * -np.expm1(log_inside) / math.sqrt(2 * math.pi)
+    return np.asarray(sides * (heights.sum(axis=1) - heights[:, 0] / 2) * (factor[:, 1] - factor[:, 0]))
 
 
 def _loadings(correlation: Array) -> Array:
@@ -102,27 +180,33 @@ def _loadings(correlation: Array) -> Array:
     loadings = vectors[:, -1] * max(values[-1], 0) ** 0.5
     for _ in range(200):
         best = between @ loadings / np.maximum(loadings @ loadings - loadings**2, 1e-300)
-        loadings = ((loadings + best) / 2).clip(-0.98, 0.98)
+        before, loadings = loadings, ((loadings + best) / 2).clip(-0.98, 0.98)
+        if np.abs(loadings - before).max() < 1e-15:
+            break
     return np.asarray(loadings)
 
 
-def _tail_difference(t: Array, first: Array, second: Array, df: float) -> Array:
-    """Along a direction, the largest |T| is a multiple of the radius, whose square has an F distribution."""
-    size = len(first)
-    normal = scipy.special.ndtri(scipy.stats.qmc.Sobol(size, seed=0).random_base2(16).clip(1e-12, 1 - 1e-12))
-    directions = normal / np.linalg.norm(normal, axis=1, keepdims=True)
-    bins, weights = 4096, np.zeros(4098)
-    for sign, correlation in (1, first), (-1, second):
+def _remainder(first: Array, second: Array, sides: int) -> tuple[Array, Array]:
+    """The histogram of the largest statistic on the unit sphere under one correlation, less that under another."""
+    size, roots = len(first), []
+    for correlation in first, second:
         values, vectors = np.linalg.eigh(correlation)
-        position = np.abs(directions @ (vectors * values.clip(0) ** 0.5 @ vectors.T)).max(axis=1) * bins
-        lower = position.astype(int)
-        weights += sign * np.bincount(lower, 1 - position % 1, bins + 2) + sign * np.bincount(
-            lower + 1, position % 1, bins + 2
-        )
-    used = np.flatnonzero(weights[1:]) + 1
-    return np.asarray(
-        scipy.special.fdtrc(size, df, (t[:, None] * bins / used) ** 2 / size) @ weights[used] / len(normal)
-    )
+        roots.append(vectors * values.clip(0) ** 0.5 @ vectors.T)
+    # Bin i stands for the reach (i - _BINS - 0.5) / _BINS, which is never zero. A reach is shared by the two nearest.
+    weights, sequence = np.zeros(2 * _BINS + 2), scipy.stats.qmc.Sobol(size, seed=0)
+    count = 1 << (16 if size <= _MANY else 14)
+    for _ in range(count // _DIRECTIONS):
+        normal = scipy.special.ndtri(sequence.random(_DIRECTIONS).clip(1e-12, 1 - 1e-12))
+        radii = np.linalg.norm(normal, axis=1)
+        for sign, root in zip((1, -1), roots, strict=True):
+            statistics = root @ normal.T
+            largest = (np.abs(statistics) if sides == 2 else statistics).max(axis=0)
+            position = (largest / radii + 1) * _BINS + 0.5
+            lower, upper_share = position.astype(int), position % 1
+            weights += sign * np.bincount(lower, 1 - upper_share, len(weights))
+            weights += sign * np.bincount(lower + 1, upper_share, len(weights))
+    used = np.flatnonzero(weights)
+    return (used - _BINS - 0.5) / _BINS, weights[used] / count
 
 
 def quadratic_form_below_zero(weights: Array) -> float:

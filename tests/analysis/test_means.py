@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import linfit as lf
-from linfit._inference.distributions import dunnett_tail, noncentral_f, tukey_tail
+from linfit._inference.distributions import dunnett, noncentral_f, tukey
 from tests.support import example, messy, messy_fit
 
 D = example("ten_rows")
@@ -16,7 +16,7 @@ D = example("ten_rows")
 
 def test_means_are_averaged_predictions_at_the_covariates_means():
     frame = messy()
-    fit, used = messy_fit(frame, "y ~ log(x) * g + poly(o, 2) + h + z + offset(o)"), frame.dropna()
+    fit, used = messy_fit(frame, "y ~ log(x) * g + poly(o, 2) + h + z + offset(o)"), frame.dropna().query("w > 0")
     grid = pd.MultiIndex.from_product([list("abcd"), list("uv"), [8, 12]], names=["g", "h", "x"]).to_frame(index=False)
     grid["y"] = fit.predict(grid.assign(z=used.z.mean(), o=used.o.mean()))
     assert_allclose(fit.emmeans("g", at={"x": [8, 12]})["emmean"], grid.groupby("g").y.mean())
@@ -58,13 +58,13 @@ def test_type_three_says_when_it_tests_a_part():
 @pytest.mark.parametrize("df", [1, 2, 7, 29, 30, 500])
 def test_tukey_tail_is_scipys(means, df):
     t = np.array([0.3, 2, 4.5])
-    assert_allclose(tukey_tail(t, means, df), stats.studentized_range.sf(t * 2**0.5, means, df), rtol=1e-8, atol=1e-11)
+    assert_allclose(tukey(means).tail(t, df), stats.studentized_range.sf(t * 2**0.5, means, df), rtol=1e-8, atol=1e-11)
 
 
 @pytest.mark.parametrize("df", [1, 5, 40, 10**6])
 def test_tails_keep_their_digits_far_out(df):
     t = np.array([0, 1, 8, 25])
-    assert_allclose(tukey_tail(t, 2, df), 2 * stats.t.sf(t, df), rtol=1e-8)
+    assert_allclose(tukey(2).tail(t, df), 2 * stats.t.sf(t, df), rtol=1e-8)
 
 
 @pytest.mark.parametrize("correlation", [np.full((4, 4), 0.5), 0.7 ** np.abs(np.subtract.outer(*[np.arange(5)] * 2))])
@@ -73,8 +73,8 @@ def test_dunnett_tail_is_the_multivariate_ts(correlation):
     t, ones = np.array([1.0, 2.5]), np.ones(len(correlation))
     law = stats.multivariate_t(shape=correlation, df=9)
     expected = [1 - law.cdf(c * ones, lower_limit=-c * ones, maxpts=10**5, random_state=0) for c in t]
-    assert_allclose(dunnett_tail(t, correlation, 9), expected, atol=2e-4)
-    assert dunnett_tail(t, correlation, 9).tolist() == dunnett_tail(t, correlation, 9).tolist()
+    assert_allclose(dunnett(correlation).tail(t, 9), expected, atol=2e-4)
+    assert dunnett(correlation).tail(t, 9).tolist() == dunnett(correlation).tail(t, 9).tolist()
 
 
 @pytest.mark.parametrize(

@@ -1,41 +1,66 @@
 """The F test of a linear hypothesis."""
 
-from typing import Any, NamedTuple
+import re
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from linfit._analysis.anova.nested import models_heading
-from linfit._analysis.anova.type_three import TypeThree
+from linfit._analysis.anova.type_three import TermHypothesis, TypeThree
 from linfit._analysis.estimability.estimable import estimates_of
 from linfit._display.numbers import combination
 from linfit._display.styles import Style
 from linfit._display.table import Table
-from linfit._errors import LinfitError, NotEstimableError
+from linfit._errors import LinfitError, NotEstimableError, nearest
 from linfit._fit import Fit
 from linfit._inference.estimates import Estimates, independent_rows, is_classical
-from linfit._inference.f_tests import Hypothesis
+from linfit._inference.f_tests import FTest, Hypothesis
 from linfit._inference.linear import read_linear, read_rhs
 from linfit._linalg.arrays import Array, quiet, row_norms
 
 _MOST_LINES = 20
 
 
-class Stated(NamedTuple):
-    """A hypothesis as independent functions and their values under it."""
+@dataclass(frozen=True)
+class Stated:
+    """A hypothesis as independent functions and their values under it, or as a term's."""
 
-    estimates: Estimates
-    rhs: Array
+    functions: Estimates | TermHypothesis
+    rhs: Any
     lines: list[str]
     notes: tuple[str, ...] = ()
 
+    @property
+    def estimates(self) -> Estimates:
+        return self.functions if isinstance(self.functions, Estimates) else self.functions.estimates
 
-def state_hypothesis(fit: Fit, given: Any, rhs: Any) -> Stated:
+    @property
+    def test(self) -> FTest:
+        if isinstance(self.functions, Estimates):
+            return Hypothesis.of(self.functions, self.rhs).test
+        return self.functions.test
+
+
+def state_hypothesis(fit: Fit, given: Any, rhs: Any, term: str | None) -> Stated:
+    if (given is None) == (term is None):
+        raise LinfitError(
+            "give either L, for functions of the coefficients, or term=, for a term's Type III hypothesis"
+        )
+    if term is not None:
+        if not isinstance(term, str) or (found := _term(fit, term)) is None:
+            raise LinfitError(f"the model has no term {term!r}. {nearest(term, fit.terms)}")
+        return _of_term(fit, found, rhs)
+    if isinstance(given, str) and (found := _term(fit, given)) is not None:
+        # A coefficient's name always means the coefficient, however it is spaced or quoted.
+        if fit.terms[found] in fit.design.names:
+            given = fit.terms[found]
+        elif given.strip() not in fit.design.names:
+            return _of_term(fit, found, rhs)
     names = fit.design.names
-    if isinstance(given, str) and given not in names and (term := _term(fit, given)) is not None:
-        return _of_term(fit, term, rhs)
     linear = read_linear(given, names)
     matrix, values = linear.matrix, linear.constants + read_rhs(rhs, len(linear.matrix))
-    found = estimates_of(fit, linear, "testable")
+    estimates = estimates_of(fit, linear, "testable")
     rows = independent_rows(matrix[:, fit.translation.kept])
     lines = [
         f"{combination(row, names, 12)} = {value:.7g}" for row, value in zip(matrix[:_MOST_LINES], values, strict=False)
@@ -47,32 +72,38 @@ def state_hypothesis(fit: Fit, given: Any, rhs: Any) -> Stated:
     if not len(rows):
         raise LinfitError("L is all zero, so there is nothing to test")
     lines += [f"and {len(matrix) - _MOST_LINES:,} more"] * (len(matrix) > _MOST_LINES)
-    return Stated(found.take(rows), values[rows], lines, notes)
+    return Stated(estimates.take(rows), values[rows], lines, notes)
 
 
 def _term(fit: Fit, label: str) -> int | None:
     """The term with this label, or the factor that is made from the column of this name."""
-    formula = fit.design.formula
-    wanted = sorted(part.strip() for part in label.split(":"))
-    for i, term in enumerate(formula.terms):
-        nodes = [formula.variables[v] for v in term]
-        columns = [
-            node.names[0] if fit.design.variables[v].levels else node.label for v, node in zip(term, nodes, strict=True)
-        ]
-        if label == formula.labels[i] or wanted in (sorted(node.label for node in nodes), sorted(columns)):
-            return i
-    return None
+    formula, variables = fit.design.formula, fit.design.variables
+
+    def parts(text: str) -> list[str]:
+        return sorted(re.sub(r"[\s`]", "", text).split(":"))
+
+    by_column = [
+        ":".join(variables[v].node.names[0] if variables[v].levels else variables[v].node.label for v in term)
+        for term in formula.terms
+    ]
+    if label in formula.labels:
+        return formula.labels.index(label)
+    wanted = parts(label)
+    return next(
+        (i for names in (formula.labels, by_column) for i, own in enumerate(names) if parts(own) == wanted), None
+    )
 
 
 def _of_term(fit: Fit, term: int, rhs: Any) -> Stated:
     label = fit.terms[term]
     if np.any(read_rhs(rhs, np.size(rhs))):
         raise LinfitError(f"the term {label!r} can only be tested against zero. Give L to test other values.")
-    estimates, whole = TypeThree(fit).estimates(term)
-    if not len(estimates.values):
+    tests = TypeThree(fit)
+    hypothesis = tests.hypothesis(term)
+    if not hypothesis.test.df:
         raise NotEstimableError(f"the term {label!r} is not testable: no part of its hypothesis is estimable")
-    notes = () if whole else ("Only part of the hypothesis is estimable. That part is tested.",)
-    return Stated(estimates, np.zeros(len(estimates.values)), [f"no effect of {label} (Type III)"], notes)
+    partial = ["Only part of the hypothesis is estimable. That part is tested."] * hypothesis.is_partial
+    return Stated(hypothesis, 0.0, [f"no effect of {label} (Type III)"], (*tests.notes(), *partial))
 
 
 def _check_consistent(matrix: Array, values: Array, rows: Array, labels: list[str]) -> None:
@@ -91,15 +122,18 @@ def _check_consistent(matrix: Array, values: Array, rows: Array, labels: list[st
 
 
 @quiet
-def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
+def linear_hypothesis(fit: Fit, L: Any = None, rhs: Any = 0, *, term: str | None = None) -> Table:
     """The F test of Lβ = rhs. Rows that follow from others add no degrees of freedom.
 
     Parameters
     ----------
     L : vector, matrix, dict, DataFrame or text
-        As for `estimate`; or a term's label, for that term's Type III hypothesis.
+        As for `estimate`. A coefficient's name always means the coefficient. The label of a term that is no
+        coefficient, such as a factor's, stands for `term`.
     rhs : number or vector
         The values under the hypothesis.
+    term : str, optional
+        In place of `L`: a term's label, for its Type III hypothesis.
 
     Raises
     ------
@@ -120,8 +154,8 @@ def linear_hypothesis(fit: Fit, L: Any, rhs: Any = 0) -> Table:
     1      8 23.714
     2      6 17.167  2    6.5476 1.1442 0.3793
     """
-    stated = state_hypothesis(fit, L, rhs)
-    df, f, denominator, squares = test = Hypothesis.of(stated.estimates, stated.rhs).test
+    stated = state_hypothesis(fit, L, rhs, term)
+    df, f, denominator, squares = test = stated.test
     columns = {
         "Res.Df": [denominator + df, denominator],
         "RSS": [fit.rss + squares, fit.rss],

@@ -11,9 +11,7 @@ from linfit._analysis.estimability.hypothesis import state_hypothesis
 from linfit._errors import LinfitError, check_between, check_count
 from linfit._fit import Fit
 from linfit._inference.distributions import noncentral_f
-from linfit._inference.estimates import (
-    require_classical,
-)
+from linfit._inference.estimates import require_classical
 from linfit._inference.f_tests import Hypothesis
 from linfit._inference.linear import read_linear
 from linfit._linalg.arrays import Array, quiet
@@ -38,7 +36,15 @@ class Power:
 
 @quiet
 def power(
-    fit: Fit, L: Any, *, beta: Any, sigma: float, rhs: Any = 0, alpha: float = 0.05, replicates: int = 1
+    fit: Fit,
+    L: Any = None,
+    *,
+    beta: Any,
+    sigma: float,
+    term: str | None = None,
+    rhs: Any = 0,
+    alpha: float = 0.05,
+    replicates: int = 1,
 ) -> Power:
     """The chance that the F test of Lβ = rhs rejects, in this fit's design. The response plays no part.
 
@@ -46,7 +52,7 @@ def power(
 
     Parameters
     ----------
-    L, rhs
+    L, term, rhs
         As for `linear_hypothesis`.
     beta : vector, dict or Series
         The true coefficients. Those that a dict leaves out, and aliased ones given as NaN, are zero.
@@ -67,7 +73,7 @@ def power(
     check_between("sigma", sigma, 0, np.inf)
     check_between("alpha", alpha)
     check_count("replicates", replicates)
-    stated = state_hypothesis(fit, L, rhs)
+    stated = state_hypothesis(fit, L, rhs, term)
     functions = stated.estimates.whitened
     effects = fit.solution.coordinates(fit.translation.matrix @ _true_coefficients(fit, beta)[:, None])
     hypothesis = Hypothesis(fit, functions, functions.products(functions.like(effects.T))[:, 0] - stated.rhs)

@@ -1,150 +1,179 @@
-"""Contrasts among marginal means, with p-values adjusted within each family."""
+"""Tables of marginal means, of contrasts among them, and of the letters that group them."""
 
-import re
-from collections.abc import Mapping
-from fractions import Fraction
-from itertools import chain, repeat
-from math import gcd, lcm
-from typing import Any, Literal, get_args
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import scipy
 
-from linfit._analysis.means.marginal import Means
-from linfit._data.values import label
-from linfit._display.styles import Style
-from linfit._display.table import Table
-from linfit._errors import LinfitError, check_choice, listed
-from linfit._inference.distributions import dunnett_tail, tukey_tail
-from linfit._inference.estimates import Estimates, f_tail, independent_rows, infer, t_test
-from linfit._inference.linear import read_linear
-from linfit._linalg.arrays import EPS, Array
+from linfit._analysis.means import contrasts
+from linfit._analysis.means.families import Alternative, Procedure, Tested
+from linfit._analysis.means.letters import letters
+from linfit._analysis.means.marginal import Margin, Means
+from linfit._analysis.means.response import ResponseScale, response_node
+from linfit._errors import LinfitError
+from linfit._formula.tree import Name
+from linfit._inference.estimates import margins as half_widths
+from linfit._linalg.arrays import Array
 
-Adjust = Literal["tukey", "dunnett", "holm", "bonferroni", "scheffe", "none"]
-MAX_COMPARISONS = 50_000
-_DEGREES = ["linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"]
-_DEFAULT_ADJUST = {"pairwise": "tukey", "trt.vs.ctrl": "dunnett", "poly": "none"}
-_SYNONYMS = {"dunnett": "trt.vs.ctrl", "control": "trt.vs.ctrl", "polynomial": "poly"}
+_DEFAULT_ADJUST = {
+    "pairwise": "tukey",
+    "revpairwise": "tukey",
+    "trt.vs.ctrl": "dunnett",
+    "consec": "dunnett",
+    "eff": "fdr",
+}
 
 
-def compare_means(means: Means, method: Any, adjust: str | None, ref: Any = None) -> Table:
-    kind = _SYNONYMS.get(method, method) if isinstance(method, str) else "custom"
-    if isinstance(method, str):
-        check_choice("method", kind, _DEFAULT_ADJUST)
-    if adjust is None:
-        adjust = _DEFAULT_ADJUST.get(kind, "none")
-    adjust = adjust.lower().replace("é", "e") if isinstance(adjust, str) else adjust
-    check_choice("adjust", adjust, get_args(Adjust))
-    if adjust == "tukey" and kind != "pairwise":
-        raise LinfitError(
-            "Tukey's adjustment is for all pairs. Use adjust='dunnett', which is exact for any contrasts."
+class Result(NamedTuple):
+    """What a table is made from. The estimates are the first column."""
+
+    columns: dict[str, Any]
+    margins: list[Margin]
+    by: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """Means, and how to show them."""
+
+    means: Means
+    level: float
+    scale: ResponseScale | None = None  # For type="response".
+    var: str | None = None  # For trends.
+
+    @property
+    def column(self) -> str:
+        return f"{self.var}.trend" if self.var is not None else "emmean" if self.scale is None else "response"
+
+    @property
+    def quantity(self) -> str:
+        """What the table holds, in words."""
+        response = self.means.fit.response_text
+        if self.var is not None:
+            return f"Slope of {response} on {self.var}"
+        if self.scale is None or not self.scale.steps:
+            return f"Mean {response}"
+        return f"Back-transformed mean {self.scale.label}"
+
+    def _scale_notes(self, back: bool) -> list[str]:
+        fit = self.means.fit
+        if back and self.scale is not None and self.scale.steps:
+            return [f"Results are back-transformed from the scale of {fit.response_text}."]
+        return (
+            [] if isinstance(response_node(fit), Name) else [f"Results are given on the scale of {fit.response_text}."]
         )
-    if ref is not None and kind != "trt.vs.ctrl":
+
+    def table(self) -> Result:
+        means, found = self.means, self.means.estimates()
+        values, errors = found.values + means.offsets, found.errors
+        margin = half_widths(errors, found.df, self.level)
+        lower, upper = values - margin, values + margin
+        if self.scale is not None:
+            values, errors, lower, upper = self.scale.back(values, errors, lower, upper)
+        columns = {self.column: values, "SE": errors, "df": found.df, "lower.CL": lower, "upper.CL": upper}
+        notes = (*means.notes, *self._scale_notes(True), f"Confidence level used: {self.level:g}", *found.notes)
+        return Result(columns, means.margins, means.by, notes)
+
+    def compared(
+        self,
+        method: Any,
+        interaction: Any,
+        ref: Any,
+        scores: Any,
+        adjust: Any,
+        alternative: Alternative,
+        level: float | None,
+    ) -> tuple[Result, Procedure]:
+        means, split = self.means, len(self.means.margins) - self.means.by
+        own, groups = means.margins[:split], means.margins[split:]
+        crossed = interaction is not None and interaction is not False
+        methods = contrasts.interaction_methods([m.name for m in own], method, interaction) if crossed else [method]
+        kinds = list(map(contrasts.kind_of, methods))
+        adjust = _checked_adjust(kinds, crossed, adjust, ref, scores)
+        procedure = Procedure.of(adjust, alternative, self.level if level is None else level)
+        if "tukey" in (procedure.adjust, procedure.replaced) and kinds not in (["pairwise"], ["revpairwise"]):
+            raise LinfitError(
+                "Tukey's adjustment is for all pairs. Use adjust='dunnett', which is exact for any contrasts."
+            )
+
+        families, tested, firsts = [], [], []
+        for rows in means.families():
+            members = [margin.take(rows) for margin in own]
+            if crossed:
+                weights = contrasts.interaction_weights(members, methods, ref, scores)
+            else:
+                weights = contrasts.weights_of(members, method, ref, scores)
+            if count := weights.matrix.shape[0]:
+                families.append(weights)
+                tested.append(procedure.test(means, rows, weights.matrix))
+                firsts += [rows[0]] * count
+        if not tested:
+            raise LinfitError("there is only one mean, so there is nothing to compare")
+        found = Tested(*np.concatenate(tested, axis=1))
+        names = [f"{margin.name}_{kind}" for margin, kind in zip(own, kinds, strict=True)] if crossed else ["contrast"]
+        labels = [[text for family in families for text in family.labels[i]] for i in range(len(names))]
+
+        name, shown = "estimate", found[:2] + found[3:5]
+        ratios = None if self.scale is None else self.scale.ratios
+        if back := ratios is not None and all(_sum_to_zero(family.matrix) for family in families):
+            assert ratios is not None
+            name, shown = ratios[0], ratios[1].back(*shown)
+            labels = [
+                level if kind == "custom" else list(map(_as_ratio, level))
+                for level, kind in zip(labels, kinds, strict=True)
+            ]
+        columns = {name: shown[0], "SE": shown[1], "df": found.df, "lower.CL": shown[2], "upper.CL": shown[3]}
+        columns |= {"t.ratio": found.t, "p.value": found.p}
+        notes = [*means.notes, *dict.fromkeys(note for family in families for note in family.notes)]
+        notes += (
+            [f"Tests are performed on the scale of {means.fit.response_text}."] if back else self._scale_notes(False)
+        )
+        notes += [
+            *procedure.notes,
+            *means.fit.covariance.notes(bool((np.isnan(found.errors) > np.isnan(found.estimate)).any())),
+        ]
+        margins = [Margin(name, level, None, np.arange(len(level))) for name, level in zip(names, labels, strict=True)]
+        margins += [margin.take(np.array(firsts)) for margin in groups]
+        return Result(columns, margins, means.by, tuple(notes)), procedure
+
+    def lettered(self, adjust: Any, alpha: float) -> Result:
+        table, means, procedure = self.table(), self.means, Procedure.of(adjust, "two-sided", 1 - alpha)
+        estimates = next(iter(table.columns.values()))
+        groups = np.full(len(estimates), "", object)
+        for rows in means.families():
+            first, second = contrasts.all_pairs(len(rows))
+            differ = np.zeros((len(rows), len(rows)), bool)
+            if len(first):
+                p = procedure.test(means, rows, contrasts.differences(first, second, len(rows))).p
+                differ[first, second] = differ[second, first] = p < alpha
+            # A mean with no standard error was not tested, and so gets no letter.
+            known = np.flatnonzero(~np.isnan(table.columns["SE"][rows]))
+            order = known[estimates[rows[known]].argsort(kind="stable")]
+            groups[rows[order]] = letters(differ[np.ix_(order, order)])
+        meaning = f"Means that share a letter were not shown to differ at the level {alpha:g}. They need not be equal."
+        return table._replace(
+            columns=table.columns | {"group": groups}, notes=(*table.notes, *procedure.test_notes, meaning)
+        )
+
+
+def _checked_adjust(kinds: list[str], crossed: bool, adjust: Any, ref: Any, scores: Any) -> Any:
+    if ref is not None and "trt.vs.ctrl" not in kinds:
         raise LinfitError("ref only applies to method='trt.vs.ctrl'")
-
-    families: dict[tuple[Any, ...], dict[str, int]] = {}
-    split = means.index.nlevels - means.by
-    for row, key in enumerate(means.index.tolist()):
-        parts = key if isinstance(key, tuple) else (key,)
-        families.setdefault(parts[split:], {})[_mean_name(means, parts[:split])] = row
-    keys, blocks = [], []
-    control = None if ref is None else _mean_name(means, ref if isinstance(ref, tuple) else (ref,))
-    for group, members in families.items():
-        weights, labels = _contrasts(kind, method, list(members), control)
-        keys += [(name, *group) for name in labels]
-        blocks.append(_tested(means, np.array(list(members.values())), weights, adjust))
-    if not keys:
-        raise LinfitError("there is only one mean, so there is nothing to compare")
-    data, names = np.concatenate(blocks), ["contrast", *means.index.names[split:]]
-    index = (
-        pd.MultiIndex.from_tuples(keys, names=names)
-        if means.by
-        else pd.Index([key[0] for key in keys], name="contrast")
-    )
-    notes = means.notes + (() if adjust == "none" else (f"P value adjustment: {adjust} method",))
-    notes += means.fit.covariance.notes(bool((np.isnan(data[:, 1]) > np.isnan(data[:, 0])).any()))
-    return Table.of(
-        data, index, Style("means", notes=notes, by=means.by), ["estimate", "SE", "df", "t.ratio", "p.value"]
-    )
+    if scores is not None and "poly" not in kinds:
+        raise LinfitError("scores only applies to method='poly'")
+    return adjust if adjust is not None else "none" if crossed else _DEFAULT_ADJUST.get(kinds[0], "none")
 
 
-def _mean_name(means: Means, levels: tuple[Any, ...]) -> str:
-    """As in emmeans, a level that is a number follows its factor's name: cyl4 - cyl6."""
-    pairs = zip(chain(means.index.names, repeat("")), map(label, levels), strict=False)
-    return " ".join(f"{name}{level}" if re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", level) else level for name, level in pairs)
+def _sum_to_zero(weights: Any) -> bool:
+    ones: Array = np.ones(weights.shape[1])
+    return bool((np.abs(weights @ ones) <= 1e-9 * (abs(weights) @ ones)).all())
 
 
-def _contrasts(kind: str, method: Any, names: list[str], control: str | None) -> tuple[Any, list[str]]:
-    """A sparse or dense matrix with a column for each mean, and the labels of its rows."""
-    count = len(names)
-    if kind == "poly":
-        degrees = _DEGREES[: count - 1]
-        return _integer_polynomials(count, len(degrees)), degrees
-    if kind == "custom":
-        if isinstance(method, Mapping) and not method:
-            raise LinfitError("there are no contrasts")
-        linear = read_linear(method, names, "a contrast")
-        if linear.constants.any():
-            raise LinfitError("a contrast cannot have a constant")
-        return linear.matrix, linear.labels
-    if kind == "pairwise":
-        if count * (count - 1) // 2 > MAX_COMPARISONS:
-            raise LinfitError(f"{count:,} means make more than {MAX_COMPARISONS:,} pairs, which is the limit")
-        first, second = np.triu_indices(count, 1)
-    else:
-        control = names[0] if control is None else control
-        if control not in names:
-            raise LinfitError(f"ref must be one of {listed(names)}, not {control!r}")
-        first = np.delete(np.arange(count), names.index(control))
-        second = np.full(len(first), names.index(control))
-    entries = np.tile([1.0, -1.0], len(first)), np.column_stack([first, second]).ravel(), 2 * np.arange(len(first) + 1)
-    shown = [f"({name})" if set(name) & set("-+*/") else name for name in names]
-    labels = [f"{shown[i]} - {shown[j]}" for i, j in zip(first.tolist(), second.tolist(), strict=True)]
-    return scipy.sparse.csr_array(entries, shape=(len(first), count)), labels
-
-
-def _integer_polynomials(count: int, degrees: int) -> Array:
-    """The tabled orthogonal polynomials, in their smallest whole numbers, from Gram's recurrence."""
-    points = [Fraction(2 * i - count + 1, 2) for i in range(count)]
-    before, current, rows = [Fraction(1)] * count, points, []
-    for k in range(1, degrees + 1):
-        whole = [int(value * lcm(*{value.denominator for value in current})) for value in current]
-        divisor = gcd(*whole)
-        rows.append([value // divisor for value in whole])
-        step = Fraction(k * k * (count * count - k * k), 4 * (4 * k * k - 1))
-        before, current = current, [x * p - step * q for x, p, q in zip(points, current, before, strict=True)]
-    return np.array(rows, float).reshape(degrees, count)
-
-
-def _tested(means: Means, rows: Array, weights: Any, adjust: str) -> Array:
-    fit, own = means.fit, means.functions[rows]
-    functions, rounding = weights @ own, 16 * EPS * (abs(weights) @ np.abs(own))
-    functions[np.abs(functions) <= rounding] = 0
-    found = infer(fit, functions, rounding)
-    values, errors = found.values + weights @ means.offsets[rows], found.errors
-    t, p = t_test(values, errors, found.df)
-    known = ~np.isnan(p)
-    if adjust == "scheffe":
-        rank = len(independent_rows(functions))
-        p = f_tail(t**2 / rank, rank, found.df)
-    elif known.sum() > 1 and adjust != "none":
-        involved = int(np.count_nonzero(abs(weights).T @ known))
-        p[known] = _adjusted(found.take(known), adjust, np.abs(t[known]), p[known], involved)
-    return np.column_stack([values, errors, found.df, t, p])
-
-
-def _adjusted(found: Estimates, adjust: str, t: Array, p: Array, involved: int) -> Any:
-    count, df = len(p), found.df.min()
-    if adjust == "tukey":
-        return tukey_tail(t, involved, df)
-    if adjust == "bonferroni":
-        return np.minimum(count * p, 1)
-    if adjust == "holm":
-        order = np.argsort(p)
-        return np.minimum(np.maximum.accumulate(np.arange(count, 0, -1) * p[order]), 1)[np.argsort(order)]
-    if count > 1000:
-        raise LinfitError("Dunnett's adjustment is limited to 1,000 contrasts. Use adjust='holm'.")
-    covariance = found.covariance
-    errors = np.sqrt(covariance.diagonal())
-    return dunnett_tail(t, covariance / np.outer(errors, errors), df)
+def _as_ratio(label: str) -> str:
+    """A name that has a minus of its own is in brackets, so the contrast's is the one outside them all."""
+    parts = label.split(" - ")
+    for i in range(1, len(parts)):
+        if (left := " - ".join(parts[:i])).count("(") + left.count("[") == left.count(")") + left.count("]"):
+            return f"{left} / {' - '.join(parts[i:])}"
+    return label

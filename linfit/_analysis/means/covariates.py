@@ -1,69 +1,115 @@
-"""The values at which covariates are held."""
+"""The values at which covariates are held, and the numeric part of the working columns there."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from linfit._data.chunk import Chunk, Header
-from linfit._data.values import Numbers, Value
-from linfit._design.grid_totals import OFFSET, GridTotals
+from linfit._analysis.means.grid import ReferenceGrid
+from linfit._analysis.means.points import Points, column_of, in_data_units
+from linfit._data.values import Value
+from linfit._design.grid_totals import OFFSET, offsets_of
+from linfit._design.layout import Number, Piece
 from linfit._errors import LinfitError
-from linfit._fit import Fit
-from linfit._formula.tree import Name, Node
+from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array
-from linfit._variables.evaluate import Evaluator
 
 
 class Covariates:
-    """One value for each numeric column: its mean over the fit's rows, unless `at` gives another."""
+    """`size` points. A column that is not `given` is at its mean, over the rows that count, at all of them."""
 
-    def __init__(self, fit: Fit, at: Mapping[str, Any] | None = None, grid_totals: GridTotals | None = None) -> None:
-        self.fit, self.at, self._grid_totals = fit, at or {}, grid_totals
-        self._values: dict[str, Value] = {}
+    def __init__(self, grid: ReferenceGrid, given: Mapping[str, Value] | None = None, size: int = 1) -> None:
+        self.grid, self.design, self.given, self.size = grid, grid.fit.design, given or {}, size
+        self.held: dict[str, Any] = {}  # What has been held at its mean so far, for a table's notes.
+        self._numbers: dict[str, Array] = {}
 
-    @property
-    def grid_totals(self) -> GridTotals:
-        self._grid_totals = self._grid_totals or self.fit.rows.grid_totals or self.fit.rows.reduce(GridTotals.of)
-        return self._grid_totals
+    def columns_of(self, *nodes: Node) -> list[str]:
+        return self.grid.fit.rows.source.header.used_by(*nodes)
 
-    def moved(self, at: Mapping[str, Any]) -> "Covariates":
-        return Covariates(self.fit, at, self._grid_totals)
-
-    def column(self, name: str) -> Any:
-        if name in self.at:
-            return self.at[name]
-        if name not in self.grid_totals.sums:
+    def _column(self, name: str) -> Value:
+        totals = self.grid.totals
+        if name in self.given:
+            return self.given[name]
+        if name not in totals.sums:
             raise LinfitError(f"{name!r} is not numeric, so it has no mean to hold it at. Give its value in at=.")
-        total, count = self.grid_totals.sums[name]
-        kind = self.grid_totals.kinds[name]
-        if kind == "number":
-            return total / count
-        return pd.to_datetime(total / count, unit="D") if kind == "date" else pd.to_timedelta(total / count, unit="D")
+        means, kind = totals.sums[name][:-1] / totals.sums[name][-1], totals.kinds[name]
+        column = column_of(self.design, name, means.repeat(self.size) if len(means) == 1 else self._at_all(means), kind)
+        self.held[name] = in_data_units(float(means[0]), kind, column.zone is not None) if len(means) == 1 else None
+        return column
 
-    def value(self, node: Node) -> Value:
-        if node.key not in self._values:
-            design = self.fit.design
-            row = {name: self.column(name) for name in self.fit.rows.source.header.used_by(node)}
-            if isinstance(node, Name) and isinstance(row[node.name], float):
-                self._values[node.key] = Numbers(np.array([row[node.name]]))
-            else:
-                chunk = Chunk(pd.DataFrame(row, index=[0]), Header(list(row)))
-                self._values[node.key] = Evaluator(chunk, design.spec.env, design.learned, True).variable(node)
-        return self._values[node.key]
+    def _at_all(self, values: Array) -> Array:
+        return values[:, None].repeat(self.size, axis=1)
+
+    def points(self, node: Node) -> Points:
+        return Points(self.design, {name: self._column(name) for name in self.columns_of(node)}, self.size)
+
+    def is_made_from_levels(self, node: Node) -> bool:
+        """A factor has no mean, so a number that is made from one is held at its own."""
+        return node.key in self.grid.totals.made and self.given.keys().isdisjoint(node.names)
 
     def numbers(self, node: Node) -> Array:
-        if node.key in self.grid_totals.made and not self.at.keys() & set(node.names):
-            # A factor has no mean, so what is made from it is held at its own.
-            return self.grid_totals.made[node.key] / self.fit.survey.complete
-        value = self.value(node)
-        if not isinstance(value, Numbers) or not np.isfinite(value.values).all():
-            raise LinfitError(f"{node.label!r} has no finite value at the covariates' means, or at the values in at=")
-        return value.columns[:, 0].astype(float)
+        """An array of (the variable's columns, the points)."""
+        if node.key not in self._numbers:
+            if self.is_made_from_levels(node):
+                means = self.grid.totals.made[node.key] / self.grid.fit.nobs
+                found, self.held[node.label] = self._at_all(means), float(means[0]) if len(means) == 1 else None
+            else:
+                found = self.points(node).numbers(node)
+            self._numbers[node.key] = _finite(found, node, "value")
+        return self._numbers[node.key]
 
-    @property
-    def offset(self) -> float:
-        design = self.fit.design
-        total = sum(float(self.numbers(node)[0]) for node in design.formula.offsets)
-        return total if design.spec.offset is None else total + float(np.divide(*self.grid_totals.sums[OFFSET]))
+    def numeric_part(self, piece: Piece) -> list[Number]:
+        return [number for number in piece.numbers if number.variable not in self.grid.sizes]
+
+    def shifted(self, number: Number) -> Array:
+        """One column of a variable, measured as the working columns measure it."""
+        variable = self.design.variables[number.variable]
+        values: Array = self.numbers(variable.node)[number.column]
+        return values - variable.shift[number.column] if number.shifted else values
+
+    def products(self) -> tuple[Array, Array]:
+        """The numeric part of each of the layout's pieces, as an array of (points, pieces); and the offsets."""
+        products = np.ones((self.size, len(self.design.layout.pieces)))
+        for i, piece in enumerate(self.design.layout.pieces):
+            for number in self.numeric_part(piece):
+                products[:, i] *= self.shifted(number)
+        offsets = sum((self.numbers(node)[0] for node in offsets_of(self.design)), np.zeros(self.size))
+        if not isinstance(self.design.spec.offset, Node | None):
+            total, count = self.grid.totals.sums[OFFSET]
+            offsets, self.held["offset"] = offsets + total / count, total / count
+        return products, offsets
+
+    def amplification(self) -> Array:
+        """For each piece, its rounding as a multiple of the usual. A mean of timestamps has lost digits to its size."""
+        found = np.ones(len(self.design.layout.pieces))
+        for i, piece in enumerate(self.design.layout.pieces):
+            for number in self.numeric_part(piece):
+                variable = self.design.variables[number.variable]
+                if number.shifted and self.given.keys().isdisjoint(variable.node.names):
+                    found[i] += abs(variable.shift[number.column]) / (abs(self.shifted(number)[0]) or np.inf)
+        return found
+
+    def derivatives(self, name: str) -> tuple[Array, Array]:
+        """Of `products`, by one column of the data."""
+        variables, landmarks = self.design.variables, self.grid.totals.landmarks[name]
+
+        def derivative(node: Node) -> Array:
+            return _finite(self.points(node).derivative(node, name, landmarks), node, "slope")
+
+        moving = [v for v, own in enumerate(variables) if not own.levels and name in own.node.names]
+        slopes = {v: derivative(variables[v].node) for v in moving}
+        products = np.zeros((self.size, len(self.design.layout.pieces)))
+        for i, piece in enumerate(self.design.layout.pieces):
+            numbers = self.numeric_part(piece)
+            for number in numbers:  # The product rule.
+                if number.variable in slopes:
+                    others = np.prod([self.shifted(other) for other in numbers if other != number], axis=0)
+                    products[:, i] += slopes[number.variable][number.column] * others
+        offsets = (derivative(node)[0] for node in offsets_of(self.design) if name in node.names)
+        return products, sum(offsets, np.zeros(self.size))
+
+
+def _finite(values: Array, node: Node, what: str) -> Array:
+    if not np.isfinite(values).all():
+        raise LinfitError(f"{node.label!r} has no finite {what} at the covariates' means, or at the values in at=")
+    return values

@@ -1,188 +1,266 @@
-"""Estimated marginal means."""
+"""Estimated marginal means, and marginal trends."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any, Literal
+from math import prod
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 
+from linfit._analysis.means.covariates import Covariates
+from linfit._analysis.means.functions import scaled, stacked
 from linfit._analysis.means.grid import ReferenceGrid
-from linfit._data.values import as_factor, label
-from linfit._display.styles import Style
-from linfit._errors import LinfitError, check_choice, listed, nearest
+from linfit._analysis.means.notes import held_note, interaction_note, nesting_note
+from linfit._analysis.means.points import in_data_units
+from linfit._analysis.means.predictors import Axis, Names, Predictors, level_finder
+from linfit._data.columns import read_series
+from linfit._data.values import Factor, Numbers, Value, as_factor, missing_rows
+from linfit._errors import LinfitError, check_choice, nearest
 from linfit._fit import Fit
-from linfit._formula.syntax import parse_expression
-from linfit._formula.tree import Call, Name
-from linfit._inference.estimates import infer, margins
-from linfit._linalg.arrays import EPS, Array
-from linfit._variables.functions.factors import CONVERSIONS
+from linfit._inference.cells import check_cells
+from linfit._inference.estimates import Estimates, infer
+from linfit._linalg.arrays import EPS, Array, Matrix
 
-Names = str | Sequence[str]
-# A factor, by its position among the variables, or a covariate, by its column's name.
-Axis = int | str
+Weights = Literal["equal", "proportional"]
 
 
-@dataclass(frozen=True)
+class Margin(NamedTuple):
+    """One level of a table's index."""
+
+    name: str
+    labels: Sequence[Any]  # A factor's levels as text, or a covariate's values.
+    by_value: dict[Any, str] | None  # For a factor, the labels of the levels that are not text in the data.
+    places: Array  # Each row's place in `labels`.
+
+    def take(self, rows: Array) -> "Margin":
+        return self._replace(places=self.places[rows])
+
+
+def index_of(margins: Sequence[Margin]) -> "pd.Index[Any]":
+    columns = [[margin.labels[place] for place in margin.places.tolist()] for margin in margins]
+    names = [margin.name for margin in margins]
+    return pd.MultiIndex.from_arrays(columns, names=names) if len(names) > 1 else pd.Index(columns[0], name=names[0])
+
+
+@dataclass(frozen=True, eq=False)
 class Means:
-    """Means as functions of the working coefficients. The index's last `by` levels split them into families."""
+    """Means as functions of the working coefficients. The last `by` margins split them into families."""
 
     fit: Fit
-    functions: Array
+    functions: Matrix
+    amplification: Array  # Of the rounding in each working column.
     offsets: Array
-    index: "pd.Index[Any]"
-    axes: list[Axis]  # What each level of the index stands for.
+    margins: list[Margin]
     by: int
     notes: tuple[str, ...]
 
-    def table(self, level: float) -> tuple[dict[str, Array], Style]:
-        found = infer(self.fit, self.functions, 16 * EPS * np.abs(self.functions))
-        values, errors = found.values + self.offsets, found.errors
-        margin, df = margins(errors, found.df, level), found.df
-        columns = {"emmean": values, "SE": errors, "df": df, "lower.CL": values - margin, "upper.CL": values + margin}
-        notes = (*self.notes, f"Confidence level used: {level:g}")
-        notes += found.notes
-        return columns, Style("means", notes=notes, by=self.by)
+    def estimates(self) -> Estimates:
+        """Without the offsets."""
+        return infer(self.fit, self.functions, scaled(abs(self.functions), 16 * EPS * self.amplification))
+
+    def families(self) -> list[Array]:
+        """The rows of each."""
+        if not self.by:
+            return [np.arange(len(self.offsets))]
+        places = np.array([margin.places for margin in self.margins[-self.by :]])
+        return np.split(np.arange(len(self.offsets)), np.flatnonzero(np.diff(places).any(axis=0)) + 1)
 
 
-def marginal_means(
-    fit: Fit, factors: Names, by: Names | None, at: Mapping[str, Any] | None, weights: Literal["equal", "proportional"]
-) -> Means:
-    check_choice("weights", weights, ("equal", "proportional"))
-    if at is not None and not isinstance(at, Mapping):
-        raise LinfitError("at must be a dict from the names of variables to their values")
-    grid = ReferenceGrid(fit, weights == "proportional")
-    primary, groups = _axes(grid, factors), _axes(grid, by or [])
-    primary = [axis for axis in primary if axis not in groups]
-    if not primary:
-        raise LinfitError("emmeans needs at least one factor that is not also in by")
-    # A nested factor's levels have no meaning apart from their parents'.
-    parents = grid.with_parents(tuple(axis for axis in groups + primary if isinstance(axis, int)))
-    primary += [v for v in parents if v not in primary + groups]
-    axes = primary + groups
-    settings = _settings(grid, at or {}, axes)
-    totals = _totals(grid, axes, settings)
+class Request:
+    """The user's factors, `by` and `at`, as a grid, the axes of the table, and the values of covariates."""
 
-    keys = sorted(totals, key=lambda key: key[::-1])  # The first axis varies fastest.
-    sums = np.array([totals[key] for key in keys])
-    labels = [fit.design.variables[axis].levels if isinstance(axis, int) else settings[axis] for axis in axes]
-    levels, names = [[own[key[i]] for key in keys] for i, own in enumerate(labels)], [_name(fit, axis) for axis in axes]
-    index = pd.MultiIndex.from_arrays(levels, names=names) if len(axes) > 1 else pd.Index(levels[0], name=names[0])
-    notes = _notes(grid, axes, settings)
-    return Means(fit, sums[:, :-2] / sums[:, -1:], sums[:, -2] / sums[:, -1], index, axes, len(groups), notes)
+    def __init__(
+        self,
+        fit: Fit,
+        factors: Names,
+        by: Names | None,
+        at: Mapping[str, Any] | None,
+        weights: Weights,
+        grid: ReferenceGrid | None = None,
+    ) -> None:
+        check_choice("weights", weights, ("equal", "proportional"))
+        if at is not None and not isinstance(at, Mapping):
+            raise LinfitError("at must be a dict from the names of variables to their values")
+        grid = grid or ReferenceGrid.of(fit, weights == "proportional")
+        predictors = Predictors(grid)
+        predictors.check_separate()
+        primary, groups = predictors.specification(factors)
+        groups = list(dict.fromkeys(groups + predictors.axes(by)))
+        overall = isinstance(factors, str) and not primary and not groups
+        if not (primary := [axis for axis in primary if axis not in groups]) and not overall:
+            raise LinfitError("emmeans needs at least one factor that is not also in by")
+        # A nested factor's levels have no meaning apart from their parents'.
+        parents = grid.with_parents(axis for axis in groups + primary if isinstance(axis, int))
+        self.axes, self.by = [*primary, *(v for v in parents if v not in primary + groups), *groups], len(groups)
+        self.targets = tuple(axis for axis in self.axes if isinstance(axis, int))
 
+        self.values: dict[str, list[Any]] = {}
+        levels = {}
+        for name, given in (at or {}).items():
+            axis, values = predictors.axis(str(name)), list(given) if pd.api.types.is_list_like(given) else [given]
+            if not values:
+                raise LinfitError(f"at gives no value for {name!r}")
+            if not all(map(pd.api.types.is_scalar if isinstance(axis, str) else pd.api.types.is_hashable, values)):
+                raise LinfitError(f"at must give {name!r} one value, or a flat list of them")
+            if isinstance(axis, int):
+                levels[axis] = pd.unique(predictors.levels(axis, values))
+            else:
+                self.values[axis] = [float(value) if type(value) is int else value for value in dict.fromkeys(values)]
+        for axis in self.axes:
+            if isinstance(axis, str) and axis not in self.values:
+                self.values[axis] = _own_values(predictors, axis)
+        self.grid, self.chosen = grid.narrowed(levels), set(levels)
+        self.predictors = Predictors(self.grid) if levels else predictors
 
-def _settings(grid: ReferenceGrid, at: Mapping[str, Any], axes: list[Axis]) -> dict[str, list[Any]]:
-    """The values of each covariate that `at` or the axes name. Levels in `at` narrow the grid instead."""
-    settings: dict[str, list[Any]] = {}
-    for name, given in at.items():
-        (axis,), values = _axes(grid, [name]), list(given) if pd.api.types.is_list_like(given) else [given]
-        if not values:
-            raise LinfitError(f"at gives no value for {name!r}")
-        if isinstance(axis, int):
-            grid.allowed[axis] = _level_mask(grid.fit, axis, values)
-        else:
-            settings[axis] = [float(value) if type(value) is int else value for value in dict.fromkeys(values)]
-    unset = [axis for axis in axes if isinstance(axis, str) and axis not in settings]
-    return settings | {axis: [grid.covariates.column(axis)] for axis in unset}
+    def followers(self, columns: Sequence[str]) -> list[int]:
+        """The factors made from numbers that take their level from the values given for `columns`.
 
+        One that is asked for keeps all its levels if its column is also a covariate: that shows the jump at a value.
+        """
+        predictors = self.predictors
+        return [
+            v
+            for v in self.grid.sizes
+            if v not in self.chosen
+            and not set(predictors.sources[v]).isdisjoint(columns)
+            and not (v in self.targets and set(predictors.sources[v]) & set(predictors.covariates))
+        ]
 
-def _totals(grid: ReferenceGrid, axes: list[Axis], settings: dict[str, list[Any]]) -> dict[tuple[int, ...], Array]:
-    """By position on the axes: the function, the offset and a count, summed over the settings that are averaged."""
-    fit, targets = grid.fit, tuple(axis for axis in axes if isinstance(axis, int))
-    derived = [v for v in grid.sizes if v not in targets and grid.allowed[v].all() and _is_derived(grid, v)]
-    _check_separate(grid, derived)
-    cells = list(product(*(range(grid.sizes[v]) for v in reversed(targets))))
-    totals: dict[tuple[int, ...], Array] = {}
-    for choice in product(*(range(len(values)) for values in settings.values())):
-        chosen = dict(zip(settings, choice, strict=True))
-        grid.covariates = grid.covariates.moved({name: settings[name][i] for name, i in chosen.items()})
-        for v in derived:
-            value = as_factor(grid.covariates.value(fit.design.variables[v].node))
-            grid.allowed[v] = _level_mask(fit, v, value.lookup(np.array(value.labels, object), None).tolist())
-        rows = np.column_stack([grid.functions(targets), np.full((len(cells), 2), [grid.covariates.offset, 1])])
-        for cell in np.flatnonzero(grid.cells(targets)):
-            place = chosen | dict(zip(reversed(targets), cells[cell], strict=True))
-            key = tuple(place[axis] for axis in axes)
-            totals[key] = totals.get(key, 0) + rows[cell]
-    return totals
+    def split(self, covariates: Covariates) -> list[tuple[ReferenceGrid, Array]]:
+        """The grids that the points of `covariates` have, each with its points."""
+        if not (followers := self.followers(list(covariates.given))):
+            return [(self.grid, np.arange(covariates.size))]
+        levels = []
+        for v in followers:
+            node = self.grid.fit.design.variables[v].node
+            factor = as_factor(covariates.points(node).value(node))
+            if (factor.codes < 0).any():
+                raise LinfitError(f"{node.label!r} has no level at some of the values in at=")
+            used, codes = np.unique(factor.codes, return_inverse=True)
+            levels.append(self.predictors.levels(v, [factor.labels[code] for code in used])[codes])
+        distinct, which = np.unique(levels, axis=1, return_inverse=True)
+        return [
+            (self.grid.narrowed(dict(zip(followers, own[:, None], strict=True))), np.flatnonzero(which.ravel() == i))
+            for i, own in enumerate(distinct.T)
+        ]
 
-
-def _notes(grid: ReferenceGrid, axes: list[Axis], settings: dict[str, list[Any]]) -> tuple[str, ...]:
-    averaged = [_name(grid.fit, v) for v in grid.sizes if v not in axes and grid.allowed[v].sum() > 1]
-    averaged += [name for name, values in settings.items() if name not in axes and len(values) > 1]
-    notes = [f"Results are averaged over the levels of: {', '.join(averaged)}"] if averaged else []
-    if not isinstance(parse_expression(grid.fit.response_text), Name):
-        notes.append(f"Results are given on the scale of {grid.fit.response_text}.")
-    return tuple(notes)
-
-
-def _is_conversion(fit: Fit, v: int) -> bool:
-    """Whether the factor is a column's own levels, as g and factor(cyl) are and cut(x, 3) is not."""
-    node = fit.design.variables[v].node
-    return isinstance(node, Name) or (isinstance(node, Call) and node.function in CONVERSIONS)
-
-
-def _own_column(fit: Fit, v: int) -> str | None:
-    node = fit.design.variables[v].node
-    columns = fit.rows.source.header.used_by(node)
-    return columns[0] if len(columns) == 1 and _is_conversion(fit, v) else None
-
-
-def _name(fit: Fit, axis: Axis) -> str:
-    return axis if isinstance(axis, str) else _own_column(fit, axis) or fit.design.variables[axis].node.label
-
-
-def _is_derived(grid: ReferenceGrid, v: int) -> bool:
-    """Whether the factor is a function of covariates, and so takes its level from their values."""
-    header = grid.fit.rows.source.header
-    columns = header.used_by(grid.fit.design.variables[v].node)
-    return not _is_conversion(grid.fit, v) and all(name in grid.covariates.grid_totals.sums for name in columns)
+    def notes(self, covariates: Covariates, var: str | None = None) -> tuple[str, ...]:
+        grid, predictors, followers = self.grid, self.predictors, self.followers(list(self.values))
+        averaged: list[Axis] = [v for v, levels in grid.levels.items() if len(levels) > 1 and v not in followers]
+        averaged += [name for name, values in self.values.items() if len(values) > 1]
+        notes = nesting_note(predictors)
+        if averaged := [axis for axis in averaged if axis not in self.axes]:
+            notes.append(f"Results are averaged over the levels of: {predictors.names(averaged)}")
+        single = {name: values[0] for name, values in self.values.items() if len(values) == 1 and name not in self.axes}
+        held = {name: value for name, value in covariates.held.items() if name != var or _is_curved(predictors, var)}
+        return (*notes, *held_note(single | held), *interaction_note(predictors, self.axes, self.values, var))
 
 
-def _check_separate(grid: ReferenceGrid, derived: list[int]) -> None:
-    """A column cannot both range over a factor's levels and be held at one value, or range twice."""
-    variables = grid.fit.design.variables
-    columns = [set(grid.fit.rows.source.header.used_by(variable.node)) for variable in variables]
-    for v in set(grid.sizes) - set(derived):
-        if others := [variables[u].node.label for u, own in enumerate(columns) if u != v and own & columns[v]]:
-            raise LinfitError(
-                f"{variables[v].node.label!r} and {others[0]!r} come from the same column, so they cannot be set "
-                "separately. Make each a column of its own."
-            )
+def _is_curved(predictors: Predictors, name: str) -> bool:
+    """Whether the slope by a column may depend on its value."""
+    design = predictors.grid.fit.design
+    nodes = [*design.formula.variables, *design.formula.offsets]
+    return any(node.children and name in node.names for node in nodes)
 
 
-def _axes(grid: ReferenceGrid, given: Names) -> list[Axis]:
-    fit, variables = grid.fit, grid.fit.design.variables
-    factors = {_name(fit, v): v for v in grid.sizes} | {variables[v].node.label: v for v in grid.sizes}
-    nodes = [*fit.design.formula.variables, *fit.design.formula.offsets]
-    columns = fit.rows.source.header.used_by(*nodes)
-    if isinstance(given, str):
-        given = (
-            [given]
-            if given in factors or given in columns
-            else [p.strip() for p in re.split(r"[:*+]", given.lstrip("~ "))]
-        )
-    if not isinstance(given, list | tuple):
-        raise LinfitError(f"factors must be given by name, as one name or a list, not {given!r}")
-    axes: list[Axis] = []
-    for name in map(str, given):
-        if name not in factors and name not in columns:
-            raise LinfitError(f"{name!r} is not a predictor in the model. {nearest(name, [*factors, *columns])}")
-        if name not in factors and any(
-            name in variables[v].node.names and not _is_derived(grid, v) for v in grid.sizes
-        ):
-            raise LinfitError(f"{name!r} is only part of a factor in the model. Choose from {listed(list(factors))}.")
-        axes.append(factors.get(name, name))
-    return list(dict.fromkeys(axes))
-
-
-def _level_mask(fit: Fit, v: int, values: list[Any]) -> Array:
-    variable, wanted = fit.design.variables[v], [label(value) for value in values]
-    if unknown := [name for name in wanted if name not in variable.levels]:
+def _own_values(predictors: Predictors, name: str) -> list[Any]:
+    """The values of a covariate that has no more than two."""
+    totals, design = predictors.grid.totals, predictors.grid.fit.design
+    if name not in totals.sums:
+        raise LinfitError(f"{name!r} is not a factor in the model. Give its values, as in at={{{name!r}: [...]}}.")
+    if len(landmarks := totals.landmarks[name]) > 2:
+        made = [predictors.name(v) for v in predictors.grid.sizes if name in predictors.sources[v]]
+        remedy = f"ask for the factor {made[0]!r}" if made else f"fit it as a factor, with factor({name})"
         raise LinfitError(
-            f"{variable.node.label!r} has no level {listed(unknown)}. Its levels are {listed(variable.levels)}."
+            f"{name!r} is a covariate with more than two values. "
+            f"Choose some, as in at={{{name!r}: [...]}}, or {remedy}."
         )
-    return np.isin(variable.levels, wanted)
+    return list(in_data_units(landmarks, totals.kinds[name], bool(design.learned.get((name, "zoned")))).tolist())
+
+
+def _read(request: Request, name: str) -> Value:
+    values, kind = request.values[name], request.grid.totals.kinds.get(name)
+    if kind == "number" and all(isinstance(value, float) for value in values):
+        found: Value = Numbers(np.array(values))
+    elif kind == "date" and all(isinstance(value, str) for value in values):
+        found = read_series(pd.Series(pd.to_datetime(values, errors="coerce", format="ISO8601")), name)
+    else:
+        found = read_series(pd.Series(values), name)
+    given = "text" if isinstance(found, Factor) else found.kind.replace("logical", "number")
+    if (kind is not None and given != kind) or missing_rows(found).any():
+        raise LinfitError(
+            f"at must give {name!r} a {kind or 'value'}, not {values[int(missing_rows(found).argmax())]!r}"
+        )
+    return found
+
+
+def marginal_means(request: Request, var: str | None = None) -> Means:
+    """The means or, with `var`, their derivatives by that column."""
+    grid, axes = request.grid, request.axes
+    if var is not None and (
+        var not in request.predictors.covariates or grid.totals.sums.get(var, np.empty(0)).size != 2
+    ):
+        choices = [name for name in request.predictors.covariates if name in grid.totals.sums and name != var]
+        raise LinfitError(
+            f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}"
+        )
+    # The points are all combinations of the covariates' values.
+    shape = [len(values) for values in request.values.values()]
+    check_cells(size := prod(shape))
+    places = dict(zip(request.values, np.indices(shape).reshape(len(shape), size), strict=True))
+    covariates = Covariates(grid, {name: _read(request, name).take(own) for name, own in places.items()}, size)
+    products, offsets = covariates.products() if var is None else covariates.derivatives(var)
+
+    # A part is some points that are averaged: they have one grid, and the same values on the table's axes.
+    shown = [axis for axis in axes if isinstance(axis, str)]
+    on_axes = (
+        np.ravel_multi_index([places[name] for name in shown], [len(request.values[name]) for name in shown])
+        if shown
+        else np.zeros(size, int)
+    )
+    functions, sums, keys = [], [], []
+    for own, points in request.split(covariates):
+        cells = own.cells(request.targets)
+        shares, levels = own.shares(cells), {v: grid.places(cells, v) for v in request.targets}
+        points = points[on_axes[points].argsort(kind="stable")]
+        for part in np.split(points, np.flatnonzero(np.diff(on_axes[points])) + 1):
+            functions.append(scaled(shares, products[part].mean(axis=0)[grid.piece_of_column]))
+            sums.append(np.tile([offsets[part].mean(), len(part)], (len(cells), 1)))
+            key = [levels[a] if isinstance(a, int) else np.full(len(cells), places[a][part[0]]) for a in axes]
+            keys.append(np.array(key) if key else np.zeros((1, 1), int))
+    matrix, (offsets, counts), rows = stacked(functions), np.concatenate(sums).T, np.concatenate(keys, axis=1)
+    if not len(offsets):
+        raise LinfitError("the levels in at= do not occur together, since one factor is nested in another")
+    if len(functions) > 1:
+        matrix, offsets, rows = _merged(matrix, offsets, counts, rows)
+    margins = [_margin(request, axis, own) for axis, own in zip(axes, rows, strict=False)]
+    margins = margins or [Margin("1", ["overall"], {}, rows[0])]
+    amplification = covariates.amplification() if var is None else np.ones(products.shape[1])
+    return Means(
+        grid.fit,
+        matrix,
+        amplification[grid.piece_of_column],
+        offsets,
+        margins,
+        request.by,
+        request.notes(covariates, var),
+    )
+
+
+def _merged(functions: Matrix, offsets: Array, counts: Array, keys: Array) -> tuple[Matrix, Array, Array]:
+    """Average the rows that have the same key, by their counts of points, and sort them with the first axis fastest."""
+    distinct, which = np.unique(keys[::-1], axis=1, return_inverse=True)
+    which = which.ravel()
+    weights = counts / np.bincount(which, counts)[which]
+    average = scipy.sparse.csr_array((weights, (which, np.arange(len(which)))))
+    return average @ functions, average @ offsets, distinct[::-1]
+
+
+def _margin(request: Request, axis: Axis, places: Array) -> Margin:
+    if isinstance(axis, str):
+        return Margin(axis, request.values[axis], None, places)
+    variable = request.grid.fit.design.variables[axis]
+    labels = [variable.levels[j] for j in request.grid.levels[axis].tolist()]
+    return Margin(request.predictors.name(axis), labels, level_finder(variable.levels, variable.values), places)
