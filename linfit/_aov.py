@@ -27,7 +27,7 @@ from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_
 from linfit._fitting.fit import fit_model
 from linfit._formula.formula import check_text
 from linfit._formula.tree import Name, Node
-from linfit._means import emmeans
+from linfit._means import emmeans, emtrends
 from linfit._variables.spec import Spec
 
 _P = ParamSpec("_P")
@@ -48,8 +48,8 @@ def _over_strata(function: Callable[Concatenate[Fit, _P], _T]) -> Callable[Conca
 class AovModel:
     """An experiment with error strata, as `aov` returns it.
 
-    `emmeans` takes each effect from its own stratum, and gives Satterthwaite's degrees of freedom to what draws on
-    several.
+    `emmeans` and `emtrends` take each effect from its own stratum, and give Satterthwaite's degrees of freedom to what
+    draws on several.
 
     Examples
     --------
@@ -82,6 +82,7 @@ class AovModel:
         return combined_fit(self._trial)
 
     emmeans = _over_strata(emmeans)
+    emtrends = _over_strata(emtrends)
 
     def summary(self) -> StrataSummary:
         """R's tables, stratum by stratum, and for repeated measures the tests of sphericity.

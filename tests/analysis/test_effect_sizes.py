@@ -60,3 +60,19 @@ def test_a_comparison_of_fits_has_no_effect_sizes():
 @pytest.mark.parametrize("type", [1, 2, 3])
 def test_a_type_may_be_a_numeral(type):
     assert repr(messy_fit().anova(type="I" * type)) == repr(messy_fit().anova(type=type))
+
+
+def test_simple_effects_have_sizes_against_the_fits_own_residuals():
+    fit = messy_fit(formula="y ~ g*h")
+    table = fit.anova(type="III", by="h")
+    assert table.index.tolist() == [("g", "u"), ("g", "v")]
+    assert_close(table.effect_sizes()["Partial eta^2"], table["Sum Sq"] / (table["Sum Sq"] + fit.rss))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [(lambda fit: fit.anova(by="h"), "needs type=3"), (lambda fit: fit.anova(fit, by="h"), "by applies")],
+)
+def test_by_is_only_for_type_three(call, message):
+    with pytest.raises(lf.LinfitError, match=message):
+        call(messy_fit(formula="y ~ g*h"))

@@ -279,3 +279,18 @@ def test_split_plot_tests_hold_their_level_where_the_pooled_test_does_not():
     *rates, pooled = (np.array(p) < 0.05).mean(axis=0)
     assert rates == pytest.approx([0.05] * 3, abs=3 * (0.05 * 0.95 / count) ** 0.5)
     assert pooled > 0.15
+
+
+def test_trends_within_subjects_are_those_of_a_model_with_fixed_subjects():
+    rows = study().assign(t=lambda rows: rows["a"].str[1].astype(float))
+    ours, fixed = aov("y ~ g*t + Error(s)", rows), lf.lm("y ~ factor(s) + g:t", rows)
+    trends = ours.emtrends("g", var="t")
+    assert_close(trends[["t.trend", "SE"]], np.column_stack([fixed.coef[-2:], fixed.se[-2:]]))
+    assert trends["df"].tolist() == [fixed.df_residual] * 2
+
+
+def test_type_three_with_a_covariate_is_that_of_the_subjects_means():
+    rows = study()
+    means = rows.groupby(["s", "g"], as_index=False)[["y", "z"]].mean()
+    ours = aov("y ~ z*g*a + Error(s/a)", rows).anova(type=3).loc["s"]
+    assert_close(ours["Pr(>F)"], lf.lm("y ~ z*g", means).anova(type=3)["Pr(>F)"])

@@ -1,17 +1,19 @@
 """Analysis of variance by term: sequential, Type II and Type III."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from linfit._analysis.anova.effect_sizes import Sums, sizes_table
 from linfit._analysis.anova.nested import compare
-from linfit._analysis.anova.type_three import TypeThree
+from linfit._analysis.anova.type_three import TypeThree, simple_effects
 from linfit._analysis.anova.type_two import type_two
-from linfit._analysis.anova.types import AnovaType, type_number
+from linfit._analysis.anova.types import AnovaType, idle_note, type_number
+from linfit._analysis.means.predictors import Names
 from linfit._display.styles import Style
 from linfit._display.table import Table
-from linfit._errors import LinfitError, listed
+from linfit._errors import LinfitError
 from linfit._fit import Fit, Model, record_of
 from linfit._inference.estimates import f_tail, is_classical, require_classical
 from linfit._inference.f_tests import FTest, gain_test
@@ -57,7 +59,7 @@ class AnovaTable(Table):
 
 
 @quiet
-def anova(fit: Fit, *bigger: Model, type: AnovaType = 1) -> AnovaTable:
+def anova(fit: Fit, *bigger: Model, type: AnovaType = 1, by: Names | None = None) -> AnovaTable:
     """The analysis of variance of one fit, or the comparison of nested ones.
 
     Parameters
@@ -67,6 +69,8 @@ def anova(fit: Fit, *bigger: Model, type: AnovaType = 1) -> AnovaTable:
     type : {1, 2, 3, "I", "II", "III"}
         1 tests each term after the earlier ones, and 2 after all that do not contain it. 3 tests its marginal
         means, with equal weights and covariates at their means. No type depends on the contrasts.
+    by : str or list of str, optional
+        With `type=3`, test the simple effects: the other terms within each level of these factors.
 
     Examples
     --------
@@ -82,14 +86,19 @@ def anova(fit: Fit, *bigger: Model, type: AnovaType = 1) -> AnovaTable:
     """
     number = type_number(type)
     if bigger:
-        if number != 1:
-            raise LinfitError("type applies to the table of one fit, not to a comparison of fits")
+        if number != 1 or by is not None:
+            option = "type" if by is None else "by"
+            raise LinfitError(f"{option} applies to the table of one fit, not to a comparison of fits")
         return _recast(compare([fit, *map(record_of, bigger)]))
+    if by is not None:
+        if number != 3:
+            raise LinfitError("simple effects are Type III tests, so by needs type=3")
+        simple = simple_effects(fit, by)
+        return _recast(simple).carrying(_sums=_sums(fit, simple.index, simple))
     return _sequential(fit) if number == 1 else _marginal(fit, number)
 
 
 def _recast(table: Table) -> AnovaTable:
-    """A table that has no effect sizes."""
     return AnovaTable.of(table, table.index, table._style)
 
 
@@ -105,10 +114,7 @@ def _sequential(fit: Fit) -> AnovaTable:
 def _marginal(fit: Fit, type: int) -> AnovaTable:
     tests, notes = (type_two(fit), []) if type == 2 else TypeThree(fit).tests()
     if idle := [label for label, test in zip(fit.terms, tests, strict=True) if not test.df]:
-        notes.append(
-            f"There are no degrees of freedom for {listed(idle)}: other terms, or empty cells, leave none of the "
-            "hypothesis estimable. See alias()."
-        )
+        notes.append(idle_note(idle))
     notes += fit.covariance.notes(any(test.df and np.isnan(test.f) for test in tests))
     return _table(fit, fit.terms, _columns(fit, tests), f"Anova Table (Type {'I' * type} tests)", notes)
 
@@ -133,9 +139,9 @@ def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, n
     return AnovaTable.of(columns, [*labels, "Residuals"], style).carrying(_sums=_sums(fit, labels, columns))
 
 
-def _sums(fit: Fit, labels: list[str], columns: dict[str, Array]) -> Sums | str:
+def _sums(fit: Fit, labels: Any, columns: dict[str, Array] | Table) -> Sums | str:
     if not is_classical(fit):
         return "effect sizes need sums of squares, which a robust fit's table does not have"
-    squares, df = (columns[name][:-1].copy() for name in ("Sum Sq", "Df"))
+    squares, df = (np.array(columns[name])[: len(labels)] for name in ("Sum Sq", "Df"))
     error_squares, error_df, count = (np.full(len(labels), value) for value in (fit.rss, fit.df_residual, fit.nobs))
     return Sums(labels, squares, df, error_squares, error_df, count, model_squares(fit) + fit.rss)

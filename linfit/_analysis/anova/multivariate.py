@@ -10,7 +10,7 @@ import scipy
 from linfit._analysis.anova.nested import check_nested, models_heading
 from linfit._analysis.anova.type_three import TypeThree
 from linfit._analysis.anova.type_two import type_two_gains
-from linfit._analysis.anova.types import AnovaType, type_number
+from linfit._analysis.anova.types import AnovaType, idle_note, type_number
 from linfit._design.coded_rows import CodedRows
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -126,7 +126,7 @@ def _hypothesis_products(fit: Fit, functions: Whitened) -> Array:
 
 
 def _parts(fit: Fit, type: int) -> tuple[list[_Part], list[str]]:
-    """The hypothesis of each term, and the terms of which only a part is estimable."""
+    """The hypothesis of each term, and the table's notes."""
     if type == 1:
         labels = ["(Intercept)"] * fit.design.formula.intercept + fit.terms
         gains = zip(labels, Submodels(fit).sequence(), strict=True)
@@ -139,7 +139,7 @@ def _parts(fit: Fit, type: int) -> tuple[list[_Part], list[str]]:
         estimates, whole = hypotheses.estimates(term)
         parts.append(_Part(label, len(estimates), _hypothesis_products(fit, estimates.whitened)))
         partial += [label] * (not whole)
-    return parts, partial
+    return parts, hypotheses.notes(partial)
 
 
 @quiet
@@ -147,17 +147,13 @@ def manova(fit: Fit, test: Test, type: AnovaType = 1) -> Table:
     check_choice("test", test, get_args(Test))
     number = type_number(type)
     residual, untested = _independent_residuals(fit), [np.nan] * 5
-    parts, partial = _parts(fit, number)
+    parts, notes = _parts(fit, number)
     rows = [
         [df, *(_statistic(test, _roots(products, residual), df, fit.df_residual) if df else untested)]
         for _, df, products in parts
     ]
-    notes = []
-    if partial := list(dict.fromkeys(partial + [part.label for part in parts if not part.df])):
-        notes.append(
-            f"Other terms, or empty cells, leave only part or none of the hypothesis estimable for {listed(partial)}. "
-            "What is left is tested."
-        )
+    if idle := [part.label for part in parts if not part.df]:
+        notes.append(idle_note(idle))
     title = "Analysis of Variance Table" if number == 1 else f"Type {'I' * number} MANOVA Tests: {test} test statistic"
     index = [*(part.label for part in parts), "Residuals"]
     style = Style("anova", f"{title}\n", notes=tuple(notes))

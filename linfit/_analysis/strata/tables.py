@@ -1,6 +1,7 @@
 """The tests of an experiment, as tables with a row for each stratum and term."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -18,7 +19,6 @@ from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice, listed, nearest
 from linfit._frames import text_index
 from linfit._inference.estimates import f_tail
-from linfit._inference.f_tests import Hypothesis
 from linfit._inference.goodness import PERFECT, is_perfect, model_squares
 from linfit._linalg.arrays import Array, quiet
 
@@ -92,48 +92,41 @@ class StrataTable(Table):
         return sizes_table(self._sums, level, squares / (squares * ~measured + squares[measured].sum() + errors))
 
 
-def lines_of(trial: Trial, type: int = 1) -> list[Line]:
-    tested = [_tested(stratum, type) for stratum in trial.strata]
-    if type == 3 and trial.errors.terms:
-        _check_within_strata(trial, [line for own in tested for line in own])
+def _with_residuals(trial: Trial, tested: Sequence[Line]) -> list[Line]:
+    """Stratum by stratum, each with its residuals last."""
     lines = []
-    for stratum, own in zip(trial.strata, tested, strict=True):
-        fit = stratum.fit
-        lines += [*own, Line(stratum, None, fit.df_residual, fit.rss)] if fit.df_residual else own
+    for stratum in trial.strata:
+        lines += [line for line in tested if line.stratum is stratum]
+        if stratum.fit.df_residual:
+            lines.append(Line(stratum, None, stratum.fit.df_residual, stratum.fit.rss))
     return lines
 
 
-def _tested(stratum: Stratum, type: int) -> list[Line]:
-    fit, gains = stratum.fit, stratum.gains
-    if type == 3:
-        hypotheses = TypeThree(fit)
-        found = {term: Hypothesis.of(hypotheses.estimates(term)[0]) for term in gains}
-        return [Line(stratum, term, own.df, own.sum_of_squares) for term, own in found.items() if own.df]
-    gains = gains if type == 1 else dict(enumerate(type_two_gains(fit)))
-    return [Line(stratum, term, gain.df, gain.squares.item()) for term, gain in gains.items() if gain.df]
+def lines_of(trial: Trial, type: int = 1) -> list[Line]:
+    """Of Type I or II."""
+    tested = []
+    for stratum in trial.strata:
+        gains = stratum.gains.items() if type == 1 else enumerate(type_two_gains(stratum.fit))
+        tested += [Line(stratum, term, gain.df, gain.squares.item()) for term, gain in gains if gain.df]
+    return _with_residuals(trial, tested)
 
 
-def _shortfalls(trial: Trial, lines: Iterable[Line]) -> dict[int, int]:
-    """The terms that are tested on fewer degrees of freedom than they have columns, and on how many."""
-    design = trial.pooled.design
-    columns = np.diff(design.layout.edges)[int(design.formula.intercept) :]
-    if design.layout.starts_with_constant and not design.formula.intercept:
-        columns[0] -= 1  # The first term brings the constant, which is no contrast.
-    tested = np.zeros(len(columns), int)
-    for line in lines:
-        if line.term is not None:
-            tested[line.term] += line.df
-    return {int(term): int(tested[term]) for term in np.flatnonzero(tested < columns)}
-
-
-def _check_within_strata(trial: Trial, lines: list[Line]) -> None:
-    """Refuse a hypothesis that the rows could test, but only by mixing strata."""
-    for term, df in _shortfalls(trial, lines).items():
-        if df < len(TypeThree(trial.pooled).estimates(term)[0]):
-            raise LinfitError(
-                f"the marginal means of {trial.pooled.terms[term]!r} draw on several strata at once, as the cells are "
-                "not equally frequent within each unit. So there is no Type III test. Use type=1, or emmeans()."
-            )
+def _type_three(trial: Trial) -> tuple[list[Line], list[str]]:
+    """Each stratum tests the part of a term's hypothesis that it can estimate. With the table's notes."""
+    hypotheses, tested, partial = TypeThree(trial.pooled), [], []
+    alone = not trial.errors.terms
+    for term, label in enumerate(trial.pooled.terms):
+        hypothesis = hypotheses.hypothesis(term)
+        tests = {own: replace(hypothesis, fit=own.fit).test for own in trial.strata if term in own.gains or alone}
+        tested += [Line(stratum, term, test.df, test.sum_of_squares) for stratum, test in tests.items() if test.df]
+        if (df := sum(test.df for test in tests.values())) < hypothesis.count:
+            partial.append(label)
+            if df < hypothesis.test.df:
+                raise LinfitError(
+                    f"the marginal means of {label!r} draw on several strata at once, as the cells are not equally "
+                    "frequent within each unit. So there is no Type III test. Use type=1, or emmeans()."
+                )
+    return _with_residuals(trial, tested), hypotheses.notes(partial)
 
 
 def columns_of(lines: Sequence[Line], epsilons: dict[Stratum, float] | None = None) -> dict[str, Array]:
@@ -178,10 +171,8 @@ def anova_table(trial: Trial, type: AnovaType, correction: Correction | None) ->
     check_choice("correction", correction, (None, *get_args(Correction)))
     if number != 1:
         require_even(trial, f"a Type {'I' * number} test")
-    lines = lines_of(trial, number)
-    notes = notes_of(trial, lines)
-    if number == 3 and (short := [trial.pooled.terms[term] for term in _shortfalls(trial, lines)]):
-        notes.append(f"Empty cells or aliased columns leave only part or none of {listed(short)} to test.")
+    lines, notes = _type_three(trial) if number == 3 else (lines_of(trial, number), [])
+    notes += notes_of(trial, lines)
     if correction:
         found = sphericities(trial, checked_measures(trial, "a correction for sphericity"))
         epsilons = {stratum: own.epsilon(correction) for stratum, own in found.items()}
