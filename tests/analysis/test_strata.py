@@ -294,3 +294,10 @@ def test_type_three_with_a_covariate_is_that_of_the_subjects_means():
     means = rows.groupby(["s", "g"], as_index=False)[["y", "z"]].mean()
     ours = aov("y ~ z*g*a + Error(s/a)", rows).anova(type=3).loc["s"]
     assert_close(ours["Pr(>F)"], lf.lm("y ~ z*g", means).anova(type=3)["Pr(>F)"])
+
+
+@pytest.mark.parametrize("right", ["g*a*b", "(g + a + b)^2", "b + a*g", "g/a", "g:a + g:b", "0 + g*a"])
+def test_type_three_of_plain_factorials_is_the_reference_grids(right):
+    rows = study().sample(frac=0.9, random_state=0)
+    table = lf.lm(f"y ~ {right}", rows).anova(type=3)
+    assert_close(aov(f"y ~ {right}", rows).anova(type=3).loc["Within"][table.columns], table)

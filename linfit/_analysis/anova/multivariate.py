@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import scipy
 
+from linfit._analysis.anova.factorial import type_three_of
 from linfit._analysis.anova.nested import check_nested, models_heading
-from linfit._analysis.anova.type_three import TypeThree
 from linfit._analysis.anova.type_two import type_two_gains
 from linfit._analysis.anova.types import AnovaType, idle_note, type_number
 from linfit._design.coded_rows import CodedRows
@@ -134,11 +134,12 @@ def _parts(fit: Fit, type: int) -> tuple[list[_Part], list[str]]:
     if type == 2:
         gains = zip(fit.terms, type_two_gains(fit), strict=True)
         return [_Part(label, gain.df, gain.products) for label, gain in gains], []
-    hypotheses, parts, partial = TypeThree(fit), [], []
+    hypotheses, parts, partial = type_three_of(fit), [], []
     for term, label in enumerate(fit.terms):
-        estimates, whole = hypotheses.estimates(term)
+        hypothesis = hypotheses.hypothesis(term)
+        estimates = hypothesis.estimates
         parts.append(_Part(label, len(estimates), _hypothesis_products(fit, estimates.whitened)))
-        partial += [label] * (not whole)
+        partial += [label] * (len(estimates) < hypothesis.count)
     return parts, hypotheses.notes(partial)
 
 

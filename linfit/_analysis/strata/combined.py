@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linfit._analysis.anova.factorial import column_levels
 from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
@@ -132,17 +133,13 @@ def _grid_root(fit: Fit) -> Array:
     """
     design, rows, width = fit.design, fit.rows.held, fit.solution.width
     assert rows is not None
-    levels: dict[int, Array] = {}  # By factor: each column's level, or -1.
     shifts: dict[tuple[int, int], Array] = {}  # By numeric column: each column's shift of it, or NaN.
     for piece in design.layout.pieces:
-        shape = [len(design.variables[v].levels) for v in piece.factors]
-        for v, own in zip(piece.factors, np.unravel_index(piece.cells, shape or [1], order="F"), strict=False):
-            levels.setdefault(v, np.full(width, -1))[piece.own_columns] = own
         for v, j, shifted in piece.numbers:
             shift = design.variables[v].shift[j] if shifted else 0.0
             shifts.setdefault((v, j), np.full(width, np.nan))[piece.own_columns] = shift
     products = np.ones((width, width))
-    for v, level in levels.items():
+    for v, level in column_levels(design.layout).items():
         lacks = level < 0
         agree = (level[:, None] == level) | lacks[:, None] | lacks
         products *= np.where(np.outer(lacks, lacks), 1.0, agree / len(design.variables[v].levels))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linfit._analysis.anova.effect_sizes import Sums, sizes_table
-from linfit._analysis.anova.type_three import TypeThree
+from linfit._analysis.anova.factorial import type_three_of
 from linfit._analysis.anova.type_two import type_two_gains
 from linfit._analysis.anova.types import AnovaType, type_number
 from linfit._analysis.strata.balance import Repeated, require_even
@@ -113,7 +113,7 @@ def lines_of(trial: Trial, type: int = 1) -> list[Line]:
 
 def _type_three(trial: Trial) -> tuple[list[Line], list[str]]:
     """Each stratum tests the part of a term's hypothesis that it can estimate. With the table's notes."""
-    hypotheses, tested, partial = TypeThree(trial.pooled), [], []
+    hypotheses, tested, partial = type_three_of(trial.pooled), [], []
     alone = not trial.errors.terms
     for term, label in enumerate(trial.pooled.terms):
         hypothesis = hypotheses.hypothesis(term)
