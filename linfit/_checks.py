@@ -66,7 +66,9 @@ class BoxCox(Printable):
             if power <= profile.reach:
                 ratio = 2 * (profile.at(self.estimate) - profile.at(power))
                 p = numbers.p_values([float(scipy.special.chdtrc(1, max(ratio, 0)))], 3)[0]
-                notes.append(f"Power {power}, {meaning}: p {p if '<' in p else '= ' + p} by the likelihood ratio.")
+                notes.append(
+                    f"Power {power}, {meaning}: p {'< ' + p[1:] if '<' in p else '= ' + p} by the likelihood ratio."
+                )
         if math.isinf(high - low):
             notes.append(f"Only powers from {-profile.reach:.3g} to {profile.reach:.3g} were tried.")
         if abs(self.estimate) > 0.9999 * profile.reach:

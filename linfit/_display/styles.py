@@ -118,7 +118,7 @@ def _means(columns: Numeric) -> dict[str, list[str]]:
 def _plain(columns: Numeric) -> dict[str, list[str]]:
     def texts(name: str, cells: list[float]) -> list[str]:
         if name in ("p.value", "p-value") or name.startswith("Pr("):
-            return numbers.p_values(cells, 4)
+            return [numbers.p_values([p], 3)[0] for p in cells]
         if name in _DEGREES:
             return numbers.degrees(cells)
         if name in ("AIC", "BIC"):  # Only their differences matter.

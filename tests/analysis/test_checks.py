@@ -232,3 +232,19 @@ def test_a_row_far_out_has_the_largest_distance_and_stays_in_every_check():
     for axis in axes[3:]:
         (label,) = [text for text in axis.texts if text.get_text() == "2" and text.get_fontsize() == 8]
         assert np.all(np.abs(axis.transLimits.transform(label.xy) - 0.5) <= 0.5)
+
+
+def test_variance_inflation_counts_absorbed_factors():
+    frame = panel(8, 200)
+    absorbed = lf.lm("y ~ I(x + unit) + factor(t) | unit", frame, weights="w").vif()
+    assert_allclose(absorbed, lf.lm("y ~ I(x + unit) + factor(t) + factor(unit)", frame, weights="w").vif()[:2])
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ x + sin(unit) + factor(unit %/% 30) + factor(unit)", "y ~ factor(unit) + x + I(x + unit)"]
+)
+@pytest.mark.parametrize("options", [{"weights": "w * (unit != 7)"}, {"subset": "w > 0"}])
+def test_columns_that_a_large_factor_makes_redundant_change_no_check(formula, options):
+    fits = [lf.lm(text, panel(90, 1500), **options) for text in (formula, "y ~ x + factor(unit)")]
+    assert_allclose(*(fit.diagnostics() for fit in fits), rtol=1e-8)
+    assert_allclose(*(fit.boxcox().interval for fit in fits), rtol=1e-8)

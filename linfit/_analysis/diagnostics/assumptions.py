@@ -154,11 +154,13 @@ def diagnostics(fit: Fit) -> Table:
         raise LinfitError("the fit is perfect, so there are no residuals to test")
     factors = factors_of(fit)
     factors = factors if len(factors) == len(fit.design.variables) and not fit.design.formula.absorbed else []
-    influence = Influence(fit, more=lambda part: level_codes(part, factors), count=len(factors), gather=summarizer(fit))
+    influence = Influence(
+        fit, more=lambda part: level_codes(part, factors), count=len(factors), summarize=summarizer(fit)
+    )
     cells = occupied_cells(influence.more) if factors else None
     saturated = cells is not None and cells.max() + 1 == fit.rank
     pagan, reset = _auxiliary_tests(fit, None if saturated else _fitted_powers(fit))
-    watson, watson_p = durbin_watson(fit, influence.residuals, influence.gathered)
+    watson, watson_p = durbin_watson(fit, influence.residuals, influence.summary)
     tests = {
         "Breusch-Pagan": pagan,
         "Durbin-Watson": _Test(watson, np.nan, watson_p),

@@ -14,8 +14,11 @@ from linfit._design.fit_rows import FitRows
 from linfit._design.layout import Atom
 from linfit._fit import Fit
 from linfit._fitting.absorb import absorb
-from linfit._fitting.reduce import by_cross_products, by_householder, suits_householder
+from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, suits_householder
 from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.pivot import pivot
+from linfit._linalg.products import Gram
+from linfit._linalg.solution import Solution
 from linfit._linalg.solve import solve
 from linfit._variables.model_frame import ModelFrame
 
@@ -53,6 +56,25 @@ def constant_column(fit: Fit) -> int | None:
     return fit.design.spec.constant if columns is None else int(columns.start)
 
 
+def _redundant(solution: Solution) -> Array:
+    """Columns that the others make up for: if possible, none of an eliminated factor's."""
+    reduced = solution.reduced
+    if len(reduced.eliminated) and len(solution.dependent):
+        others = reduced.others[: solution.width - len(reduced.eliminated)]
+        kept = pivot(reduced.matrix[:, : len(others)], solution.thresholds[others]).kept
+        if len(kept) + np.count_nonzero(reduced.roots) == solution.rank:
+            return np.delete(others, kept)
+    return solution.aliased
+
+
+def _without(gram: Gram, columns: Array) -> Gram:
+    """With these dense columns as zeros, which spares the reducer a pass to confirm that they are dependent."""
+    dense = np.isin(gram.others, columns)
+    border = gram.border.copy()
+    border[dense] = border[:, gram.others[dense]] = 0
+    return replace(gram, border=border, magnitudes=None if gram.magnitudes is None else gram.magnitudes * ~dense)
+
+
 def regressed(fit: Fit, responses: Responses, count: int, weighted: bool = True) -> Regression:
     """Fit `count` other responses. Unless `weighted`, every row of positive weight counts once."""
     design = replace(fit.design, responses=("",) * count, response_shift=(0.0,) * count, absorption=None)
@@ -69,9 +91,13 @@ def regressed(fit: Fit, responses: Responses, count: int, weighted: bool = True)
     held = fit.rows.held and fit.rows.gather(lambda rows: CodedRows(design, view(rows)))[0]
     viewed: FitRows = _Viewed(fit.rows.source, design, held, original=fit.rows, view=view)
     viewed, gram = absorb(viewed) if design.formula.absorbed else (viewed, None)
-    reduced = by_householder(viewed) if suits_householder(viewed) else by_cross_products(viewed, gram)
+    redundant = _redundant(fit.solution)
+    if suits_householder(viewed):
+        reduced = by_householder(viewed)
+    else:
+        reduced = by_cross_products(viewed, _without(gram or viewed.reduce(gram_of), redundant))
     thresholds = 1e-10 * reduced.norms[:-count]
-    thresholds[fit.solution.aliased] = np.inf
+    thresholds[redundant] = np.inf
     solution, lengths = solve(reduced, thresholds), reduced.norms[-count:]
     if (absorption := viewed.design.absorption) is not None:
         lengths = np.sqrt(lengths**2 + absorption.squares[-count:])

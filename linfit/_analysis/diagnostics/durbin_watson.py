@@ -1,20 +1,14 @@
 """The Durbin–Watson test for positive autocorrelation, with rows in the order of the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
-from itertools import islice
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from linfit._design.coded_rows import CodedRows
 from linfit._fit import Fit
 from linfit._inference.distributions import quadratic_form_below_zero
-from linfit._inference.leverage import basis_rows
-from linfit._inference.row_values import fitted_blocks
 from linfit._linalg.arrays import Array
 from linfit._linalg.whitened import Whitened, stacked
 
@@ -60,14 +54,19 @@ class _Products:
     pairs: list[tuple[Array, Array, Array]]  # For each pair of rows: its two levels, and the product of its values.
 
     @classmethod
-    def of(cls, a: _Rows, b: _Rows) -> "_Products":
-        dense, between = a.dense @ b.dense.T, np.zeros((len(a.dense), a.level_count))
-        if not a.level_count:
+    def of(cls, rows: _Rows) -> "_Products":
+        """Over each row and the next."""
+        a, b = rows.cut(None, -1), rows.cut(1, None)
+        dense, between = a.dense @ b.dense.T, np.zeros((len(rows.dense), rows.level_count))
+        if not rows.level_count:
             return cls(dense, between, [])
-        for total, of_a, of_b in zip(between, a.dense, b.dense, strict=True):
-            total += np.bincount(a.levels, a.values * of_b, len(total))
-            total += np.bincount(b.levels, b.values * of_a, len(total))
-        return cls(dense, between, [(a.levels, b.levels, a.values * b.values)])
+        for total, column in zip(between, rows.dense, strict=True):
+            neighbours = np.append(column[1:], 0.0)
+            neighbours[1:] += column[:-1]
+            neighbours *= rows.values
+            np.add.at(total, rows.levels, neighbours)
+        levels = rows.levels.astype(np.min_scalar_type(rows.level_count))  # Narrow integers sort in linear time.
+        return cls(dense, between, [(levels[:-1], levels[1:], a.values * b.values)])
 
     def __add__(self, other: "_Products") -> "_Products":
         return _Products(self.dense + other.dense, self.between + other.between, self.pairs + other.pairs)
@@ -76,10 +75,14 @@ class _Products:
         trace, squares = 2 * self.dense.trace(), ((self.dense + self.dense.T) ** 2).sum() + 2 * (self.between**2).sum()
         if self.pairs:
             first, second, products = map(np.concatenate, zip(*self.pairs, strict=True))
-            places = np.minimum(first, second), np.maximum(first, second)
-            upper = scipy.sparse.csr_array((products, places), shape=(self.between.shape[1],) * 2)
-            diagonal = upper.diagonal()  # The whole is upper + upper'.
-            trace, squares = trace + 2 * diagonal.sum(), squares + 2 * (upper.data @ upper.data + diagonal @ diagonal)
+            # The part among levels is U + U', where U has the sum for each pair of levels in its upper triangle.
+            low, high, same = np.minimum(first, second), np.maximum(first, second), first == second
+            order = np.lexsort((high, low))
+            low, high = low[order], high[order]
+            starts = np.flatnonzero(np.append(True, (low[1:] != low[:-1]) | (high[1:] != high[:-1])))
+            upper = np.add.reduceat(products[order], starts)
+            diagonal = np.bincount(first[same], products[same])
+            trace, squares = trace + 2 * diagonal.sum(), squares + 2 * (upper @ upper + diagonal @ diagonal)
         return float(trace), float(squares)
 
 
@@ -94,12 +97,11 @@ class _Lags:
 
     @classmethod
     def of(cls, rows: _Rows) -> "_Lags":
-        neighbours = _Products.of(rows.cut(None, -1), rows.cut(1, None))
         head, tail = (end._replace(dense=end.dense.copy()) for end in (rows.cut(None, 2), rows.cut(-2, None)))
-        return cls(neighbours, _two_apart(rows), head, tail)
+        return cls(_Products.of(rows), _two_apart(rows), head, tail)
 
     def __add__(self, other: "_Lags") -> "_Lags":
-        across = _Products.of(self.tail.cut(-1, None), other.head.cut(None, 1))
+        across = _Products.of(self.tail.cut(-1, None).then(other.head.cut(None, 1)))
         return _Lags(
             self.neighbours + across + other.neighbours,
             self.two_apart + _two_apart(self.tail.then(other.head)) + other.two_apart,
@@ -112,37 +114,24 @@ def _two_apart(rows: _Rows) -> float:
     return rows.cut(None, -2).dot(rows.cut(2, None))
 
 
-def summarizer(fit: Fit) -> Callable[[CodedRows], list[Any]]:
-    """What the test needs of each chunk, in the same reading as the residuals: its rows of Q, or their lags."""
-    absorption = fit.design.absorption
-    absorbed = 0 if absorption is None else absorption.rank - max(absorption.absorber.sizes)
-
-    def summarize(rows: CodedRows) -> list[Any]:
-        parts = fitted_blocks(fit, rows, room=2 * (fit.solution.root.shape[1] + absorbed))
-        weighted = (part if part.weights is None else part.take(np.flatnonzero(part.weights)) for part in parts)
-        bases = (basis_rows(part) for part in weighted if len(part))
-        if fit.nobs < _EXACT_ROWS:
-            return list(bases)
-        summaries = (_Lags.of(_Rows.of(basis)) for basis in bases)
-        return [reduce(add, summaries, first) for first in islice(summaries, 1)]
-
-    return summarize
+def summarizer(fit: Fit) -> Callable[[Whitened], Any]:
+    """What the test needs of consecutive rows of Q: the rows themselves, or their lags. Either can be added up."""
+    return (lambda basis: [basis]) if fit.nobs < _EXACT_ROWS else lambda basis: _Lags.of(_Rows.of(basis))
 
 
-def durbin_watson(fit: Fit, residuals: Array, summaries: Sequence[list[Any]]) -> tuple[float, float]:
+def durbin_watson(fit: Fit, residuals: Array, summary: Any) -> tuple[float, float]:
     """The statistic and P(a smaller one): exact under 100 rows, and otherwise normal with the exact moments."""
     steps, df = np.diff(residuals), fit.df_residual
     statistic = float(steps @ steps / (residuals @ residuals))
-    parts = [part for chunk in summaries for part in chunk]
     if df < 2:
         return statistic, np.nan
     if fit.nobs < _EXACT_ROWS:
-        basis = stacked(parts).written_out()
+        basis = stacked(summary).written_out()
         complement = np.linalg.qr(basis[:, basis.any(axis=0)], "complete")[0][:, fit.rank :]
         eigenvalues = np.linalg.svd(np.diff(complement, axis=0), compute_uv=False) ** 2
         eigenvalues = np.pad(eigenvalues, (0, df - len(eigenvalues)))
         return statistic, quadratic_form_below_zero(eigenvalues - statistic)
-    mean, variance = _moments(reduce(add, parts), fit.nobs, fit.rank)
+    mean, variance = _moments(summary, fit.nobs, fit.rank)
     return statistic, float(scipy.special.ndtr((statistic - mean) / np.sqrt(variance)))
 
 
@@ -157,9 +146,8 @@ def _moments(lags: _Lags, n: int, rank: int) -> tuple[float, float]:
         lags.tail.cut(0, 1),
         lags.tail.cut(1, 2),
     )
-    ends = first.then(last)
-    halves = ends._replace(dense=ends.dense / 2, values=ends.values / 2)
-    trace, squares = (lags.neighbours + _Products.of(ends, halves)).trace_and_squares()  # Of Q'NQ.
+    ends = [_Products.of(end.then(end._replace(dense=end.dense / 2, values=end.values / 2))) for end in (first, last)]
+    trace, squares = sum(ends, lags.neighbours).trace_and_squares()  # Of Q'NQ.
     added_squares = 2 * rank + 2 * (lags.two_apart + first.dot(second) + last_but_one.dot(last))  # Of NQ.
     once, twice, df = 2 - trace, 2 * n - 2 * added_squares + squares, n - rank
     return 2 - once / df, 2 * (twice - once**2 / df) / (df * (df + 2))

@@ -1,6 +1,9 @@
 """How much each row matters. As in R, rows of weight zero are left out."""
 
 from collections.abc import Callable
+from functools import reduce
+from itertools import chain
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -26,6 +29,7 @@ class Influence:
 
     `changes` also asks for the change in each coefficient, and `more` for `count` further vectors, which `more` holds,
     and `extra` for the rows of weight zero too. `gather` is applied to each chunk, and `gathered` lists its results.
+    `summarize` is applied to each block of rows of Q, and `summary` is the sum of its results, in order.
     """
 
     def __init__(
@@ -35,15 +39,29 @@ class Influence:
         more: ByBlock = lambda part: [],
         count: int = 0,
         gather: Callable[[CodedRows], Any] = lambda rows: None,
+        summarize: Callable[[Whitened], Any] | None = None,
     ) -> None:
         variances, coefficients = MeanVariances(fit), len(fit.translation.kept) if changes else 0
         check_room(fit.design, "the change in each coefficient for each row", fit.nobs // 2, coefficients)
 
-        def on(rows: CodedRows) -> tuple[Places, Array, list[Whitened], Any]:
+        room = coefficients + _absorbed_width(fit) + (0 if summarize is None else fit.solution.root.shape[1])
+
+        def on(rows: CodedRows) -> tuple[Places, Array, list[Whitened], Any, list[Any]]:
             aside: list[Whitened] = []
+            total: list[Any] = []  # The chunk's summary so far, once there is one.
+
+            def leverages(part: FittedBlock) -> Array:
+                if summarize is None:
+                    return variances.leverages(part)
+                leverage, used = np.zeros(len(part)), None if part.weights is None else np.flatnonzero(part.weights)
+                if used is None or len(used):
+                    basis = basis_rows(part if used is None or len(used) == len(part) else part.take(used))
+                    leverage[slice(None) if used is None else used] = basis.squares
+                    total[:] = [reduce(add, [*total, summarize(basis)])]
+                return leverage
 
             def compute(part: FittedBlock) -> list[Array]:
-                leverage = variances.leverages(part)
+                leverage = leverages(part)
                 if leverage.max() > NEAR_ONE:
                     aside.append(basis_rows(part.take(np.flatnonzero(leverage > NEAR_ONE))))
                 directions: Any = (
@@ -55,12 +73,14 @@ class Influence:
 
             return (
                 own_places(fit, rows),
-                each_block(fit, rows, compute, 2 + coefficients + count, coefficients),
+                each_block(fit, rows, compute, 2 + coefficients + count, room),
                 aside,
                 gather(rows),
+                total,
             )
 
-        places, values, aside, self.gathered = zip(*fit.rows.gather(on), strict=True)
+        places, values, aside, self.gathered, totals = zip(*fit.rows.gather(on), strict=True)
+        self.summary = None if summarize is None else reduce(add, chain.from_iterable(totals))
         self.fit, self.all_places, found = fit, Places.joined(list(places)), joined(list(values))
         self.places, self.extra = self.all_places.weighted_only(), found[2 + coefficients :]
         if self.places is not self.all_places and self.all_places.weights is not None:
@@ -106,6 +126,12 @@ class Influence:
         if scaled:
             changes /= np.sqrt(self.fit.translation.whitened.squares)[:, None]
         return np.asarray(changes)
+
+
+def _absorbed_width(fit: Fit) -> int:
+    """How many dense columns the absorbed factors add to Q."""
+    absorption = fit.design.absorption
+    return 0 if absorption is None else absorption.rank - max(absorption.absorber.sizes)
 
 
 def _kept_names(fit: Fit) -> list[str]:

@@ -1,11 +1,15 @@
 """Variance inflation factors."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from linfit._design.coded_rows import CodedRows
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
-from linfit._linalg.arrays import Array, quiet, triangle_of
+from linfit._fitting.reduce import by_best_route
+from linfit._linalg.arrays import Array, as_dense, quiet, triangle_of
 
 
 def _log_volume(columns: Array) -> float:
@@ -25,16 +29,21 @@ def vif(fit: Fit) -> Table:
            GVIF Df GVIF^(1/(2*Df))
     x ...
     """
-    translation, intercept = fit.translation, int(fit.design.formula.intercept)
-    kept = translation.kept
-    edges = kept.searchsorted(fit.design.layout.coded_edges)[intercept:]
-    df, constant = np.diff(edges), fit.solution.coordinates(np.eye(fit.solution.width, intercept))
+    translation, design, intercept = fit.translation, fit.design, int(fit.design.formula.intercept)
+    kept, coordinates = translation.kept, fit.solution.coordinates
+    if design.absorption is not None:  # A column is judged by its whole variation, and not by what the factors leave.
+        plain = replace(design, absorption=None)
+        coordinates = by_best_route(fit.rows, lambda rows: CodedRows(plain, rows.frame)).times
+    edges = kept.searchsorted(design.layout.coded_edges)[intercept:]
+    df, constant = np.diff(edges), coordinates(np.eye(fit.solution.width, intercept))
 
     def log_root(start: int, stop: int) -> float:
-        # The factor of some columns is also that of all the others, so take whichever are fewer.
         own = np.arange(start, stop)
-        own = own if 2 * len(own) <= df.sum() else np.setdiff1d(np.arange(edges[0], edges[-1]), own)
-        centred = triangle_of(np.hstack([constant, translation.columns(kept[own])]))[intercept:, intercept:]
+        # The factor of some columns is also that of all the others, so take whichever are fewer.
+        if 2 * len(own) > df.sum() and design.absorption is None:
+            own = np.setdiff1d(np.arange(edges[0], edges[-1]), own)
+        columns = coordinates(as_dense(translation.matrix[:, kept[own]]))
+        centred = triangle_of(np.hstack([constant, columns]))[intercept:, intercept:]
         return _log_volume(centred) + _log_volume(translation.whitened.take(own).written_out().T)
 
     logs = list(map(log_root, edges, edges[1:]))
