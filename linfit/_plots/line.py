@@ -12,7 +12,7 @@ from linfit._inference.estimates import is_classical, margins
 from linfit._linalg.arrays import Array, quiet
 from linfit._plots.canvas import ACCENT, MOST_POINTS, axes_for, literal, place_legend, points
 
-_CAPTION_WIDTH = 90
+_CAPTION_WIDTH = 72
 
 
 @quiet

@@ -66,7 +66,8 @@ def plot_means(table: pd.DataFrame, column: str, quantity: str, level: float, ax
     step, crowded = -(-len(ticks) // 40), sum(map(len, ticks)) + 2 * len(ticks) > 60
     axis.set_xticks(range(0, len(ticks), step), list(map(literal, ticks))[::step], rotation=90 * crowded)
     axis.set(xlabel=literal(table.index.names[0]), xlim=(-0.5, len(ticks) - 0.5))
-    axis.set_ylabel(literal(f"{quantity}, with {100 * level:g}% interval"))
+    space = " " if len(quantity) < 24 else "\n"
+    axis.set_ylabel(literal(f"{quantity},{space}with {100 * level:g}% interval"))
     if len(lines) > 1:
         title = literal(", ".join(map(str, table.index.names[1:])))
         place_legend(axis, drawn, [literal(", ".join(key)) for key in lines], title=title)

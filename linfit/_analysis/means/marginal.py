@@ -19,6 +19,7 @@ from linfit._data.columns import read_series
 from linfit._data.values import Factor, Numbers, Value, as_factor, missing_rows
 from linfit._errors import LinfitError, check_choice, nearest
 from linfit._fit import Fit
+from linfit._formula.groupings import group_label
 from linfit._inference.cells import check_cells
 from linfit._inference.estimates import Estimates, infer
 from linfit._linalg.arrays import EPS, Array, Matrix
@@ -153,6 +154,8 @@ class Request:
         notes = nesting_note(predictors)
         if averaged := [axis for axis in averaged if axis not in self.axes]:
             notes.append(f"Results are averaged over the levels of: {predictors.names(averaged)}")
+        if var is None and (absorbed := grid.fit.design.formula.absorbed):
+            notes.append(f"Results are averaged over the absorbed factors: {', '.join(map(group_label, absorbed))}")
         single = {name: values[0] for name, values in self.values.items() if len(values) == 1 and name not in self.axes}
         held = {name: value for name, value in covariates.held.items() if name != var or _is_curved(predictors, var)}
         return (*notes, *held_note(single | held), *interaction_note(predictors, self.axes, self.values, var))
@@ -206,6 +209,8 @@ def marginal_means(request: Request, var: str | None = None) -> Means:
         raise LinfitError(
             f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}"
         )
+    for axis in [*axes, *request.values, *request.chosen] if var is None else [var]:
+        request.predictors.check_not_absorbed(axis)
     # The points are all combinations of the covariates' values.
     shape = [len(values) for values in request.values.values()]
     check_cells(size := prod(shape))

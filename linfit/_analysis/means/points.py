@@ -36,6 +36,11 @@ def column_of(design: Design, name: str, values: Array, kind: Any) -> Numbers:
     return Numbers(values, kind, names, UTC if design.learned.get((name, "zoned")) else None)
 
 
+def as_constant(value: Any) -> float | None:
+    """The value of an expression, if that is one number for all rows."""
+    return float(value) if np.ndim(value) == 0 and np.asarray(value).dtype.kind in "fiu" else None
+
+
 class _Columns(Chunk):
     """A chunk whose columns are already read."""
 

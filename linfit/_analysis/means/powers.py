@@ -13,6 +13,7 @@ from numbers import Real
 import numpy as np
 
 from linfit._analysis.means.covariates import Covariates
+from linfit._analysis.means.points import as_constant
 from linfit._data.values import Numbers
 from linfit._design.layout import Number
 from linfit._errors import LinfitError
@@ -77,6 +78,8 @@ class Powers:
     def _about_mean(self, number: Number, wanted: Monomial, product: list[Number]) -> Polynomial:
         """With its constant, if the rest of the product can supply all that is wanted. Only then is it held."""
         expansion = self._expansion(number[:2])
+        if len(expansion) > 1:  # A power's slope depends on where its columns are held, so the notes must say.
+            self.covariates.points(self.design.variables[number.variable].node)
         if not divides(wanted, self.leading(other[:2] for other in product if other != number)):
             return expansion
         return expansion | {(): float(self.covariates.shifted(number)[0])}
@@ -102,8 +105,8 @@ class Powers:
         if _is_arithmetic(node) and (found := self._arithmetic(node)) is not None:
             return found
         value = Covariates(self.covariates.grid).points(node).value(node)
-        if isinstance(value, Real):
-            return {(): float(value)}
+        if (constant := as_constant(value)) is not None:
+            return {(): constant}
         # A product with a condition, such as x * (x > 5), is a broken line and no power of x.
         if not isinstance(value, Numbers) or value.kind == "logical" or not np.isfinite(value.values).all():
             raise _NoPolynomial

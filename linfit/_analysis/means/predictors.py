@@ -55,8 +55,11 @@ class Predictors:
     def name(self, axis: Axis) -> str:
         if isinstance(axis, str):
             return axis
-        own = len(self.sources[axis]) == 1 and is_conversion(self.variables[axis])
-        return self.sources[axis][0] if own else self.variables[axis].node.label
+        node, columns = self.variables[axis].node, self.sources[axis]
+        # factor(round(x)) also goes by its column's name, if nothing else uses that.
+        alone = getattr(node, "function", "") in CONVERSIONS and self.sources.count(columns) == 1
+        own = is_conversion(self.variables[axis]) or (alone and set(columns).isdisjoint(self.covariates))
+        return columns[0] if own and len(columns) == 1 else node.label
 
     def names(self, axes: Iterable[Axis]) -> str:
         return ", ".join(map(self.name, axes))
@@ -82,6 +85,14 @@ class Predictors:
                     f"{nodes[v].label!r} and {others[0].label!r} come from the same column, so they cannot be set "
                     "separately. Make each a column of its own."
                 )
+
+    def check_not_absorbed(self, axis: Axis) -> None:
+        """The working columns lack an absorbed factor's own effects, though its other terms may be among them."""
+        absorbed = {name for term in self.grid.fit.design.formula.absorbed for node in term for name in node.names}
+        for name in absorbed.intersection([axis] if isinstance(axis, str) else self.sources[axis]):
+            raise LinfitError(
+                f"{name!r} is absorbed, so its own effects are not estimated with errors. Put it before the | instead."
+            )
 
     def specification(self, given: Names) -> tuple[list[Axis], list[Axis]]:
         """The axes before and after any `|`, in a name, a list of names, or text such as "~ a*b | c"."""

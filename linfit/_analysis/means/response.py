@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from linfit._analysis.means.points import Points
+from linfit._analysis.means.points import Points, as_constant
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._formula.tree import Call, Chain, Group, Name, Node, Unary
@@ -86,8 +86,7 @@ def response_scale(fit: Fit) -> ResponseScale:
     def constant(node: Node) -> float | None:
         if fit.rows.source.header.used_by(node):
             return None
-        value = Points(fit.design, {}, 1).value(node)
-        return float(value) if isinstance(value, Real) else None
+        return as_constant(Points(fit.design, {}, 1).value(node))
 
     node, steps = response_node(fit), list[Step]()
     while (peeled := _peel(node, constant)) is not None:

@@ -123,6 +123,7 @@ def _effect(predictors: Predictors, x: str) -> Effect:
     if not isinstance(x, str) or (x not in predictors.columns and x not in predictors.factors):
         choices = [*predictors.columns, *predictors.factors]
         raise LinfitError(f"{x!r} is not a predictor in the model. {nearest(x, choices)}")
+    predictors.check_not_absorbed(predictors.factors.get(x, x))
     nodes = [node for node in (*design.formula.variables, *offsets_of(design)) if x in node.names]
     if x in predictors.factors and len(nodes) <= 1:
         effect = _of_factor(grid, predictors.factors[x])
