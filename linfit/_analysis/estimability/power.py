@@ -87,6 +87,8 @@ def power(
 
 def _true_coefficients(fit: Fit, beta: Any) -> Array:
     names = fit.design.names
+    if isinstance(beta, pd.Series) and beta.index.equals(fit.design.index):
+        beta = beta.to_numpy()
     if isinstance(beta, pd.Series):
         beta = beta.mask(beta.isna() & beta.index.isin(fit.design.index[fit.translation.aliased]), 0)
     elif isinstance(beta, np.ndarray | list | tuple) and np.shape(beta) == (len(names),):
