@@ -11,11 +11,15 @@ from linfit._analysis.estimability.power import Power
 from linfit._analysis.estimability.solutions import GeneralizedSolution
 from linfit._analysis.report.side_by_side import side_by_side
 from linfit._analysis.report.summary import Summary
+from linfit._analysis.strata.summary import StrataSummary
+from linfit._analysis.strata.tables import StrataTable
+from linfit._aov import AovModel, aov
+from linfit._checks import BoxCox
 from linfit._display.table import Table
 from linfit._errors import DataError, FormulaError, LinfitError, LinfitWarning, NotEstimableError
 from linfit._grouped import GroupedModel
-from linfit._lm import anova, equivalent, lm, lm_fit, model_matrix, summary
-from linfit._means import MeansTable
+from linfit._lm import anova, equivalent, lm, lm_fit, load, model_matrix, summary
+from linfit._means import ComparisonTable, MeansTable
 from linfit._model import LinearModel
 from linfit._multivariate import MultivariateModel
 
@@ -23,6 +27,9 @@ __version__ = "0.2.0"
 
 __all__ = [
     "AnovaTable",
+    "AovModel",
+    "BoxCox",
+    "ComparisonTable",
     "DataError",
     "EstimateTable",
     "FormulaError",
@@ -35,12 +42,16 @@ __all__ = [
     "MultivariateModel",
     "NotEstimableError",
     "Power",
+    "StrataSummary",
+    "StrataTable",
     "Summary",
     "Table",
     "anova",
+    "aov",
     "equivalent",
     "lm",
     "lm_fit",
+    "load",
     "model_matrix",
     "side_by_side",
     "summary",

@@ -15,11 +15,12 @@ from linfit._display.printable import Printable
 from linfit._display.styles import Style
 from linfit._display.text import Note, Section
 from linfit._errors import LinfitError, NoSuchKey, check_between, check_choice, listed
-from linfit._fitting.by_group import GroupFits, group_fit, group_sources
+from linfit._fitting.by_group import GroupFits, own_fits
 from linfit._inference.estimates import margins
 from linfit._inference.multiplicity import Adjustment
 from linfit._linalg.arrays import Array, quiet
 from linfit._model import LinearModel
+from linfit._storage.fits import save_groups
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +34,7 @@ class GroupedModel(Printable):
     --------
     >>> fits = lf.lm("y ~ x", df, by="h")
     >>> fits.coef.index.tolist(), fits["u"].nobs
-    (['u', 'v'], 5)
+    (['u', 'v'], 4)
     """
 
     _fits: GroupFits
@@ -86,11 +87,7 @@ class GroupedModel(Printable):
         place = keys.get_loc(key) if pd.api.types.is_hashable(key) and key in keys else None
         if not isinstance(place, int | np.integer):
             raise NoSuchKey(f"there is no group {key!r}. The groups are {listed(keys)}.")
-        return next(self._models([int(place)]))
-
-    def _models(self, places: Sequence[int]) -> Iterator[LinearModel]:
-        for place, (spec, source) in zip(places, group_sources(self._fits, places), strict=True):
-            yield LinearModel(group_fit(self._fits, place, spec, source))
+        return LinearModel(next(own_fits(self._fits, [int(place)])))
 
     def items(self) -> Iterator[tuple[Any, LinearModel]]:
         """Each group that has rows, with its own fit. That is quicker than `fits[key]` for each.
@@ -98,10 +95,10 @@ class GroupedModel(Printable):
         Examples
         --------
         >>> {key: fit.nobs for key, fit in lf.lm("y ~ x", df, by="h").items()}
-        {'u': 5, 'v': 5}
+        {'u': 4, 'v': 6}
         """
         places = np.flatnonzero(self._fits.nobs).tolist()
-        return zip(self._fits.keys[places], self._models(places), strict=True)
+        return zip(self._fits.keys[places], map(LinearModel, own_fits(self._fits, places)), strict=True)
 
     def tidy(self, level: float = 0.95, *, adjust: Adjustment = "none") -> pd.DataFrame:
         """A row for each group and coefficient.
@@ -127,7 +124,7 @@ class GroupedModel(Printable):
         Examples
         --------
         >>> lf.lm("y ~ x", df, by="h").glance()["nobs"].tolist()
-        [5, 5]
+        [4, 6]
         """
         return stacked_glance(self._fits.keys, groups.measures(self._fits))
 
@@ -159,6 +156,18 @@ class GroupedModel(Printable):
         errors = np.sqrt(found.variance[own] * (variances + (interval == "prediction")))
         margin = margins(errors, (found.nobs - found.rank)[own], level)
         return places.table(np.array([means, means - margin, means + margin]), ["fit", "lwr", "upr"], Style("rows"))
+
+    def save(self, path: Any) -> None:
+        """Write all the fits to one file, as `LinearModel.save` does. Each group's own fit is made for it.
+
+        Examples
+        --------
+        >>> path = getfixture("tmp_path") / "groups.linfit"
+        >>> lf.lm("y ~ x", df, by="h").save(path)
+        >>> lf.load(path)["u"].nobs
+        4
+        """
+        save_groups(self._fits, path)
 
     def _sections(self, brief: bool = False) -> Sequence[Section]:
         fits, coef = self._fits, self.coef

@@ -3,19 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, overload
 
 import numpy as np
 import pandas as pd
 
 from linfit._analysis.anova.multivariate import Test
+from linfit._analysis.anova.types import AnovaType
 from linfit._data.contrasts import Contrasts
 from linfit._data.sources.matrix import matrix_source
 from linfit._display.table import Table
 from linfit._errors import FormulaError, check_between, check_choice
 from linfit._fit import record_of
-from linfit._fitting.arguments import contrasts_of, formula_of, group_variables, source_of, with_arguments
-from linfit._fitting.by_group import fit_groups
+from linfit._fitting.arguments import checked_env, contrasts_of, formula_of, group_variables, source_of, with_arguments
+from linfit._fitting.by_group import GroupFits, fit_groups
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
 from linfit._formula.formula import check_text, matrix_formula
@@ -25,7 +26,42 @@ from linfit._inference.residuals import matrix_of
 from linfit._linalg.arrays import quiet
 from linfit._model import LinearModel
 from linfit._multivariate import MultivariateModel, wrapped
+from linfit._storage.fits import read
 from linfit._variables.spec import NaAction, Spec, row_argument
+
+
+@overload
+def lm(
+    formula: str,
+    data: Any = ...,
+    *,
+    weights: Any = ...,
+    subset: Any = ...,
+    offset: Any = ...,
+    na_action: NaAction = ...,
+    contrasts: Contrasts = ...,
+    singular_ok: bool = ...,
+    tol: float = ...,
+    env: Mapping[str, Any] | None = ...,
+    by: None = ...,
+) -> LinearModel: ...
+
+
+@overload
+def lm(
+    formula: str,
+    data: Any = ...,
+    *,
+    weights: Any = ...,
+    subset: Any = ...,
+    offset: Any = ...,
+    na_action: NaAction = ...,
+    contrasts: Contrasts = ...,
+    singular_ok: bool = ...,
+    tol: float = ...,
+    env: Mapping[str, Any] | None = ...,
+    by: str | Sequence[str],
+) -> GroupedModel: ...
 
 
 def lm(
@@ -41,7 +77,7 @@ def lm(
     tol: float = 1e-7,
     env: Mapping[str, Any] | None = None,
     by: str | Sequence[str] | None = None,
-) -> LinearModel | Any:
+) -> Any:
     """Fit a linear model, as R's `lm` does.
 
     Parameters
@@ -72,6 +108,7 @@ def lm(
     -------
     LinearModel
         Or a MultivariateModel, if the response is `cbind(...)` or a matrix; or, with `by`, a GroupedModel.
+        A type checker cannot read the formula, so cast a fit of several responses.
 
     Examples
     --------
@@ -140,7 +177,7 @@ def model_matrix(
     return matrix_of(prepare(spec, source).rows)
 
 
-def anova(fit: Any, *bigger: Any, type: Literal[1, 2, 3] = 1, test: Test | None = None) -> Table:
+def anova(fit: Any, *bigger: Any, type: AnovaType = 1, test: Test | Literal["F"] | None = None) -> Table:
     """`fit.anova(*bigger)`: the table of one fit, or the comparison of nested ones. `test` is for several responses.
 
     Examples
@@ -155,12 +192,18 @@ def anova(fit: Any, *bigger: Any, type: Literal[1, 2, 3] = 1, test: Test | None 
     2      7  4.6744  1     12.55 18.793 0.003416 **
     ...
     """
+    _check_model(fit)
     if isinstance(fit, MultivariateModel):
-        check_choice("type, for several responses,", type, (1,))
-        return fit.anova(*bigger, test=test or "Pillai")
-    record_of(fit)
+        return fit.anova(*bigger, test=test or "Pillai", type=type)
     check_choice("test, for one response,", test, (None,))
-    return LinearModel.anova(fit, *bigger, type=type)
+    table: Table = fit.anova(*bigger, type=type)
+    return table
+
+
+def _check_model(fit: Any) -> None:
+    """What `aov` returns has both methods too."""
+    if not isinstance(fit, MultivariateModel) and not hasattr(fit, "sphericity"):
+        record_of(fit)
 
 
 def summary(fit: Any) -> Any:
@@ -171,8 +214,7 @@ def summary(fit: Any) -> Any:
     >>> round(lf.summary(lf.lm("y ~ x", df)).r_squared, 4)
     0.9148
     """
-    if not isinstance(fit, MultivariateModel):
-        record_of(fit)
+    _check_model(fit)
     return fit.summary()
 
 
@@ -193,3 +235,25 @@ def equivalent(a: Any, b: Any) -> bool:
         return record_of(given)
 
     return spans_same(fit_of(a), fit_of(b))
+
+
+def load(path: Any, env: Mapping[str, Any] | None = None) -> LinearModel | Any:
+    """Open a fit that `save` wrote. It runs no code from the file.
+
+    The fit predicts, and gives its summary, tables, hypotheses and means. What needs its rows says so.
+
+    Parameters
+    ----------
+    path : str or Path
+    env : dict, optional
+        The functions that the formula needs. Its constants are in the file.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "line.linfit"
+    >>> lf.lm("y ~ x", df).save(path)
+    >>> lf.load(path).formula
+    'y ~ x'
+    """
+    found = read(path, checked_env(env))
+    return GroupedModel(found) if isinstance(found, GroupFits) else wrapped(found)

@@ -17,6 +17,7 @@ from linfit._fit import Fit, Model
 from linfit._inference import coefficients, goodness, residuals as own_rows
 from linfit._inference.covariances import robust as sandwiches
 from linfit._means import MeansMethods
+from linfit._storage import fits as saving
 
 _P = ParamSpec("_P")
 
@@ -100,6 +101,8 @@ class LinearModel(MeansMethods, CheckMethods):
     add1 = method(single_terms.add1)
     step = _refitting(stepwise.step)
     robust = _refitting(sandwiches.robust)
+
+    save = method(saving.save)
 
     tidy = method(frames.tidy)
     glance = method(frames.glance)

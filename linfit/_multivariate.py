@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import pandas as pd
 
 from linfit._analysis.anova.multivariate import Test, compare_multivariate, manova
+from linfit._analysis.anova.types import AnovaType, type_number
 from linfit._analysis.report import responses as each
 from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import Summary, call_text
 from linfit._analysis.selection.update import update
-from linfit._binding import value
+from linfit._binding import method, value
 from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.table import Table
@@ -27,6 +28,7 @@ from linfit._inference.places import Places
 from linfit._inference.residuals import fitted_values, residual_values
 from linfit._linalg.arrays import Array
 from linfit._model import LinearModel
+from linfit._storage.fits import save
 
 
 class Summaries(Printable, Mapping[str, Summary]):
@@ -122,6 +124,8 @@ class MultivariateModel(Printable, Model):
     rank = value(LinearModel.rank.function, LinearModel.rank.__doc__)
     df_residual = value(LinearModel.df_residual.function, LinearModel.df_residual.__doc__)
 
+    save = method(save)
+
     def summary(self) -> Summaries:
         """A summary for each response.
 
@@ -132,20 +136,28 @@ class MultivariateModel(Printable, Model):
         """
         return Summaries(self)
 
-    def anova(self, *bigger: "MultivariateModel", test: Test = "Pillai") -> Table:
-        """The sequential multivariate analysis of variance, or the comparison of nested fits.
+    def anova(self, *bigger: "MultivariateModel", test: Test | Literal["F"] = "Pillai", type: AnovaType = 1) -> Table:
+        """The multivariate analysis of variance, or the comparison of nested fits.
 
         Parameters
         ----------
-        test : {"Pillai", "Wilks", "Hotelling-Lawley", "Roy"}
+        test : {"Pillai", "Wilks", "Hotelling-Lawley", "Roy", "F"}
+            "F" gives each response's own table instead, one under another.
+        type : {1, 2, 3}
+            As for `LinearModel.anova`.
 
         Examples
         --------
         >>> lf.lm("cbind(y, z) ~ x", df).anova(test="Wilks").columns.tolist()
         ['Df', 'Wilks', 'approx F', 'num Df', 'den Df', 'Pr(>F)']
         """
+        check_choice("test", test, get_args(Test) if bigger else (*get_args(Test), "F"))
+        if test == "F":
+            return each.anova_each(self._fit, type_number(type))
         if not bigger:
-            return manova(self._fit, test)
+            return manova(self._fit, test, type)
+        if type_number(type) != 1:
+            raise LinfitError("type applies to the table of one fit, not to a comparison of fits")
         models = [self, *bigger]
         if not all(isinstance(model, MultivariateModel) for model in models):
             raise LinfitError("the fits have different responses")
@@ -243,4 +255,4 @@ class MultivariateModel(Printable, Model):
 
 
 def wrapped(fit: Fit) -> LinearModel | Any:
-    return MultivariateModel(fit) if len(fit.design.responses) > 1 else LinearModel(fit)
+    return MultivariateModel(fit) if len(fit.solution.rss) > 1 else LinearModel(fit)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,6 +71,14 @@ def add_each(first: Sequence[Any], second: Sequence[Any]) -> Any:
     return [a + b for a, b in zip(first, second, strict=True)]
 
 
+class ShownResiduals(NamedTuple):
+    """What a summary shows of the weighted residuals: their quartiles or, with row labels, all of a few."""
+
+    labels: list[Any] | None
+    values: Array  # A row for each response.
+    weighted: bool
+
+
 @dataclass(frozen=True, eq=False)
 class FitRows:
     source: Source
@@ -80,7 +88,7 @@ class FitRows:
     checksums: Counter[str] = field(default_factory=Counter)
     grid_totals: GridTotals | None = None
     also: tuple[str, ...] = ()  # Columns that the fit uses beyond its spec's, such as its clusters.
-    residuals: Any = None  # For a fit that has no rows, what its summary shows of them.
+    residuals: ShownResiduals | None = None  # For a fit that has no rows, what its summary shows of them.
 
     @cached_property
     def columns(self) -> list[str]:

@@ -1,6 +1,6 @@
 """One design, fitted to each group of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,6 +45,7 @@ class GroupFits:
     nobs: Array
     log_weights: Array
     explained: Array
+    saved: Callable[[int], Fit] | None = None  # Without rows, what gives each group's own fit.
 
     @property
     def design(self) -> Design:
@@ -196,11 +197,17 @@ def _on_shared_design(fits: GroupFits, spec: Spec, source: Source) -> FitRows:
     return FitRows(source, design, CodedRows(design, model_frame(source.first([]), spec, design.learned, True)))
 
 
+def own_fits(fits: GroupFits, places: Sequence[int]) -> Iterator[Fit]:
+    if empty := [place for place in places if not fits.nobs[place]]:
+        raise DataError(f"the group {fits.keys[empty].tolist()[0]!r} has no rows left to fit")
+    if fits.saved is not None:
+        return map(fits.saved, places)
+    return (_own_fit(fits, spec, source) for spec, source in group_sources(fits, places))
+
+
 @quiet
-def group_fit(fits: GroupFits, place: int, spec: Spec, source: Source) -> Fit:
-    """A group's own fit, as `subset` would give it; or on the shared design, if a factor has only one level there."""
-    if not fits.nobs[place]:
-        raise DataError(f"the group {fits.keys[[place]].tolist()[0]!r} has no rows left to fit")
+def _own_fit(fits: GroupFits, spec: Spec, source: Source) -> Fit:
+    """As `subset` would give it; or on the shared design, if a factor has only one level there."""
     try:
         return fit_model(spec, source, fits.tol, singular_ok=True, warnings=False)
     except LinfitError:

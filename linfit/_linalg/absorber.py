@@ -164,7 +164,7 @@ class Absorber:
         return iteration.solution
 
     def effects(self, sums: Sequence[Array], lengths: Array) -> list[Array]:
-        """For each factor, (vectors, levels) effects, from the vectors' weighted sums in its levels and their lengths."""
+        """For each factor, (vectors, levels) effects, from the vectors' weighted sums by level and their lengths."""
         first, *others = self.needed
         effects = [np.zeros(part.shape) if f not in self.needed else part for f, part in enumerate(sums)]
         effects[first] = sums[first] * self._reciprocals

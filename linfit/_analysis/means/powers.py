@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
-from numbers import Real
 
 import numpy as np
 

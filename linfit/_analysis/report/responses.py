@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linfit._analysis.anova.type_three import TypeThree
+from linfit._analysis.anova.type_two import type_two_gains
 from linfit._analysis.estimability.estimable import estimates_of
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -12,8 +14,9 @@ from linfit._fit import Fit
 from linfit._frames import text_index
 from linfit._inference.coefficients import T_COLUMNS, padded
 from linfit._inference.estimates import f_tail, margins, t_test
+from linfit._inference.f_tests import Hypothesis
 from linfit._inference.linear import read_linear
-from linfit._inference.submodels import Gain
+from linfit._inference.submodels import Gain, Submodels
 from linfit._linalg.arrays import Array, divide, quiet
 
 _LONG = 60
@@ -54,10 +57,33 @@ def estimate_each(fit: Fit, L: Any, level: float) -> Table:
 
 
 @quiet
-def anova_each(fit: Fit, gains: dict[str, Gain], heading: str) -> Table:
+def anova_each(fit: Fit, type: int) -> Table:
+    if type == 1:
+        found = Submodels(fit).sequence()[fit.design.formula.intercept :]
+    else:
+        found = type_two_gains(fit) if type == 2 else _type_three_gains(fit)
+    gains = {label: gain for label, gain in zip(fit.terms, found, strict=True) if gain.df or type > 1}
+    heading = "Analysis of Variance Table\n" if type == 1 else f"Anova Table (Type {'I' * type} tests)\n"
     df = np.array([*(gain.df for gain in gains.values()), fit.df_residual])[:, None]
     squares = np.array([*(gain.squares for gain in gains.values()), fit.solution.rss * bool(fit.df_residual)])
     f = squares / df / variances(fit)
     f[-1] = np.nan
     columns = {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df, "F value": f, "Pr(>F)": f_tail(f, df, df[-1])}
     return _by_response(fit, [*gains, "Residuals"], "term", columns, Style("anova", heading))
+
+
+def _type_three_gains(fit: Fit) -> list[Gain]:
+    hypotheses, submodels, effects, gains = (
+        TypeThree(fit),
+        Submodels(fit),
+        fit.solution.coordinates(fit.working_coef),
+        [],
+    )
+    for hypothesis in map(hypotheses.hypothesis, range(len(fit.terms))):
+        if hypothesis.spanned is not None:
+            gains += submodels.gains(hypothesis.spanned, [np.flatnonzero(~hypothesis.spanned)])
+            continue
+        functions = hypothesis.estimates.whitened
+        values = functions.products(functions.like(effects.T))
+        gains.append(Gain(len(functions), Hypothesis(fit, functions, values).orthonormal[1]))
+    return gains

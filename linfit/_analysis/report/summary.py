@@ -10,6 +10,7 @@ import pandas as pd
 from linfit._analysis.estimability.alias import alias_notes
 from linfit._analysis.report.absorbed import absorbed_lines, absorbed_notes
 from linfit._analysis.report.coding_notes import contrast_notes
+from linfit._design.fit_rows import ShownResiduals
 from linfit._display import numbers
 from linfit._display.printable import Printable
 from linfit._display.table import Table
@@ -169,7 +170,7 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
     check_choice("correlation", correlation, (True, False))
     table, test = coefficient_table(fit), goodness.overall_test(fit)
     f, f_df = test.f, (test.df, int(fit.covariance.test_df))
-    residuals, weighted = residual_summary(fit) if fit.rows.held is not None else fit.rows.residuals or (None, False)
+    shown = residuals_shown(fit)
     values = table.to_numpy()
     unknown = bool((np.isnan(values[:, 1]) > np.isnan(values[:, 0])).any() or (f_df[0] and math.isnan(f)))
     notes = [*alias_notes(fit), *absorbed_notes(fit), *contrast_notes(fit), *fit.covariance.notes(unknown)]
@@ -183,12 +184,12 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
         notes.append(goodness.PERFECT)
     if fit.steps is not None:
         notes.append("The terms were chosen by step() on these rows, so the tests are too optimistic.")
-    if residuals is None:
+    if shown is None:
         notes.append("The residual quartiles are left out, since they would need all rows at once.")
     return Summary(
         call=call_text(fit.design.spec, fit.formula),
-        residuals=residuals,
-        weighted=weighted,
+        residuals=None if shown is None else _as_series(shown),
+        weighted=shown is not None and shown.weighted,
         coefficients=table,
         nobs=fit.nobs,
         missing=fit.survey.chosen - fit.survey.complete,
@@ -212,13 +213,22 @@ def _correlation(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(covariance / np.outer(errors, errors))
 
 
-def residual_summary(fit: Fit) -> "tuple[pd.Series[float], bool]":
-    places, (values,) = each_row(fit, lambda part: [part.weighted(part.residuals)], 1)
-    weighted = places.weights is not None and bool(np.ptp(places.weights))
-    if fit.df_residual <= _FEW_DF and len(values) <= _FEW_ROWS:
-        return pd.Series(values, places.labels), weighted
+def residuals_shown(fit: Fit) -> ShownResiduals | None:
+    """None if the rows are read in pieces."""
+    if fit.rows.held is None:
+        shown = fit.rows.residuals
+        return shown._replace(values=shown.values[fit.responses]) if shown and len(shown.values) > 1 else shown
+    places, values = each_row(fit, lambda part: part.weighted(part.all_residuals), len(fit.solution.rss))
+    weighted, count = places.weights is not None and bool(np.ptp(places.weights)), values.shape[1]
+    if fit.df_residual <= _FEW_DF and count <= _FEW_ROWS:
+        return ShownResiduals(places.labels.tolist(), values, weighted)
     values.sort()
-    positions = np.linspace(0, len(values) - 1, 5)
-    low, high = values[np.floor(positions).astype(int)], values[np.ceil(positions).astype(int)]
-    quartiles = low + (high - low) * (positions % 1)
-    return pd.Series(quartiles, index=["Min", "1Q", "Median", "3Q", "Max"], name="quartiles"), weighted
+    positions = np.linspace(0, count - 1, 5)
+    low, high = values[:, np.floor(positions).astype(int)], values[:, np.ceil(positions).astype(int)]
+    return ShownResiduals(None, low + (high - low) * (positions % 1), weighted)
+
+
+def _as_series(shown: ShownResiduals) -> "pd.Series[float]":
+    if shown.labels is not None:
+        return pd.Series(shown.values[0], shown.labels)
+    return pd.Series(shown.values[0], ["Min", "1Q", "Median", "3Q", "Max"], name="quartiles")

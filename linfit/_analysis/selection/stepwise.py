@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def step(
     }
     columns |= {"Resid. Df": widest.nobs - rank, "Resid. Dev": rss}
     columns[criterion] = [model.criterion(widest.nobs, penalty) for model in models]
-    path = Table.of(columns, range(1, len(models) + 1), Style(notes=rows_note(widest)))
+    path = path_table(columns, rows_note(widest))
     if moves or widest.nobs != fit.nobs:
         formula = changed_formula(fit, fit.design.formula.right_side(widest.terms[term] for term in terms))
         fit = refit_within(replace(widest, singular_ok=fit.singular_ok), formula)
@@ -100,8 +100,13 @@ def _search(
         models.append(submodels.model(terms))
 
 
+def path_table(columns: Any, notes: tuple[str, ...]) -> Table:
+    copied = {name: np.array(values) for name, values in columns.items()}
+    return Table.of(copied, range(1, len(copied["Step"]) + 1), Style(notes=notes))
+
+
 def path(fit: Fit) -> Table:
     """The steps by which `step` chose this fit."""
     if fit.steps is None:
         raise NoSuchResult("only a fit that step() returned has a path")
-    return Table.of(fit.steps.copy(), fit.steps.index, fit.steps._style)
+    return path_table(fit.steps, fit.steps._style.notes)

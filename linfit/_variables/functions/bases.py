@@ -33,18 +33,18 @@ def _moments(site: Site, values: Array, which: str = "") -> Moments:
 
 
 @dataclass(frozen=True)
-class _Triangle:
+class PolynomialTriangle:
     matrix: Array
 
     @classmethod
-    def of(cls, columns: Array) -> "_Triangle":
+    def of(cls, columns: Array) -> "PolynomialTriangle":
         matrix = np.empty((0, len(columns)))
         for start in range(0, columns.shape[1], _STRIDE):
             matrix = merge_triangles(matrix, columns[:, start : start + _STRIDE].T)
         return cls(matrix)
 
-    def __add__(self, other: "_Triangle") -> "_Triangle":
-        return _Triangle(merge_triangles(self.matrix, other.matrix))
+    def __add__(self, other: "PolynomialTriangle") -> "PolynomialTriangle":
+        return PolynomialTriangle(merge_triangles(self.matrix, other.matrix))
 
 
 def poly(site: Site, x: Any, *others: Any, degree: Any = None, raw: Any = False) -> Numbers:
@@ -74,7 +74,7 @@ def _polynomials(site: Site, x: Any, top: int, raw: bool, which: str = "") -> Nu
     # Chebyshev polynomials on the range span the same space as powers do, and are far better conditioned.
     half = (moments.high - moments.low) / 2 or 1.0
     columns = np.polynomial.chebyshev.chebvander((values - moments.low) / half - 1, top).T
-    triangle = site.learn(f"triangle{which}", partial(_Triangle.of, columns)).matrix
+    triangle = site.learn(f"triangle{which}", partial(PolynomialTriangle.of, columns)).matrix
     if len(triangle) <= top or (np.abs(triangle.diagonal()) <= 1e-11 * column_norms(triangle).max()).any():
         raise LinfitError("the degree must be less than the number of distinct values")
     return _numbered((inverse_of(triangle) * np.sign(triangle.diagonal())).T[1:] @ columns)
