@@ -1,6 +1,9 @@
 """Correct digits on NIST's Statistical Reference Datasets, beside R and statsmodels.
 
-python -m benchmarks.accuracy FOLDER   (a CSV file for each set, and certified.json)
+python -m benchmarks.accuracy FOLDER [--alone]
+
+The folder has a CSV file for each set, and certified.json. It fails if linfit is more than a digit under the float64
+limit anywhere, which is the README's claim. With --alone it needs no peer.
 """
 
 import json
@@ -17,7 +20,8 @@ import linfit as lf
 from benchmarks.processes import r_worker, run
 
 SHUFFLES = 50
-ALLOWED = {"coef": 1, "sigma": 1, "f": 1, "se": 1.5}  # Digits below the float64 limit.
+MEASURES = "coef", "sigma", "f", "se"
+ALLOWED = 1  # Digits below the float64 limit.
 
 
 def digits(found, certified):
@@ -41,11 +45,11 @@ def with_statsmodels(formula, data):
         return {"coef": fit.params, "se": fit.bse, "sigma": fit.scale**0.5, "f": fit.fvalue}
 
 
-def main(folder):
-    sets, table, worst = json.loads(Path(folder, "certified.json").read_text()), [], dict.fromkeys(ALLOWED, 0.0)
+def main(folder, alone):
+    sets, table, worst = json.loads(Path(folder, "certified.json").read_text()), [], dict.fromkeys(MEASURES, 0.0)
     job = {name: [str(Path(folder, f"{name}.csv").resolve()), given["formula"]] for name, given in sets.items()}
     with tempfile.TemporaryDirectory() as scratch:
-        from_r = list(run(r_worker("accuracy_worker.R"), scratch, job))[-1]
+        from_r = {} if alone else list(run(r_worker("accuracy_worker.R"), scratch, job))[-1]
     for name, certified in sets.items():
         # Python's own parser rounds correctly.
         data = pd.read_csv(job[name][0], dtype=str).map(float)
@@ -56,8 +60,8 @@ def main(folder):
             *(data.sample(frac=1, random_state=i) for i in range(SHUFFLES)),
         ]
         ours = [with_linfit(certified["formula"], rows) for rows in orders]
-        peers = from_r.get(name, {}), with_statsmodels(certified["formula"], data)
-        measures = [measure for measure in ALLOWED if measure in certified]
+        peers = () if alone else (from_r.get(name, {}), with_statsmodels(certified["formula"], data))
+        measures = [measure for measure in MEASURES if measure in certified]
         limits = [certified["float64_limit"][measure] for measure in measures]
         least = [min(digits(found[measure], certified[measure]) for found in ours) for measure in measures]
         worst |= {m: max(worst[m], limit - value) for m, limit, value in zip(measures, limits, least, strict=True)}
@@ -69,10 +73,17 @@ def main(folder):
             ]
         )
     print(f"Coefficients / sigma / standard errors, or F. linfit's are the worst of {len(orders)} row orders.\n")
-    print(tabulate(table, ["Set", "float64 limit", "linfit", "R", "statsmodels"], "pipe", disable_numparse=True))
+    print(
+        tabulate(
+            table,
+            ["Set", "float64 limit", "linfit", *["R", "statsmodels"] * (not alone)],
+            "pipe",
+            disable_numparse=True,
+        )
+    )
     print("\nMost digits below the limit:", ", ".join(f"{measure} {gap:.2f}" for measure, gap in worst.items()))
-    return any(worst[measure] > allowed for measure, allowed in ALLOWED.items())
+    return max(worst.values()) > ALLOWED
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(sys.argv[1], "--alone" in sys.argv) if len(sys.argv) > 1 else __doc__)

@@ -57,7 +57,9 @@ WIDE_CALLS = {
 def experiment(rows):
     rng = np.random.default_rng(0)
     a, b = np.arange(rows) % 5, rng.integers(3, size=rows)
-    frame = pd.DataFrame({"a": pd.Categorical.from_codes(a, list("ABCDE")), "b": pd.Categorical.from_codes(b, list("uvw"))})
+    frame = pd.DataFrame(
+        {"a": pd.Categorical.from_codes(a, list("ABCDE")), "b": pd.Categorical.from_codes(b, list("uvw"))}
+    )
     return frame.assign(x=rng.uniform(1, 9, rows), y=np.exp(0.1 * a + rng.normal(size=rows)))
 
 

@@ -62,6 +62,20 @@ def r_worker(script):
     return ["Rscript", str(HERE / script)]
 
 
+def measure(folder, language, setup, call, answer, limit=LIMIT):
+    """One call's report, from a process of its own."""
+    command = r_worker("call_worker.R") if language == "R" else python_worker("call_worker")
+    return list(run(command, folder, {"setup": setup, "call": call, "answer": answer}, limit))[-1]
+
+
+def beside(ours, theirs, tolerance):
+    """A peer's milliseconds, marked if its answer is not ours."""
+    if "failure" in theirs:
+        return theirs["failure"]
+    gap = np.abs(np.divide(theirs["answer"], ours["answer"]) - 1).max()
+    return milliseconds(theirs["seconds"]) + ("" if gap <= tolerance else f" (differs by {gap:.0e})")
+
+
 def report(**values):
     print(json.dumps(values), flush=True)
 
