@@ -14,8 +14,8 @@ from linfit._linalg.whitened import Whitened, stacked
 
 # Above this leverage, 1 - h and the residual are found from the other rows.
 NEAR_ONE = 1 - 1e-5
-# That way 1 - h is good to about this, so a smaller one is zero.
-_ZERO = 1e-20
+# That way √(1 - h) is good to the larger of these, the second times the condition number. A smaller one is zero.
+_ZERO, _ROUNDING = 1e-10, 64 * EPS
 
 
 def basis_rows(part: FittedBlock) -> Whitened:
@@ -95,5 +95,6 @@ class HighLeverage(NamedTuple):
             return total
 
         squares, pulls = fit.rows.reduce(sums) / doubted.squares
-        rest[~alone], residuals[~alone] = np.where(squares > _ZERO, [squares, -pulls], 0.0)
+        zero = max(_ZERO, _ROUNDING * fit.solution.condition) ** 2
+        rest[~alone], residuals[~alone] = np.where(squares > zero, [squares, -pulls], 0.0)
         return cls(basis, rest, residuals)

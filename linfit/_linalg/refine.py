@@ -71,12 +71,6 @@ def misfit(blocks: Iterable[Block], combinations: Array) -> Misfit:
     return total
 
 
-def _sensitivities(solution: Solution) -> tuple[Array, float]:
-    """Standard errors for σ = 1, and an estimate of the condition number on columns of unit length."""
-    errors = np.sqrt(solution.variances[solution.kept])
-    return errors, max((errors * solution.scales[solution.kept]).tolist())
-
-
 def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float) -> bool:
     """Whether the relative rounding error may exceed `accuracy` in a coefficient, or `sigma_accuracy` in σ.
 
@@ -84,7 +78,7 @@ def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float)
     """
     if not solution.rank:
         return False
-    errors, condition = _sensitivities(solution)
+    errors, condition = np.sqrt(solution.variances[solution.kept]), solution.condition
     for j in range(solution.coef.shape[1]):
         coef = np.abs(solution.coef[:, j])
         fitted, residual = float(solution.scales.dot(coef)), solution.rss.item(j) ** 0.5
@@ -110,7 +104,7 @@ def refine_inverse(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> 
 
 def refine(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
     """Correct the coefficients and the residual sums of squares until they no longer change."""
-    errors, condition = _sensitivities(solution)
+    errors, condition = np.sqrt(solution.variances[solution.kept]), solution.condition
     start, previous = solution, np.inf
     for _ in range(_STEPS):
         found = misfit_of(np.concatenate([-solution.coef, np.eye(solution.coef.shape[1])]))

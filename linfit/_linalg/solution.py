@@ -105,6 +105,11 @@ class Solution:
             variances[self.factor.eliminated] += self.reciprocals**2
         return variances
 
+    @property
+    def condition(self) -> float:
+        """An estimate of the condition number of the kept columns, at unit length."""
+        return float((np.sqrt(self.variances) * self.scales).max(initial=1.0))
+
     def whiten(self, functions: Matrix) -> Whitened:
         """The rows a with function · coef = a · effects."""
         dense = functions @ self.root
