@@ -117,7 +117,7 @@ def test_lm_refuses(formula, data, options, cause):
         (lambda: FIT.projections("y ~ z"), "not nested"),
         (lambda: FIT.emmeans("G"), "nearest is 'g'"),
         (lambda: FIT.emmeans("g", at={"g": "q"}), "no level 'q'"),
-        (lambda: FIT.emmeans("g").pairs("sidak"), "adjust must be"),
+        (lambda: FIT.emmeans("g").pairs("sidac"), "adjust must be"),
         (lambda: FIT.emmeans("g").contrast(ref="q"), "ref must be"),
         (lambda: FIT.robust("HC4"), "kind must be"),
         (lambda: FIT.robust(cluster=D.h.mask(D.x == 3)), "missing in row 2"),

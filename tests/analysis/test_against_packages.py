@@ -12,6 +12,7 @@ from tests.oracle.requests import ADJUSTMENTS, ANALYSES, MEASURES, MULTIVARIATE
 
 RECORD = recorded("analyses")
 assert_close = partial(exchange.assert_close, tolerance=1e-8)
+INTERVAL = ["lower.CL", "upper.CL"]  # Of comparisons, which tests/oracle/means.py asks R for.
 MESSY = "weighted, aliased and missing"
 
 
@@ -32,9 +33,9 @@ def cases(*, having=None, but=()):
 
 
 def assert_same_table(ours, theirs, floor=1e-6):
-    for column in ours.columns.intersection(theirs.columns):
+    """R's table may have further columns, but must have all of ours."""
+    for column in ours.columns:
         assert_close(ours[column], theirs[column], floor=floor * np.nanmax(np.abs(theirs[column])), what=column)
-    assert len(ours.columns.intersection(theirs.columns)) >= min(3, len(ours.columns))
 
 
 @cases()
@@ -89,23 +90,23 @@ def test_marginal_means(case):
 @pytest.mark.parametrize("adjust", ADJUSTMENTS)
 def test_pairs(case, adjust):
     ours, theirs = case.fit.emmeans(case.first).pairs(adjust), case[f"pairs {adjust}"]
-    assert_same_table(ours.drop(columns="p.value"), theirs)
+    assert_same_table(ours.drop(columns=["p.value", *INTERVAL]), theirs)
     # R's ptukey is accurate to about 1e-8, in absolute terms.
     assert_close(ours["p.value"], theirs["p.value"], floor=1 if adjust == "tukey" else 0)
 
 
 @cases(having="by")
 def test_pairs_within_by(case):
-    assert_same_table(case.fit.emmeans(case.first, by=case.second).pairs(), case["by"], floor=1)
+    assert_same_table(case.fit.emmeans(case.first, by=case.second).pairs().drop(columns=INTERVAL), case["by"], floor=1)
 
 
 @cases()
 def test_polynomial_and_dunnett_contrasts(case):
     means = case.fit.emmeans(case.first)
     if means["emmean"].notna().all():
-        assert_same_table(means.contrast("poly"), case["poly"])
+        assert_same_table(means.contrast("poly").drop(columns=INTERVAL), case["poly"])
     ours, theirs = means.contrast("trt.vs.ctrl"), case["dunnett"]
-    assert_same_table(ours.drop(columns="p.value"), theirs)
+    assert_same_table(ours.drop(columns=["p.value", *INTERVAL]), theirs)
     if ours["estimate"].count() == 1:  # emmeans gives no p-value here, and there is nothing to adjust for.
         assert_close(ours["p.value"], means.contrast("trt.vs.ctrl", adjust="none")["p.value"])
     else:  # R integrates by Monte Carlo, to 0.001.
@@ -173,16 +174,16 @@ def test_drop1_and_backward_step(case):
     assert case.fit.drop1().index.tolist() == case["drop1"].index.tolist()
     assert_same_table(case.fit.drop1(), case["drop1"], floor=1e-4)
     assert repr(case.fit.drop1()) == case.answers["drop1 text"]
-    assert_same_table(case.fit.step().path.drop(columns=["Df", "Deviance"]), case["backward"])
+    assert_same_table(case.fit.step().path.drop(columns=["Step", "Df", "Deviance"]), case["backward"])
 
 
 @cases(having="add1")
 def test_add1_and_step_with_a_scope(case):
     assert_same_table(case.fit.add1(case.scope), case["add1"])
     both = case.fit.step(case.scope, criterion="BIC").path.rename(columns={"BIC": "AIC"})
-    assert_same_table(both.drop(columns=["Df", "Deviance"]), case["both ways"])
+    assert_same_table(both.drop(columns=["Step", "Df", "Deviance"]), case["both ways"])
     assert_same_table(
-        case.fit.step(case.scope, direction="forward").path.drop(columns=["Df", "Deviance"]), case["forward"]
+        case.fit.step(case.scope, direction="forward").path.drop(columns=["Step", "Df", "Deviance"]), case["forward"]
     )
 
 

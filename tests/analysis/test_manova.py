@@ -24,7 +24,7 @@ STATISTICS = {
 @pytest.mark.parametrize("test", MULTIVARIATE)
 def test_tests_are_cars(name, type, test):
     fit = lf.lm(REQUESTS[name]["model"], decode_frame(REQUESTS[name]["data"]))
-    ours = manova(fit._fit, test, type).loc[fit.terms]
+    ours = fit.anova(test=test, type=type).loc[fit.terms]
     roots = grid(ANSWERS[name][f"roots {type}"]).loc[fit.terms].to_numpy()
     assert ours["Df"].tolist() == roots[:, 0].tolist()
     assert_close(ours[test], STATISTICS[test](roots[:, 1:]), 1e-9, 1e-3)
@@ -39,7 +39,7 @@ def test_tests_are_cars(name, type, test):
 @pytest.mark.parametrize("right", ["x + x2 + z + g * h + offset(o)", "0 + g + x"])
 def test_roys_root_is_the_largest_f_of_any_combination(type, right):
     frame = messy().assign(u=lambda rows: 500 + np.random.default_rng(1).normal(size=len(rows)) + rows["x"])
-    table = manova(messy_fit(frame, f"cbind(y, u) ~ {right}")._fit, "Roy", type)
+    table = messy_fit(frame, f"cbind(y, u) ~ {right}").anova(test="Roy", type=type)
 
     def squares(y, u):
         combined = frame.assign(y=y * frame["y"] + u * frame["u"], o=(y + u) * frame["o"])

@@ -77,7 +77,7 @@ def test_breusch_pagan_and_durbin_watson(n):
 def test_effect_sizes():
     fit = lf.lm("y ~ g", D)
     sizes, (between, within) = fit.anova().effect_sizes().loc["g"], fit.anova()["Sum Sq"]
-    assert_allclose(sizes, [fit.r_squared, (between - 2 * within / 7) / (between + within + within / 7)])
+    assert_allclose(sizes.iloc[:2], [fit.r_squared, (between - 2 * within / 7) / (between + within + within / 7)])
 
 
 @pytest.mark.parametrize("fit", [FIT, FIT.robust(), lf.lm("y ~ 0", D), lf.lm("y ~ 1", D), lf.lm("y ~ g*h*x", D)])

@@ -94,7 +94,7 @@ def test_no_analysis_holds_a_matrix_of_levels_by_levels(contrasts):
     tracemalloc.start()
     fit = lf.lm(MODELS["all at once"][0], frame, weights="w", contrasts=contrasts)
     for other in fit, fit.robust("HC3"), fit.robust(cluster="id"):
-        repr(other.summary()), other.anova(type=2), other.emmeans("h"), other.estimate("h1")
+        repr(other.summary()), other.anova(type=2), other.anova(type=3), other.emmeans("h"), other.estimate("h1")
         other.predict(frame.query("w > 0"), interval="confidence")
     fit.anova(), fit.drop1(), fit.cooks_distance(), fit.diagnostics(), fit.vif()
     peak = tracemalloc.get_traced_memory()[1]
