@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from linfit._analysis.means.comparisons import Report, Result
+from linfit._analysis.means.contrasts import Contrasts
 from linfit._analysis.means.families import Adjust, Alternative
 from linfit._analysis.means.lookup import LevelTable
 from linfit._analysis.means.marginal import Request, Weights, marginal_means
@@ -120,8 +121,11 @@ class MeansTable(LevelTable):
         >>> means.contrast({"c - rest": [-0.5, -0.5, 1]})["estimate"].round(3).tolist()
         [7.417]
         """
-        report = self._report
-        result, procedure = report.compared(method, interaction, ref, scores, adjust, alternative, level)
+        report, means = self._report, self._report.means
+        factors = [margin.name for margin in means.margins[: len(means.margins) - means.by]]
+        chosen = Contrasts.of(factors, method, interaction, ref, scores)
+        procedure = chosen.procedure(adjust, alternative, report.level if level is None else level)
+        result = report.compared(chosen, procedure)
         table = ComparisonTable.by_level(result.columns, result.margins, _style(result))
         return table.carrying(_interval=procedure.interval_text)
 

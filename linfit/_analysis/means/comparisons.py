@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit._analysis.means import contrasts
-from linfit._analysis.means.families import Alternative, Procedure, Tested
+from linfit._analysis.means.contrasts import Contrasts, all_pairs, differences
+from linfit._analysis.means.families import Family, Procedure, sum_to_zero
 from linfit._analysis.means.letters import letters
 from linfit._analysis.means.marginal import Margin, Means
 from linfit._analysis.means.response import ResponseScale, response_node
@@ -14,14 +14,6 @@ from linfit._errors import LinfitError
 from linfit._formula.tree import Name
 from linfit._inference.estimates import margins as half_widths
 from linfit._linalg.arrays import Array
-
-_DEFAULT_ADJUST = {
-    "pairwise": "tukey",
-    "revpairwise": "tukey",
-    "trt.vs.ctrl": "dunnett",
-    "consec": "dunnett",
-    "eff": "fdr",
-}
 
 
 class Result(NamedTuple):
@@ -75,99 +67,52 @@ class Report:
         notes = (*means.notes, *self._scale_notes(True), f"Confidence level used: {self.level:g}", *found.notes)
         return Result(columns, means.margins, means.by, notes)
 
-    def compared(
-        self,
-        method: Any,
-        interaction: Any,
-        ref: Any,
-        scores: Any,
-        adjust: Any,
-        alternative: Alternative,
-        level: float | None,
-    ) -> tuple[Result, Procedure]:
+    def compared(self, chosen: Contrasts, procedure: Procedure) -> Result:
         means, split = self.means, len(self.means.margins) - self.means.by
-        own, groups = means.margins[:split], means.margins[split:]
-        crossed = interaction is not None and interaction is not False
-        methods = contrasts.interaction_methods([m.name for m in own], method, interaction) if crossed else [method]
-        kinds = list(map(contrasts.kind_of, methods))
-        adjust = _checked_adjust(kinds, crossed, adjust, ref, scores)
-        procedure = Procedure.of(adjust, alternative, self.level if level is None else level)
-        if "tukey" in (procedure.adjust, procedure.replaced) and kinds not in (["pairwise"], ["revpairwise"]):
-            raise LinfitError(
-                "Tukey's adjustment is for all pairs. Use adjust='dunnett', which is exact for any contrasts."
-            )
-
-        families, tested, firsts = [], [], []
-        for rows in means.families():
-            members = [margin.take(rows) for margin in own]
-            if crossed:
-                weights = contrasts.interaction_weights(members, methods, ref, scores)
-            else:
-                weights = contrasts.weights_of(members, method, ref, scores)
-            if count := weights.matrix.shape[0]:
-                families.append(weights)
-                tested.append(procedure.test(means, rows, weights.matrix))
-                firsts += [rows[0]] * count
-        if not tested:
+        found = [(rows, chosen.among([margin.take(rows) for margin in means.margins[:split]])) for rows in means.families()]
+        if not (found := [(rows, weights) for rows, weights in found if weights.matrix.shape[0]]):
             raise LinfitError("there is only one mean, so there is nothing to compare")
-        found = Tested(*np.concatenate(tested, axis=1))
-        names = [f"{margin.name}_{kind}" for margin, kind in zip(own, kinds, strict=True)] if crossed else ["contrast"]
-        labels = [[text for family in families for text in family.labels[i]] for i in range(len(names))]
+        tested = procedure.test(means, [Family(rows, weights.matrix) for rows, weights in found])
+        labels = [[text for _, weights in found for text in weights.labels[i]] for i in range(len(chosen.kinds))]
 
-        name, shown = "estimate", found[:2] + found[3:5]
+        name, shown = "estimate", (tested.estimate, tested.errors, tested.lower, tested.upper)
+        notes = [*means.notes, *dict.fromkeys(note for _, weights in found for note in weights.notes)]
         ratios = None if self.scale is None else self.scale.ratios
-        if back := ratios is not None and all(_sum_to_zero(family.matrix) for family in families):
-            assert ratios is not None
+        if ratios is not None and all(sum_to_zero(weights.matrix, 1e-9) for _, weights in found):
             name, shown = ratios[0], ratios[1].back(*shown)
-            labels = [
-                level if kind == "custom" else list(map(_as_ratio, level))
-                for level, kind in zip(labels, kinds, strict=True)
-            ]
-        columns = {name: shown[0], "SE": shown[1], "df": found.df, "lower.CL": shown[2], "upper.CL": shown[3]}
-        columns |= {"t.ratio": found.t, "p.value": found.p}
-        notes = [*means.notes, *dict.fromkeys(note for family in families for note in family.notes)]
-        notes += (
-            [f"Tests are performed on the scale of {means.fit.response_text}."] if back else self._scale_notes(False)
-        )
-        notes += [
-            *procedure.notes,
-            *means.fit.covariance.notes(bool((np.isnan(found.errors) > np.isnan(found.estimate)).any())),
-        ]
-        margins = [Margin(name, level, None, np.arange(len(level))) for name, level in zip(names, labels, strict=True)]
-        margins += [margin.take(np.array(firsts)) for margin in groups]
-        return Result(columns, margins, means.by, tuple(notes)), procedure
+            for own, kind in zip(labels, chosen.kinds, strict=True):
+                own[:] = own if kind == "custom" else map(_as_ratio, own)
+            notes.append(f"Tests are performed on the scale of {means.fit.response_text}.")
+        else:
+            notes += self._scale_notes(False)
+        unknown = np.isnan(tested.errors) > np.isnan(tested.estimate)
+        notes += [*procedure.notes, *means.fit.covariance.notes(bool(unknown.any()))]
+
+        columns = {name: shown[0], "SE": shown[1], "df": tested.df, "lower.CL": shown[2], "upper.CL": shown[3]}
+        columns |= {"t.ratio": tested.t, "p.value": tested.p}
+        margins = [Margin(name, own, None, np.arange(len(own))) for name, own in zip(chosen.names, labels, strict=True)]
+        # A contrast has the `by` levels of its family's first mean.
+        firsts = np.repeat([rows[0] for rows, _ in found], [weights.matrix.shape[0] for _, weights in found])
+        margins += [margin.take(firsts) for margin in means.margins[split:]]
+        return Result(columns, margins, means.by, tuple(notes))
 
     def lettered(self, adjust: Any, alpha: float) -> Result:
         table, means, procedure = self.table(), self.means, Procedure.of(adjust, "two-sided", 1 - alpha)
-        estimates = next(iter(table.columns.values()))
-        groups = np.full(len(estimates), "", object)
-        for rows in means.families():
-            first, second = contrasts.all_pairs(len(rows))
+        estimates, errors = table.columns[self.column], table.columns["SE"]
+        pairs = [(rows, *all_pairs(len(rows))) for rows in means.families()]
+        families = [Family(rows, differences(first, second, len(rows))) for rows, first, second in pairs if len(first)]
+        significant = procedure.test(means, families).p < alpha if families else np.empty(0, bool)
+        groups, stop = np.full(len(estimates), "", object), 0
+        for rows, first, second in pairs:
             differ = np.zeros((len(rows), len(rows)), bool)
-            if len(first):
-                p = procedure.test(means, rows, contrasts.differences(first, second, len(rows))).p
-                differ[first, second] = differ[second, first] = p < alpha
-            # A mean with no standard error was not tested, and so gets no letter.
-            known = np.flatnonzero(~np.isnan(table.columns["SE"][rows]))
+            differ[first, second] = differ[second, first] = significant[stop : (stop := stop + len(first))]
+            # A mean with no standard error gets no letter.
+            known = np.flatnonzero(~np.isnan(errors[rows]))
             order = known[estimates[rows[known]].argsort(kind="stable")]
             groups[rows[order]] = letters(differ[np.ix_(order, order)])
-        meaning = f"Means that share a letter were not shown to differ at the level {alpha:g}. They need not be equal."
-        return table._replace(
-            columns=table.columns | {"group": groups}, notes=(*table.notes, *procedure.test_notes, meaning)
-        )
-
-
-def _checked_adjust(kinds: list[str], crossed: bool, adjust: Any, ref: Any, scores: Any) -> Any:
-    if ref is not None and "trt.vs.ctrl" not in kinds:
-        raise LinfitError("ref only applies to method='trt.vs.ctrl'")
-    if scores is not None and "poly" not in kinds:
-        raise LinfitError("scores only applies to method='poly'")
-    return adjust if adjust is not None else "none" if crossed else _DEFAULT_ADJUST.get(kinds[0], "none")
-
-
-def _sum_to_zero(weights: Any) -> bool:
-    ones: Array = np.ones(weights.shape[1])
-    return bool((np.abs(weights @ ones) <= 1e-9 * (abs(weights) @ ones)).all())
+        meaning = f"Means that share a letter were not shown to differ at the level {alpha:g}."
+        notes = *table.notes, *procedure.test_notes, meaning
+        return table._replace(columns=table.columns | {"group": groups}, notes=notes)
 
 
 def _as_ratio(label: str) -> str:

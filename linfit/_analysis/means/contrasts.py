@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from itertools import product
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from linfit._analysis.means.families import Alternative, Procedure
 from linfit._analysis.means.marginal import Margin
 from linfit._analysis.means.predictors import level_named
 from linfit._data.values import label
@@ -23,7 +25,8 @@ _MOST_WEIGHTS = 25_000_000
 _DEGREES = ["linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"]
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?")
 _SYNONYMS = {"dunnett": "trt.vs.ctrl", "control": "trt.vs.ctrl", "polynomial": "poly"}
-METHODS = "pairwise", "revpairwise", "trt.vs.ctrl", "consec", "eff", "poly"
+# The methods, each with its usual adjustment.
+_METHODS = {"pairwise": "tukey", "revpairwise": "tukey", "trt.vs.ctrl": "dunnett", "consec": "dunnett", "eff": "fdr", "poly": "none"}
 
 
 class Weights(NamedTuple):
@@ -34,11 +37,52 @@ class Weights(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def kind_of(method: Any) -> str:
+@dataclass(frozen=True, eq=False)
+class Contrasts:
+    """The user's choice, for any family: one method or, if they are `crossed`, one for each factor."""
+
+    methods: list[Any]
+    names: list[str]  # Of the levels of the table's index that label them.
+    crossed: bool
+    ref: Any
+    scores: Any
+
+    @classmethod
+    def of(cls, factors: list[str], method: Any, interaction: Any, ref: Any, scores: Any) -> "Contrasts":
+        crossed = interaction is not None and interaction is not False
+        methods = _interaction_methods(factors, method, interaction) if crossed else [method]
+        kinds = list(map(_kind_of, methods))
+        if ref is not None and "trt.vs.ctrl" not in kinds:
+            raise LinfitError("ref only applies to method='trt.vs.ctrl'")
+        if scores is not None and "poly" not in kinds:
+            raise LinfitError("scores only applies to method='poly'")
+        names = list(map("{}_{}".format, factors, kinds)) if crossed else ["contrast"]
+        return cls(methods, names, crossed, ref, scores)
+
+    @property
+    def kinds(self) -> list[str]:
+        return list(map(_kind_of, self.methods))
+
+    def procedure(self, adjust: Any, alternative: Alternative, level: float) -> Procedure:
+        usual = "none" if self.crossed else _METHODS.get(self.kinds[0], "none")
+        procedure = Procedure.of(usual if adjust is None else adjust, alternative, level)
+        if "tukey" in (procedure.adjust, procedure.replaced) and self.kinds not in (["pairwise"], ["revpairwise"]):
+            raise LinfitError(
+                "Tukey's adjustment is for all pairs. Use adjust='dunnett', which is exact for any contrasts."
+            )
+        return procedure
+
+    def among(self, margins: Sequence[Margin]) -> Weights:
+        if self.crossed:
+            return _interaction_weights(margins, self.methods, self.ref, self.scores)
+        return _weights_of(margins, self.methods[0], self.ref, self.scores)
+
+
+def _kind_of(method: Any) -> str:
     if not isinstance(method, str):
         return "custom"
     kind = _SYNONYMS.get(method, method)
-    check_choice("method", kind, METHODS)
+    check_choice("method", kind, _METHODS)
     return kind
 
 
@@ -47,10 +91,10 @@ def _name(margin: Margin, level: str) -> str:
     return margin.name + level if _NUMBER.fullmatch(level) else level
 
 
-def weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -> Weights:
+def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -> Weights:
     """Among the rows of `margins`, taken as the levels of one factor."""
     parts = [[_name(margin, label(margin.labels[i])) for i in margin.places.tolist()] for margin in margins]
-    names, kind = list(map(" ".join, zip(*parts, strict=True))), kind_of(method)
+    names, kind = list(map(" ".join, zip(*parts, strict=True))), _kind_of(method)
     count = len(names)
     if kind == "poly":
         degrees = _DEGREES[: count - 1]
@@ -153,7 +197,7 @@ def _orthonormal_polynomials(scores: Any, count: int, degrees: int) -> Array:
     return rows[1:]
 
 
-def interaction_methods(names: list[str], method: Any, interaction: Any) -> list[Any]:
+def _interaction_methods(names: list[str], method: Any, interaction: Any) -> list[Any]:
     """A method for each of the factors `names`."""
     if interaction is True or isinstance(interaction, str):
         return [method if interaction is True else interaction] * len(names)
@@ -166,7 +210,7 @@ def interaction_methods(names: list[str], method: Any, interaction: Any) -> list
     )
 
 
-def interaction_weights(margins: Sequence[Margin], methods: list[Any], ref: Any, scores: Any) -> Weights:
+def _interaction_weights(margins: Sequence[Margin], methods: list[Any], ref: Any, scores: Any) -> Weights:
     """The products of a contrast of each factor, with the first's varying fastest, as the means' levels do."""
     alone = [margin._replace(places=np.unique(margin.places)) for margin in margins]
     if prod(len(margin.places) for margin in alone) != len(margins[0].places):
@@ -179,8 +223,8 @@ def interaction_weights(margins: Sequence[Margin], methods: list[Any], ref: Any,
         return option.get(margin.name) if isinstance(option, Mapping) else option
 
     parts = [
-        weights_of(
-            [margin], method, own(ref, margin) if kind_of(method) == "trt.vs.ctrl" else None, own(scores, margin)
+        _weights_of(
+            [margin], method, own(ref, margin) if _kind_of(method) == "trt.vs.ctrl" else None, own(scores, margin)
         )
         for margin, method in zip(alone, methods, strict=True)
     ]

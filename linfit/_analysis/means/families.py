@@ -1,12 +1,13 @@
 """Tests and intervals for one family of contrasts, adjusted for its size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import scipy
 
-from linfit._analysis.means.functions import cleaned, scaled
+from linfit._analysis.means.functions import assembled, cleaned, scaled
 from linfit._analysis.means.marginal import Means
 from linfit._errors import LinfitError, check_between, check_choice
 from linfit._inference.cells import check_cells
@@ -19,6 +20,13 @@ Adjust = Literal["tukey", "dunnett", "holm", "bonferroni", "sidak", "fdr", "sche
 Alternative = Literal["two-sided", "greater", "less"]
 _SYNONYMS = {"mvt": "dunnett", "bh": "fdr"}
 _MOST_CORRELATED = 1000
+
+
+class Family(NamedTuple):
+    """Contrasts among some rows of the means."""
+
+    rows: Array
+    weights: Matrix
 
 
 class Tested(NamedTuple):
@@ -78,35 +86,52 @@ class Procedure:
         adjusted = "" if self.adjust == "none" else f", adjusted by the {self.interval_adjust} method"
         return [f"Confidence level used: {self.level:g}{adjusted}", *self.test_notes]
 
-    def test(self, means: Means, rows: Array, weights: Matrix) -> Tested:
-        """The contrasts `weights` among some rows of the means."""
-        functions, rounding = _combined(weights, means.functions[rows])
+    def test(self, means: Means, families: Sequence[Family]) -> Tested:
+        """All the families' contrasts are estimated at once, and then adjusted family by family."""
+        weights = _side_by_side(families, len(means.offsets))
+        functions, rounding = _combined(weights, means.functions)
         found = infer(means.fit, functions, scaled(rounding, means.amplification))
-        values, errors, df = found.values + weights @ means.offsets[rows], found.errors, found.df
+        values, errors = found.values + weights @ means.offsets, found.errors
         t = divide(values, errors)
         extreme = np.abs(t) if self.sides == 2 else t if self.alternative == "greater" else -t
-        p = self.sides * scipy.special.stdtr(df, -extreme)
-        known, alpha, critical = ~np.isnan(p), 1 - self.level, np.full(len(p), np.nan)
-        count = int(np.count_nonzero(known))
-        if self.adjust == "scheffe":
-            rank = max(_rank(functions), 1)
-            p, critical = f_tail(t**2 / rank, rank, df), np.sqrt(rank * scipy.special.fdtri(rank, df, self.level))
-        elif self.adjust in ("tukey", "dunnett") and count > 1:
-            involved = int(np.count_nonzero(abs(weights).T @ known))
-            largest = tukey(involved) if self.adjust == "tukey" else self._dunnett(found.take(np.flatnonzero(known)))
-            p[known], critical[known] = largest.tail(extreme[known], df[known]), largest.critical(alpha, df[known])
-        else:
-            if self.adjust != "none" and count > 1:
-                p = adjusted_p_values(p, self.adjust)
-                alpha = -np.expm1(np.log1p(-alpha) / count) if self.adjust == "sidak" else alpha / count
-            distinct, which = np.unique(df, return_inverse=True)
-            critical = -scipy.special.stdtrit(distinct, alpha / self.sides)[which]
-        margins = np.where(errors == 0, 0, critical * errors)
-        unbounded = margins * 0 + np.inf
+        p, critical = self._adjusted(families, functions, found, extreme)
+        margins = critical * errors
+        unbounded = margins * 0 + np.inf  # It is NaN where they are.
         lower = values - (unbounded if self.alternative == "less" else margins)
-        return Tested(
-            values, errors, df, lower, values + (unbounded if self.alternative == "greater" else margins), t, p
-        )
+        upper = values + (unbounded if self.alternative == "greater" else margins)
+        return Tested(values, errors, found.df, lower, upper, t, p)
+
+    def _adjusted(self, families: Sequence[Family], functions: Matrix, found: Estimates, t: Array) -> tuple[Array, Array]:
+        """The p-values, and the critical values of t. A family's size is the number of its tests that can be made."""
+        df, alpha = found.df, 1 - self.level
+        p = self.sides * scipy.special.stdtr(df, -t)
+        alphas, ranks, ranges = np.full(len(t), alpha), np.ones(len(t)), np.zeros(len(t), int)
+        joint: list[tuple[Array, LargestT]] = []
+        stop = 0
+        for family in families if self.adjust != "none" else ():
+            own = np.arange(stop, stop := stop + family.weights.shape[0])
+            tested = ~np.isnan(p[own])
+            known = own[tested]
+            if self.adjust == "scheffe":
+                ranks[own] = max(_rank(functions[own]), 1)
+            elif len(known) < 2:
+                continue
+            elif self.adjust == "tukey":
+                ranges[known] = np.count_nonzero(abs(family.weights).T @ tested)
+            elif self.adjust == "dunnett":
+                joint.append((known, self._dunnett(found.take(known))))
+            else:
+                p[own] = adjusted_p_values(p[own], self.adjust)
+                alphas[own] = -np.expm1(np.log1p(-alpha) / len(known)) if self.adjust == "sidak" else alpha / len(known)
+        if self.adjust == "scheffe":
+            return f_tail(t**2 / ranks, ranks, df), np.sqrt(ranks * scipy.special.fdtri(ranks, df, self.level))
+        # A quantile is slow, and few of them differ.
+        distinct, which = np.unique([df, alphas], axis=1, return_inverse=True) if len(t) > 64 else ((df, alphas), None)
+        critical = -scipy.special.stdtrit(distinct[0], distinct[1] / self.sides)[which].ravel()
+        joint += [(np.flatnonzero(ranges == count), tukey(count)) for count in set(ranges.tolist()) - {0}]
+        for known, largest in joint:
+            p[known], critical[known] = largest.tail(t[known], df[known]), largest.critical(alpha, df[known])
+        return p, critical
 
     def _dunnett(self, found: Estimates) -> LargestT:
         if len(found) > _MOST_CORRELATED:
@@ -117,9 +142,24 @@ class Procedure:
         return dunnett(covariance / np.outer(errors, errors), self.sides)
 
 
+def _side_by_side(families: Sequence[Family], count: int) -> Matrix:
+    """The families' weights, on all `count` means."""
+    if len(families) == 1 and len(families[0].rows) == count:
+        return families[0].weights
+    rows, columns, values, start = [], [], [], 0
+    for family in families:
+        row, column = family.weights.nonzero()
+        rows.append(start + row)
+        columns.append(family.rows[column])
+        values.append(family.weights[row, column])
+        start += family.weights.shape[0]
+    entries = np.concatenate(rows), np.concatenate(columns), np.concatenate(values)
+    return assembled(*entries, start, None, count)
+
+
 def _combined(weights: Matrix, means: Matrix) -> tuple[Matrix, Matrix]:
     """weights · means, and its rounding."""
-    if means.shape[1] > WIDE and not np.abs(weights @ np.ones(means.shape[0])).any():
+    if means.shape[1] > WIDE and sum_to_zero(weights, 64 * EPS):
         # What all the means share cancels. For means of a small factor, that is the whole of a large one.
         differs = abs(means - means[np.zeros(means.shape[0], int)]).sum(axis=0) > 0
         means = scipy.sparse.csr_array(means * differs)
@@ -128,6 +168,11 @@ def _combined(weights: Matrix, means: Matrix) -> tuple[Matrix, Matrix]:
     elif not isinstance(means, np.ndarray):
         weights = scipy.sparse.csr_array(weights)
     return cleaned(weights @ means, 16 * EPS * (abs(weights) @ abs(means)))
+
+
+def sum_to_zero(weights: Matrix, tolerance: float) -> bool:
+    ones = np.ones(weights.shape[1])
+    return bool((np.abs(weights @ ones) <= tolerance * (abs(weights) @ ones)).all())
 
 
 def _rank(functions: Matrix) -> int:

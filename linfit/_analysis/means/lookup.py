@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from linfit._analysis.means.marginal import Margin, index_of
@@ -48,7 +49,10 @@ class LevelTable(Table):
     @classmethod
     def by_level(cls, columns: dict[str, Any], margins: Sequence[Margin], style: Style) -> Self:
         by_value = {margin.name: margin.by_value for margin in margins}
-        return cls.of(columns, index_of(margins), style).carrying(_by_value=by_value)
+        if any(column.dtype == object for column in columns.values()):
+            return cls.of(columns, index_of(margins), style).carrying(_by_value=by_value)
+        data = np.column_stack(list(columns.values()))  # pandas takes one array several times as quickly.
+        return cls.of(data, index_of(margins), style, list(columns)).carrying(_by_value=by_value)
 
     def _finding_values(self, indexer: Any) -> Any:
         return _ByValue(indexer, [self._by_value.get(name) for name in self.index.names])

@@ -1,6 +1,6 @@
 """Estimated marginal means, and marginal trends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal, NamedTuple
@@ -199,68 +199,76 @@ def _read(request: Request, name: str) -> Value:
     return found
 
 
+class _Rows(NamedTuple):
+    """Means, each of which is an average over some points."""
+
+    functions: Matrix
+    offsets: Array
+    counts: Array  # Of the points.
+    places: Array  # For each of the table's axes, each mean's place on it.
+
+    @classmethod
+    def merged(cls, parts: list["_Rows"]) -> "_Rows":
+        """Average the rows that have the same places, and sort them with the first axis varying fastest."""
+        if len(parts) == 1:
+            return parts[0]
+        counts = np.concatenate([part.counts for part in parts])
+        places = np.concatenate([part.places for part in parts], axis=1)
+        distinct, which = np.unique(places[::-1], axis=1, return_inverse=True)
+        which = which.ravel()
+        totals = np.bincount(which, counts)
+        average = scipy.sparse.csr_array((counts / totals[which], (which, np.arange(len(which)))))
+        functions, offsets = stacked([part.functions for part in parts]), np.concatenate([part.offsets for part in parts])
+        return cls(average @ functions, average @ offsets, totals, distinct[::-1])
+
+
 def marginal_means(request: Request, var: str | None = None) -> Means:
     """The means or, with `var`, their derivatives by that column."""
-    grid, axes = request.grid, request.axes
-    if var is not None and (
-        var not in request.predictors.covariates or grid.totals.sums.get(var, np.empty(0)).size != 2
-    ):
-        choices = [name for name in request.predictors.covariates if name in grid.totals.sums and name != var]
-        raise LinfitError(
-            f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}"
-        )
-    for axis in [*axes, *request.values, *request.chosen] if var is None else [var]:
+    grid = request.grid
+    if var is not None:
+        _check_var(request.predictors, var)
+    for axis in [*request.axes, *request.values, *request.chosen] if var is None else [var]:
         request.predictors.check_not_absorbed(axis)
-    # The points are all combinations of the covariates' values.
+    # The points are all combinations of the covariates' values. `places` has each point's place among those of each.
     shape = [len(values) for values in request.values.values()]
     check_cells(size := prod(shape))
     places = dict(zip(request.values, np.indices(shape).reshape(len(shape), size), strict=True))
     covariates = Covariates(grid, {name: _read(request, name).take(own) for name, own in places.items()}, size)
     products, offsets = covariates.products() if var is None else covariates.derivatives(var)
-
-    # A part is some points that are averaged: they have one grid, and the same values on the table's axes.
-    shown = [axis for axis in axes if isinstance(axis, str)]
-    on_axes = (
-        np.ravel_multi_index([places[name] for name in shown], [len(request.values[name]) for name in shown])
-        if shown
-        else np.zeros(size, int)
-    )
-    functions, sums, keys = [], [], []
-    for own, points in request.split(covariates):
-        cells = own.cells(request.targets)
-        shares, levels = own.shares(cells), {v: grid.places(cells, v) for v in request.targets}
-        points = points[on_axes[points].argsort(kind="stable")]
-        for part in np.split(points, np.flatnonzero(np.diff(on_axes[points])) + 1):
-            functions.append(scaled(shares, products[part].mean(axis=0)[grid.piece_of_column]))
-            sums.append(np.tile([offsets[part].mean(), len(part)], (len(cells), 1)))
-            key = [levels[a] if isinstance(a, int) else np.full(len(cells), places[a][part[0]]) for a in axes]
-            keys.append(np.array(key) if key else np.zeros((1, 1), int))
-    matrix, (offsets, counts), rows = stacked(functions), np.concatenate(sums).T, np.concatenate(keys, axis=1)
-    if not len(offsets):
-        raise LinfitError("the levels in at= do not occur together, since one factor is nested in another")
-    if len(functions) > 1:
-        matrix, offsets, rows = _merged(matrix, offsets, counts, rows)
-    margins = [_margin(request, axis, own) for axis, own in zip(axes, rows, strict=False)]
-    margins = margins or [Margin("1", ["overall"], {}, rows[0])]
     amplification = covariates.amplification() if var is None else np.ones(products.shape[1])
-    return Means(
-        grid.fit,
-        matrix,
-        amplification[grid.piece_of_column],
-        offsets,
-        margins,
-        request.by,
-        request.notes(covariates, var),
-    )
+
+    if not (parts := list(_parts(request, covariates, places, products, offsets))):
+        raise LinfitError("the levels in at= do not occur together, since one factor is nested in another")
+    rows = _Rows.merged(parts)
+    margins = [_margin(request, axis, own) for axis, own in zip(request.axes, rows.places, strict=False)]
+    margins = margins or [Margin("1", ["overall"], {}, rows.places[0])]
+    notes = request.notes(covariates, var)
+    return Means(grid.fit, rows.functions, amplification[grid.piece_of_column], rows.offsets, margins, request.by, notes)
 
 
-def _merged(functions: Matrix, offsets: Array, counts: Array, keys: Array) -> tuple[Matrix, Array, Array]:
-    """Average the rows that have the same key, by their counts of points, and sort them with the first axis fastest."""
-    distinct, which = np.unique(keys[::-1], axis=1, return_inverse=True)
-    which = which.ravel()
-    weights = counts / np.bincount(which, counts)[which]
-    average = scipy.sparse.csr_array((weights, (which, np.arange(len(which)))))
-    return average @ functions, average @ offsets, distinct[::-1]
+def _check_var(predictors: Predictors, var: str) -> None:
+    sums = predictors.grid.totals.sums
+    choices = [name for name in predictors.covariates if name in sums and sums[name].size == 2]
+    if var not in choices:
+        raise LinfitError(f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}")
+
+
+def _parts(
+    request: Request, covariates: Covariates, places: dict[str, Array], products: Array, offsets: Array
+) -> Iterator[_Rows]:
+    """The means for each set of points that have one grid, and the same values on the table's axes."""
+    on_axes = np.zeros(covariates.size, int)
+    for name in places.keys() & request.axes:
+        on_axes = on_axes * len(request.values[name]) + places[name]
+    for grid, points in request.split(covariates):
+        if not len(cells := grid.cells(request.targets)):
+            continue
+        shares, levels = grid.shares(cells), {v: request.grid.places(cells, v) for v in request.targets}
+        points, ones = points[on_axes[points].argsort(kind="stable")], np.ones(len(cells), int)
+        for some in np.split(points, np.flatnonzero(np.diff(on_axes[points])) + 1):
+            functions = scaled(shares, products[some].mean(axis=0)[request.grid.piece_of_column])
+            own = [levels[axis] if isinstance(axis, int) else places[axis][some[0]] * ones for axis in request.axes]
+            yield _Rows(functions, offsets[some].mean() * ones, len(some) * ones, np.array(own or [0 * ones]))
 
 
 def _margin(request: Request, axis: Axis, places: Array) -> Margin:
