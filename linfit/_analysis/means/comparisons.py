@@ -13,7 +13,6 @@ from linfit._analysis.means.response import ResponseScale, response_node
 from linfit._errors import LinfitError
 from linfit._formula.tree import Name
 from linfit._inference.estimates import margins as half_widths
-from linfit._linalg.arrays import Array
 
 
 class Result(NamedTuple):
@@ -69,7 +68,9 @@ class Report:
 
     def compared(self, chosen: Contrasts, procedure: Procedure) -> Result:
         means, split = self.means, len(self.means.margins) - self.means.by
-        found = [(rows, chosen.among([margin.take(rows) for margin in means.margins[:split]])) for rows in means.families()]
+        found = [
+            (rows, chosen.among([margin.take(rows) for margin in means.margins[:split]])) for rows in means.families()
+        ]
         if not (found := [(rows, weights) for rows, weights in found if weights.matrix.shape[0]]):
             raise LinfitError("there is only one mean, so there is nothing to compare")
         tested = procedure.test(means, [Family(rows, weights.matrix) for rows, weights in found])

@@ -26,7 +26,14 @@ _DEGREES = ["linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"]
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?")
 _SYNONYMS = {"dunnett": "trt.vs.ctrl", "control": "trt.vs.ctrl", "polynomial": "poly"}
 # The methods, each with its usual adjustment.
-_METHODS = {"pairwise": "tukey", "revpairwise": "tukey", "trt.vs.ctrl": "dunnett", "consec": "dunnett", "eff": "fdr", "poly": "none"}
+_METHODS = {
+    "pairwise": "tukey",
+    "revpairwise": "tukey",
+    "trt.vs.ctrl": "dunnett",
+    "consec": "dunnett",
+    "eff": "fdr",
+    "poly": "none",
+}
 
 
 class Weights(NamedTuple):

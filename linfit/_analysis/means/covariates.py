@@ -11,8 +11,16 @@ from linfit._data.values import Value
 from linfit._design.grid_totals import OFFSET, offsets_of
 from linfit._design.layout import Number, Piece
 from linfit._errors import LinfitError
-from linfit._formula.tree import Node
+from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
+from linfit._variables.functions.factors import CONVERSIONS
+
+
+def takes_levels(node: Node, name: str) -> bool:
+    """Whether the expression takes the column's values as levels, as factor(x) and i(x, z) do."""
+    calls = [part for part in node.walk() if isinstance(part, Call) and part.function in (*CONVERSIONS, "i")]
+    arguments = [child for call in calls for child in call.children[: None if call.function == "interaction" else 1]]
+    return any(isinstance(argument, Name) and argument.name == name for argument in arguments)
 
 
 class Covariates:
@@ -41,6 +49,9 @@ class Covariates:
         return values[:, None].repeat(self.size, axis=1)
 
     def points(self, node: Node) -> Points:
+        for name in self.columns_of(node) if node.key in self.grid.totals.made else ():
+            if name not in self.given and takes_levels(node, name):
+                raise LinfitError(f"{node.label!r} takes {name!r} as levels, which have no mean. Give one in at=.")
         return Points(self.design, {name: self._column(name) for name in self.columns_of(node)}, self.size)
 
     def is_made_from_levels(self, node: Node) -> bool:

@@ -101,7 +101,9 @@ class Procedure:
         upper = values + (unbounded if self.alternative == "greater" else margins)
         return Tested(values, errors, found.df, lower, upper, t, p)
 
-    def _adjusted(self, families: Sequence[Family], functions: Matrix, found: Estimates, t: Array) -> tuple[Array, Array]:
+    def _adjusted(
+        self, families: Sequence[Family], functions: Matrix, found: Estimates, t: Array
+    ) -> tuple[Array, Array]:
         """The p-values, and the critical values of t. A family's size is the number of its tests that can be made."""
         df, alpha = found.df, 1 - self.level
         p = self.sides * scipy.special.stdtr(df, -t)

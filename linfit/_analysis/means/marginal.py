@@ -218,7 +218,10 @@ class _Rows(NamedTuple):
         which = which.ravel()
         totals = np.bincount(which, counts)
         average = scipy.sparse.csr_array((counts / totals[which], (which, np.arange(len(which)))))
-        functions, offsets = stacked([part.functions for part in parts]), np.concatenate([part.offsets for part in parts])
+        functions, offsets = (
+            stacked([part.functions for part in parts]),
+            np.concatenate([part.offsets for part in parts]),
+        )
         return cls(average @ functions, average @ offsets, totals, distinct[::-1])
 
 
@@ -243,14 +246,18 @@ def marginal_means(request: Request, var: str | None = None) -> Means:
     margins = [_margin(request, axis, own) for axis, own in zip(request.axes, rows.places, strict=False)]
     margins = margins or [Margin("1", ["overall"], {}, rows.places[0])]
     notes = request.notes(covariates, var)
-    return Means(grid.fit, rows.functions, amplification[grid.piece_of_column], rows.offsets, margins, request.by, notes)
+    return Means(
+        grid.fit, rows.functions, amplification[grid.piece_of_column], rows.offsets, margins, request.by, notes
+    )
 
 
 def _check_var(predictors: Predictors, var: str) -> None:
     sums = predictors.grid.totals.sums
     choices = [name for name in predictors.covariates if name in sums and sums[name].size == 2]
     if var not in choices:
-        raise LinfitError(f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}")
+        raise LinfitError(
+            f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}"
+        )
 
 
 def _parts(

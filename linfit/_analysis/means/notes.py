@@ -19,6 +19,8 @@ def held_note(values: Mapping[str, Any]) -> list[str]:
             return f"the means of {name}"
         if isinstance(value, float):
             return f"{name} = {value:z.4g}" if abs(value) < 100 else f"{name} = {value:.7g}"
+        if isinstance(value, pd.Timestamp) and value.tz is not None:
+            return f"{name} = {value.tz_convert('UTC').round('s')}"
         return f"{name} = {label(value.round('s') if isinstance(value, pd.Timestamp | pd.Timedelta) else value)}"
 
     parts = [shown(*pair) for pair in list(values.items())[:_MOST_NAMED]]

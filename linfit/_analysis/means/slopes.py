@@ -9,6 +9,7 @@ import pandas as pd
 import scipy
 
 from linfit._analysis.means.contrasts import differences
+from linfit._analysis.means.covariates import takes_levels
 from linfit._analysis.means.functions import assembled, cleaned
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.lookup import LevelTable
@@ -23,12 +24,11 @@ from linfit._design.layout import Piece
 from linfit._display.styles import Style
 from linfit._errors import DataError, LinfitError, check_between, listed, nearest
 from linfit._fit import Fit
-from linfit._formula.tree import Call, Name, Node
+from linfit._formula.tree import Name, Node
 from linfit._inference.cells import check_cells
 from linfit._inference.coefficients import T_COLUMNS
 from linfit._inference.estimates import infer, margins, t_test
 from linfit._linalg.arrays import EPS, NO_COLUMNS, Array, quiet
-from linfit._variables.functions.factors import CONVERSIONS
 from linfit._variables.levels import Levels
 
 # Entries, each with the level that it is for.
@@ -127,7 +127,7 @@ def _effect(predictors: Predictors, x: str) -> Effect:
     nodes = [node for node in (*design.formula.variables, *offsets_of(design)) if x in node.names]
     if x in predictors.factors and len(nodes) <= 1:
         effect = _of_factor(grid, predictors.factors[x])
-    elif x not in grid.totals.sums or any(_takes_levels(node, x) for node in nodes):
+    elif x not in grid.totals.sums or any(takes_levels(node, x) for node in nodes):
         effect = _of_levels(predictors, x)
     else:
         steps = [design.variables[v].node.label for v in grid.sizes if x in predictors.sources[v]]
@@ -140,13 +140,6 @@ def _effect(predictors: Predictors, x: str) -> Effect:
     if len(effect.levels or ()) < 2:
         raise LinfitError(f"{x!r} has only one level in the rows used, so there is nothing to compare")
     return effect
-
-
-def _takes_levels(node: Node, name: str) -> bool:
-    """Whether the expression takes the column's values as levels, as factor(x) and i(x, z) do."""
-    calls = [part for part in node.walk() if isinstance(part, Call) and part.function in (*CONVERSIONS, "i")]
-    arguments = [child for call in calls for child in call.children[: None if call.function == "interaction" else 1]]
-    return any(isinstance(argument, Name) and argument.name == name for argument in arguments)
 
 
 def _variables_of(piece: Piece) -> set[int]:
