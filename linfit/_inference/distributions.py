@@ -16,8 +16,8 @@ _POINTS = np.concatenate([np.arange(0, 12, 0.04), np.arange(12, 37.5, 0.25)])
 # To bound memory: how many statistics are integrated at once, and how many directions are sampled at once.
 _AT_ONCE, _DIRECTIONS = 512, 2048
 _BINS = 1024
-# With more statistics than this, the remainder is sampled more thinly.
-_MANY = 100
+# With more statistics than this, and correlations this near to those of one factor, a thinner sample is enough.
+_MANY, _NEAR = 100, 0.1
 
 
 def noncentral_f(f: float, numerator: int, denominator: int, ncp: float, upper: bool = False) -> float:
@@ -194,7 +194,7 @@ def _remainder(first: Array, second: Array, sides: int) -> tuple[Array, Array]:
         roots.append(vectors * values.clip(0) ** 0.5 @ vectors.T)
     # Bin i stands for the reach (i - _BINS - 0.5) / _BINS, which is never zero. A reach is shared by the two nearest.
     weights, sequence = np.zeros(2 * _BINS + 2), scipy.stats.qmc.Sobol(size, seed=0)
-    count = 1 << (16 if size <= _MANY else 14)
+    count = 1 << (14 if size > _MANY and np.abs(first - second).max() < _NEAR else 16)
     for _ in range(count // _DIRECTIONS):
         normal = scipy.special.ndtri(sequence.random(_DIRECTIONS).clip(1e-12, 1 - 1e-12))
         radii = np.linalg.norm(normal, axis=1)

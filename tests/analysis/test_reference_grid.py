@@ -222,6 +222,8 @@ FORMULAS = [
     "y ~ u * h + g + k + x",
     "y ~ g * (x + I(x^2)) + h + k",
     "y ~ g + h + k + u:x",
+    "y ~ u + h + k + g:x",
+    "y ~ u * h + g:h + k",
     "y ~ 0 + g + h:k + x",
     "y ~ g:h + g:x + k",
     "y ~ g * I(x > 5) + h + k",

@@ -142,20 +142,24 @@ class TypeThree:
         own = self.terms[term]
         factors, numbers = self._parts(own)
         has_child = any(set(parents) & set(factors) for v, parents in self.grid.parents.items() if v not in factors)
-        is_contained = any(set(own) < set(other) for other in self._containing(own[0]))
+        is_contained = any(set(own) < set(other) for other in self.terms if own[0] in other)
         if has_child or is_contained or not all(self.layout.shapes[v].complete for v in factors):
             return None
         atoms = [Atom(numbers, part) for part in subsets(factors)]
         atoms = [atom for atom in atoms if self._owners[atom] == 1 and atom != ((), ())]
         leading = self.powers.leading((v, 0) for v in numbers)
+        # Levels of a child that are compared across parents differ by whatever else the model has for those parents.
+        crossed = {
+            parent
+            for v in factors
+            for parent in self.grid.parents[v]
+            if not self._separates(self.terms, own, v, parent)
+        }
         for piece, other in zip(self.layout.pieces, self.powers.of_pieces, strict=True):
             higher = len(other) > len(leading) and divides(leading, other)
-            if higher and any(set(atom.factors) <= set(piece.factors) for atom in atoms):
+            if higher and (crossed & {*piece.factors} or any({*atom.factors} <= {*piece.factors} for atom in atoms)):
                 return None
         return atoms
-
-    def _containing(self, v: int) -> list[Term]:
-        return [term for term in self.terms if v in term]
 
     def contrasts(self, term: Term, terms: Sequence[Term], by: Term = ()) -> Contrasts:
         """Those of a term among `terms`, within each cell of the factors `by`."""
@@ -179,11 +183,14 @@ class TypeThree:
         for v in along:
             if any(v in parents[other] for other in factors):  # No level of the child occurs with two of the parent's.
                 return means.take(np.empty(0, np.intp))
-            # Levels are compared within a parent, unless the model leaves the parents' differences to them.
             rest = self.grid.with_parents((*without(factors, [v]), *by))
-            within = [parent for parent in parents[v] if self._holds(terms, (*without(term, [v]), parent), v)]
+            within = [parent for parent in parents[v] if self._separates(terms, term, v, parent)]
             means = means.less_first(means.cells.numbers({*rest, *within}, sizes))
         return means
+
+    def _separates(self, terms: Sequence[Term], term: Term, child: int, parent: int) -> bool:
+        """Whether a child's levels are compared only within a parent: another term has the parents' differences."""
+        return self._holds(terms, (*without(term, [child]), parent), child)
 
     def _holds(self, terms: Sequence[Term], wanted: Term, lacking: int) -> bool:
         """Whether a term that lacks one factor has the `wanted` variables, and besides them only factors."""
