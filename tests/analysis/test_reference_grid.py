@@ -150,6 +150,13 @@ def test_type_three_of_powers_is_the_t_test_of_centred_ones(formula, centred):
     assert_allclose(lf.lm(f"y ~ {formula}", frame).anova(type=3)["F value"][:-1], expected)
 
 
+@pytest.mark.parametrize("centred", ["scale(x)", "poly(x, 1)", "I(x - mean(x))", "u"])
+def test_a_centred_covariate_is_held_at_exactly_zero(centred):
+    frame = messy().assign(u=lambda d: d.x - d.x.mean()).fillna(0)
+    pairs = lf.lm(f"y ~ {centred}:g", frame).emmeans("g").pairs()
+    assert (pairs[["estimate", "SE"]] == 0).all(axis=None) and pairs["p.value"].isna().all()
+
+
 def test_type_three_does_not_merge_aliased_variables():
     assert lf.lm("y ~ x + I(2*x) + g", T).anova(type=3)["Df"].tolist() == [0, 0, 1, 9]
 

@@ -25,6 +25,8 @@ class Power:
     --------
     >>> lf.lm("y ~ x", df).power("x", beta=[0, 0.5], sigma=2).df
     (1, 8)
+    >>> lf.lm("y ~ x", df).power("x", beta=[0, 0.5], sigma=2)
+    Power(power=0.5..., ncp=5.15625, df=(1, 8), alpha=0.05, nobs=10)
     """
 
     power: float
@@ -32,6 +34,11 @@ class Power:
     df: tuple[int, int]
     alpha: float
     nobs: int
+
+    def __repr__(self) -> str:
+        return (
+            f"Power(power={self.power:.7g}, ncp={self.ncp:.7g}, df={self.df}, alpha={self.alpha:g}, nobs={self.nobs})"
+        )
 
 
 @quiet

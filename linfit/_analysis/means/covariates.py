@@ -10,10 +10,14 @@ from linfit._analysis.means.points import Points, column_of, in_data_units
 from linfit._data.values import Value
 from linfit._design.grid_totals import OFFSET, offsets_of
 from linfit._design.layout import Number, Piece
+from linfit._design.survey import NumbersSeen
 from linfit._errors import LinfitError
 from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._variables.functions.factors import CONVERSIONS
+
+# A held value under this share of its variable's range is zero.
+_NOISE = 1e-13
 
 
 def takes_levels(node: Node, name: str) -> bool:
@@ -66,8 +70,15 @@ class Covariates:
                 found, self.held[node.label] = self._at_all(means), float(means[0]) if len(means) == 1 else None
             else:
                 found = self.points(node).numbers(node)
-            self._numbers[node.key] = _finite(found, node, "value")
+            self._numbers[node.key] = self._without_noise(_finite(found, node, "value"), node)
         return self._numbers[node.key]
+
+    def _without_noise(self, values: Array, node: Node) -> Array:
+        """scale(x) is zero at the mean of x. Its rounding error would otherwise be estimated, and tested."""
+        seen = self.grid.fit.survey.variables.get(node.label)
+        if not isinstance(seen, NumbersSeen) or self.given.keys() >= set(self.columns_of(node)):
+            return values
+        return np.where(np.abs(values) <= _NOISE * np.subtract(seen.high, seen.low)[:, None], 0.0, values)
 
     def numeric_part(self, piece: Piece) -> list[Number]:
         return [number for number in piece.numbers if number.variable not in self.grid.sizes]
