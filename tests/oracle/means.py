@@ -104,7 +104,9 @@ def dataset_cases(frames):
     def case(name, formula, first, second=None, var=None, factors=(), **more):
         data = decode_frame(frames.get(name, name)).astype(dict.fromkeys(factors, str))
         questions = means_questions(first, second, var) | correlated_questions(first) | more
-        if f"{first} * {second}" in formula:
+        if name in ("ChickWeight", "CO2"):  # These have nested factors, for which emmeans has other tables.
+            questions = {key: questions[key] for key in ("means", "tukey", "eff", "trends")}
+        elif f"{first} * {second}" in formula:
             questions |= crossed_questions(first, second, ["poly", "pairwise"])
         return f"{name}: {formula}", Case(data, formula, questions)
 
@@ -128,6 +130,8 @@ def dataset_cases(frames):
             case("mtcars", "mpg ~ cyl * log(wt) + am", "cyl", "am", "wt", ["cyl", "am"], **{"trends at": at}),
             case("iris", "log(Sepal.Length) ~ Species * poly(Petal.Length, 2)", "Species", var="Petal.Length"),
             case("chickwts", "weight ~ feed", "feed"),
+            case("ChickWeight", "log(weight) ~ Diet * Time + Chick", "Diet", var="Time"),
+            case("CO2", "uptake ~ Type * Treatment + Plant + log(conc)", "Type", "Treatment", "conc", ["Plant"]),
         ]
     )
 
@@ -168,6 +172,11 @@ def random_case(seed):
         questions = {name: questions[name] for name in ("means", "proportional", "both")}
     elif "a * b" in right:
         questions |= crossed_questions("a", "b", ["consec", "revpairwise"])
+    if not empty and not any(mark in right for mark in ("(", "x2")):
+        questions["type 3"] = (
+            lambda fit: fit.anova(type=3).loc[["a", "b"], ["Df", "Pr(>F)"]],
+            "s <- joint_tests(fit); s[match(c('a', 'b'), s[[1]]), c('df1', 'p.value')]",
+        )
     return Case(data, f"{response} ~ {right}", questions, "w" if seed % 4 == 1 else None)
 
 
@@ -177,7 +186,7 @@ def cases(frames):
 
 def _numbers(answer):
     if "error" in answer:
-        return answer["error"]
+        raise RuntimeError(answer["error"])
     return [[float(f"{value:.11g}") for value in row] for row in grid(answer).to_numpy()]
 
 
