@@ -5,7 +5,7 @@ import pytest
 import linfit as lf
 from tests.oracle import core
 from tests.oracle.exchange import assert_close, decode_frame, fit_of, grid, recorded
-from tests.oracle.random_models import verdict
+from tests.oracle.random_models import outcomes
 
 FITS, RANDOM, EXPRESSIONS = map(recorded, ("fits", "random", "expressions"))
 
@@ -32,8 +32,8 @@ def test_a_third_of_at_least_sixty_fits_are_rank_deficient():
 
 @pytest.mark.parametrize("seed", RANDOM["requests"])
 def test_random_model_is_rs_or_a_listed_departure(seed):
-    found = verdict(RANDOM["requests"][seed], RANDOM["answers"][seed])
-    assert found in ("same", "both refuse") or found.startswith("departure")
+    for _, judge in outcomes(RANDOM["requests"][seed], RANDOM["answers"][seed]):
+        assert judge().startswith(("same", "both refuse", "departure", "not compared", "does not apply", "R fails"))
 
 
 @pytest.mark.parametrize("seed", RANDOM["requests"])

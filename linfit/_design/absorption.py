@@ -51,18 +51,14 @@ class Absorption:
         total = sum(vectors.take(own, axis=1) for vectors, own in zip(self._null_vectors, codes, strict=True))
         return np.asarray((np.abs(total) > _DISCONNECTED).any(axis=0))
 
-    @property
-    def has_basis(self) -> bool:
-        return self.absorber.basis_tables is not None
-
     def basis_rows(self, codes: Sequence[Array]) -> Whitened:
         """For rows of weight 1, an orthonormal basis of the dummies: the largest factor's own, and a dense rest."""
-        tables, needed = self.absorber.basis_tables, self.absorber.needed
-        if tables is None:
+        if not self.absorber.has_basis:
             raise LinfitError(
                 "this needs the leverages of the absorbed factors, which are found only when all but the largest "
                 f"have at most {DENSE_LEVELS:,} levels together. HC0 and HC1, clustered or not, do without."
             )
+        tables, needed = self.absorber.basis_tables, self.absorber.needed
         weights, levels = self.absorber.weights[needed[0]], codes[needed[0]]
         entries = 1 / np.sqrt(nonzero(weights.take(levels))), levels, np.arange(len(levels) + 1)
         dense = sum(table.take(codes[f], axis=0) for f, table in zip(needed, tables, strict=True))

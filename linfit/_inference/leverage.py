@@ -34,7 +34,7 @@ def _unweighted_basis(part: FittedBlock) -> Whitened:
 
 
 def has_basis(fit: Fit) -> bool:
-    return fit.design.absorption is None or fit.design.absorption.has_basis
+    return fit.design.absorption is None or fit.design.absorption.absorber.has_basis
 
 
 def on_effects(fit: Fit, functions: Whitened) -> Whitened:

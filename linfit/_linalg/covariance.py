@@ -76,7 +76,9 @@ class Covariance(ABC):
             return functions.products(self.times(functions.mixed(weights[None])))[:, 0]
 
         matrix = scipy.sparse.linalg.LinearOperator((count, count), times, dtype=float)
-        jacobi = scipy.sparse.diags_array(1 / variances)
+        # The matrix is a diagonal, from each function's own level, plus a part of low rank that costs a step a rank.
+        own = self.variances(functions.unshared())
+        jacobi = scipy.sparse.diags_array(1 / np.where(own > 0, own, variances))
         weights, failed = scipy.sparse.linalg.cg(matrix, values, rtol=1e-9, maxiter=_MOST_ITERATIONS, M=jacobi)
         if failed or np.isnan(self.variances(functions.mixed(weights[None]))).any():
             return np.nan

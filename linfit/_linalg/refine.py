@@ -93,7 +93,7 @@ def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float)
 def refine_inverse(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
     """Correct R⁻¹, and so the standard errors, by the Cholesky factor of (BR⁻¹)'BR⁻¹, which should be the identity."""
     inverse = solution.factor.inverse
-    if inverse is None or not _ILL_CONDITIONED < _sensitivities(solution)[1] < 1e-2 / EPS:
+    if inverse is None or not _ILL_CONDITIONED < solution.condition < 1e-2 / EPS:
         return solution
     no_responses = np.zeros((solution.coef.shape[1], len(inverse)))
     correction = cholesky_of(misfit_of(np.concatenate([solution.root, no_responses])).products)

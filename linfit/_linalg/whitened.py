@@ -39,6 +39,15 @@ class Whitened:
         left = None if self.left is None else factors[:, None] * self.left
         return Whitened(factors[:, None] * self.dense, block, left, self.right)
 
+    def unshared(self) -> "Whitened":
+        """With only the block's entries that no other function has."""
+        if self.block is None:
+            return self
+        block = scipy.sparse.csr_array(self.block, copy=True)
+        block.data[np.bincount(block.indices)[block.indices] > 1] = 0
+        block.eliminate_zeros()
+        return Whitened(np.zeros(self.dense.shape), block)
+
     def block_times(self, matrix: Matrix) -> Array:
         product = as_dense(self.block @ matrix)
         return product if self.left is None else np.asarray(product + self.left @ (self.right @ matrix))

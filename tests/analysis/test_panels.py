@@ -110,8 +110,8 @@ def test_weakly_connected_levels_are_solved_exactly():
 
 
 def test_an_iteration_that_does_not_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr("linfit._linalg.absorber._MOST_PRODUCTS", 0)
-    monkeypatch.setattr("linfit._linalg.absorber.MOST_ITERATIONS", 5)
+    monkeypatch.setattr("linfit._linalg.schur._MOST_PRODUCTS", 0)
+    monkeypatch.setattr("linfit._linalg.schur.MOST_ITERATIONS", 5)
     with pytest.raises(lf.LinfitError, match="did not converge"):
         lf.lm("y ~ x | unit + firm", chain())
 

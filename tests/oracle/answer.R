@@ -1,7 +1,7 @@
 # Answers a JSON file of requests: Rscript answer.R requests.json answers.json
 # A request has a frame, the arguments of lm, and `ask`: named R expressions in `fit`, `data` and `new`.
 suppressMessages({ library(jsonlite); library(splines); library(car); library(emmeans); library(sandwich); library(lmtest) })
-options(warn = -1, useFancyQuotes = FALSE, width = 80)
+options(warn = -1, useFancyQuotes = FALSE, width = 80, try.outFile = nullfile())
 invisible(Sys.setlocale("LC_COLLATE", "C"))
 emm_options(msg.interaction = FALSE, msg.nesting = FALSE, cov.keep = character(0))
 

@@ -16,6 +16,12 @@ ASK = {
     "measures": "with(summary(fit), c(sigma, r.squared, adj.r.squared, logLik(fit), AIC(fit), BIC(fit), nobs(fit)))",
     "predict": "predict(fit, if (is.null(new)) head(data, 12) else new, interval = 'prediction', weights = 1,"
     " rankdeficient = 'NA')",
+    # R takes a row of zeros, whose prediction is certain, as not estimable. So it is also asked unchecked.
+    "certain": "predict(fit, if (is.null(new)) head(data, 12) else new, interval = 'prediction', weights = 1,"
+    " rankdeficient = 'simple')",
+    "zeros": "right <- delete.response(terms(fit)); rows <- model.frame(right, if (is.null(new)) head(data, 12) else"
+    " new, na.action = na.pass, xlev = fit$xlevels);"
+    " rowSums(abs(model.matrix(right, rows, fit$contrasts))) == 0",
     "print": "printed(fit)",
     "summary": "printed(summary(fit))",
     "anova text": "printed(anova(fit))",
@@ -52,12 +58,10 @@ def assert_same_numbers(fit, request, answer):
         new = decode_frame(request["new"]) if "new" in request else decode_frame(request["data"]).head(12)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", lf.LinfitWarning)
-            table = fit.predict(new, interval="prediction", weights=1, se_fit=True)
-        predicted, errors = table[["fit", "lwr", "upr"]].to_numpy(), table["se.fit"].to_numpy()
-        # R takes a row of zeros, whose prediction is certain, for one that is not estimable.
-        theirs = grid(answer["predict"]).to_numpy(copy=True)
-        zero = (errors == 0) & np.isnan(theirs[:, 0])
-        theirs[zero] = predicted[zero]
+            table = fit.predict(new, interval="prediction", weights=1)
+        predicted, unchecked = table.to_numpy(), grid(answer["certain"]).to_numpy()
+        zeros = grid(answer["zeros"]).to_numpy() == 1
+        theirs = np.where(zeros, unchecked, grid(answer["predict"]).to_numpy())
         columns = slice(None) if noisy else slice(1)
         assert_close(predicted[:, columns], theirs[:, columns], floor=size, what="predictions")
 

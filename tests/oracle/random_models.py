@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import linfit as lf
-from tests.oracle import core
+from tests.oracle import core, random_analyses
 from tests.oracle.exchange import ask_r, assert_close, encode_frame, fit_of, grid
 
 TRANSFORMS = [
@@ -16,9 +16,12 @@ TRANSFORMS = [
     "bs(q, df = 4)", "ns(q, df = 2)", "cut(q, 3)", "I(x > 0)", "factor(k)", "ifelse(z > 0, z, 0)", "abs(x)",
     "ordered(k)", "interaction(a, b)", "as.numeric(o)", "I(x > 0 & z < 0)", "pmax(x, z)",
 ]  # fmt: skip
-ASK = core.ASK | {
-    # The space of all terms, with no contrasts to lose any of it, and its rank by singular values.
-    "span": """
+ASK = (
+    core.ASK
+    | random_analyses.ASK
+    | {
+        # The space of all terms, with no contrasts to lose any of it, and its rank by singular values.
+        "span": """
         frame <- model.frame(fit)
         frame[] <- lapply(frame, function(v) if (is.logical(v)) factor(v, c(FALSE, TRUE)) else v)
         frame[] <- lapply(frame, function(v) if (is.character(v)) factor(v) else v)
@@ -29,11 +32,12 @@ ASK = core.ASK | {
         s <- if (ncol(X)) svd(sweep(X, 2, sqrt(colSums(X^2)), "/")) else list(d = 1, u = matrix(0, length(y)))
         U <- s$u[, s$d > 1e-10, drop = FALSE]
         c(if (ncol(X)) ncol(U) else 0, sum((y - U %*% crossprod(U, y))^2), sum(y^2))""",
-    "condition": """
+        "condition": """
         X <- model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE] * if (is.null(weights(fit))) 1 else sqrt(weights(fit))
         n <- sqrt(colSums(X^2))
         if (ncol(X)) c(kappa(sweep(X, 2, n, "/"), exact = TRUE), min(n)) else c(1, 1)""",
-}
+    }
+)
 
 
 def random_frame(rng):
@@ -89,6 +93,10 @@ def random_request(seed):
         right = rng.choice(["a * b * c * d", "(a + b + c + d)^3", "a/b/c/d", "a:b:c:d"])
     right += rng.choice(["", " - 1", " + 0", " + offset(q)"], p=[0.72, 0.1, 0.08, 0.1])
     formula = f"{rng.choice(['y', 'y/10', 'y - p'], p=[0.9, 0.05, 0.05])} ~ {right}"
+    more = np.random.default_rng([seed, 1])
+    frame = frame.assign(
+        id=np.arange(len(frame)) % 7, u=more.normal(size=len(frame)).round(3), v=more.choice(list("kl"), len(frame))
+    )
     request = {"formula": formula, "data": encode_frame(frame), "ask": ASK}
     for name, value, chance in ("weights", "w", 0.3), ("offset", "p", 0.05), ("subset", "q > -1", 0.08):
         if rng.random() < chance:
@@ -146,19 +154,29 @@ def _mixes_numeric_variables(fit):
     return any(":" in label and any(name in label for name in numeric) for label in fit.terms)
 
 
+def outcomes(request, answer):
+    """The verdict on the fit and, if it is R's, on each analysis: pairs of a name and what gives the verdict."""
+    found = []
+    yield "fit", lambda: found.append(verdict(request, answer)) or found[0]
+    if found == ["same"]:
+        with warnings.catch_warnings(action="ignore", category=lf.LinfitWarning):
+            yield from random_analyses.verdicts(fit_of(request), request, answer)
+
+
 def main(count=5000, first=0):
     tally = Counter()
     for start in range(first, first + count, 500):
         requests = {str(seed): random_request(seed) for seed in range(start, min(start + 500, first + count))}
         for seed, answer in ask_r(requests)["answers"].items():
-            try:
-                tally[verdict(requests[seed], answer)] += 1
-            except AssertionError as error:
-                tally["UNEXPLAINED"] += 1
-                print(f"seed {seed}: {requests[seed]['formula']} {requests[seed]['contrasts']}: {error}")
-    for name, number in tally.most_common():
-        print(f"{number:6} {name}")
-    return bool(tally["UNEXPLAINED"])
+            for name, judge in outcomes(requests[seed], answer):
+                try:
+                    tally[name, judge()] += 1
+                except (AssertionError, lf.LinfitError) as error:
+                    tally[name, "UNEXPLAINED"] += 1
+                    print(f"seed {seed}: {requests[seed]['formula']} {requests[seed]['contrasts']}: {error}")
+    for (name, found), number in sorted(tally.items()):
+        print(f"{number:6} {name}: {found}")
+    return any(found == "UNEXPLAINED" for _, found in tally)
 
 
 if __name__ == "__main__":
