@@ -1,6 +1,7 @@
 """The user's L: linear functions of the coefficients, as numbers or as text."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -59,7 +60,10 @@ def _rows(given: Any, names: Sequence[str], what: str) -> tuple[Array, list[str]
     if isinstance(given, pd.DataFrame):
         labels = labels if isinstance(given.index, pd.RangeIndex) else list(map(str, given.index))
         if not given.columns.equals(pd.RangeIndex(len(names))):
-            rows[:, [position_of(str(name), names) for name in given.columns]] = values
+            counts = Counter(names)
+            unique = {name: i for i, name in enumerate(names) if counts[name] == 1}
+            wanted = map(str, given.columns)
+            rows[:, [unique[name] if name in unique else position_of(name, names) for name in wanted]] = values
             return rows, labels
     if values.ndim != 2 or values.shape[1] != len(names):
         raise LinfitError(

@@ -8,6 +8,9 @@ import scipy
 
 from linfit._linalg.arrays import Array, Matrix
 
+# From this many columns, a cell's whole row is quicker to look up than each column in turn.
+_WIDE = 8
+
 
 @dataclass(frozen=True, slots=True)
 class Cells:
@@ -50,7 +53,16 @@ class Block:
     def times(self, matrix: Array) -> Array:
         """B · matrix. The matrix may lack the rows of the last columns, which are then left out."""
         count = self.dense_columns.searchsorted(len(matrix))
-        product: Array = matrix[self.dense_columns[:count]].T @ self.dense[:count]
+        product: Array
+        if self.cells and matrix.shape[1] >= _WIDE:
+            product = self.dense[:count].T @ matrix[self.dense_columns[:count]]
+            for cells in self.cells:
+                part = cells.table(matrix).take(cells.codes, axis=0, mode="clip")
+                if cells.values is not None:
+                    part *= cells.values[:, None]
+                product += part
+            return product
+        product = matrix[self.dense_columns[:count]].T @ self.dense[:count]
         for cells in self.cells:
             part = np.ascontiguousarray(cells.table(matrix).T).take(cells.codes, axis=1, mode="clip")
             if cells.values is not None:

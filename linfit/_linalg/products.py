@@ -29,6 +29,12 @@ class Gram:
     def __add__(self, other: "Gram") -> "Gram":
         return replace(self, diagonal=self.diagonal + other.diagonal, border=self.border + other.border)
 
+    def without(self, columns: Array) -> "Gram":
+        """As if these columns, which are not disjoint ones, were zero."""
+        border = self.border.copy()
+        border[:, columns] = border[self.others.searchsorted(columns)] = 0
+        return replace(self, border=border)
+
     @property
     def squares(self) -> Array:
         """The squared length of each of the other columns."""

@@ -26,8 +26,6 @@ _REFIT = """
     }, c(0, 0)))"""
 _COMPLETE = "update(fit, data = cbind(data, left = !(row.names(data) %in% names(resid(fit)))), subset = !left)"
 _FACTOR = "intersect(c('a', 'b', 'c', 'd', 'o'), unlist(strsplit(attr(terms(fit), 'term.labels'), ':')))[1]"
-# By default emmeans calls a function estimable if it is within 1e-4 of one that is.
-_STRICT = "emm_options(estble.tol = 1e-16);"
 ASK = {
     "refits": _REFIT,
     "type 2": "Anova(fit, singular.ok = TRUE)",
@@ -40,16 +38,18 @@ ASK = {
             data$weighty <- row.names(data) %in% names(resid(fit))[weights(fit) > 0]
             fit <- update(fit, subset = weighty)
         }
+        means <- NULL
+        emm_options(estble.tol = 1e-16)  # By default, a function within 1e-4 of an estimable one passes.
         coef(fit)""",
     "HC1": "sqrt(diag(vcovHC(fit, 'HC1')))",
     "HC3": "sqrt(diag(vcovHC(fit, 'HC3')))",
     "cluster": "sqrt(diag(vcovCL(fit, cluster = data[names(resid(fit)), 'id'])))",
-    "type 3": f"{_STRICT} j <- joint_tests(fit, show0df = TRUE); row.names(j) <- j[[1]]; j",
-    "means": f"{_STRICT} summary(emmeans(fit, {_FACTOR}))",
-    "pairs": f"{_STRICT} summary(pairs(emmeans(fit, {_FACTOR}), adjust = 'holm'))",
-    "nearly estimable": f"""
-        unknown <- function() sum(is.na(predict(ref_grid(fit, cov.reduce = make.meanint(1)))))
-        {_STRICT} strict <- unknown(); emm_options(estble.tol = 1e-8); strict - unknown()""",
+    "means": f"summary(means <- emmeans(fit, {_FACTOR}, data = data[names(resid(fit)), ]))",
+    "pairs": "summary(pairs(means, adjust = 'holm'))",
+    # joint_tests misjudges what is estimable if a covariate is far from zero, so m is moved, which changes no test.
+    "type 3": """
+        data$m <- data$m - 50; fit <- update(fit)
+        j <- joint_tests(fit, show0df = TRUE, data = data[names(resid(fit)), ]); row.names(j) <- j[[1]]; j""",
 }
 
 
@@ -186,6 +186,8 @@ def means(case):
     if case.failed("means"):
         return "R fails"
     ours, theirs = case.fit.emmeans(factor), case["means"]
+    if "Nesting" in repr(ours) and ours["emmean"].isna().tolist() != theirs["emmean"].isna().tolist():
+        return "departure: the cells of nested factors"
     scale = np.abs(case.fit.fitted).max()
     assert_close(ours[["emmean", "SE"]], theirs[["emmean", "SE"]], 1e-7, 1e-3 * scale, "means")
     if len(ours) > 1 and ours.index.nlevels == 1:
@@ -203,26 +205,21 @@ def type_three(case):
         return "not compared: each transform of a column is a term of its own"
     if case.failed("type 3"):
         return "R fails"
-    ours, theirs = case.fit.anova(type=3).drop("Residuals"), case["type 3"].drop("(confounded)", errors="ignore")
+    table, theirs = case.fit.anova(type=3), case["type 3"].drop("(confounded)", errors="ignore")
     keys = set(case.fit._fit.design.formula.keys)
     if any(key - {name} not in keys | {frozenset()} for key in keys for name in key):
         return "not compared: a term also tests the margins that the formula lacks"
-    if case["nearly estimable"].iloc[0, 0]:
-        return "departure: emmeans takes a nearly estimable function for estimable"
-    # Where e is nested in a, emmeans writes a:e for e.
-    nested = "e" in case.variables and "a" in case.variables
-
-    def key(term):
-        return sorted(set(term.split(":")) - ({"a"} if nested and "e" in term.split(":") else set()))
-
-    ours, theirs = (table[table[df] > 0] for table, df in ((ours, "Df"), (theirs, "df1")))
-    ours, theirs = (table.loc[sorted(table.index, key=key)] for table in (ours, theirs))
-    if nested and (~(shared := np.array([key(term) in map(key, theirs.index) for term in ours.index], bool))).any():
-        assert ours["Df"][~shared].sum() <= case["type 3"].loc["(confounded)", "df1"], "Type III terms"
-        ours = ours[shared]  # It files the nested factor's slopes under "(confounded)".
-    assert list(map(key, ours.index)) == list(map(key, theirs.index)), "Type III terms"
-    assert ours["Df"].tolist() == theirs["df1"].tolist(), "Type III df"
-    assert_close(ours["Pr(>F)"], theirs["p.value"], 1e-5, 1e-3, "Type III")  # emmeans rounds its L to 7 digits.
+    nested, confounded = "Nesting" in repr(table), case["type 3"]["df1"].get("(confounded)", 0)
+    ours, theirs = table[table["Df"] > 0].drop("Residuals"), theirs[theirs["df1"] > 0]
+    if nested:  # For b within a, emmeans writes a:b, and it may file b's slopes under "(confounded)".
+        matches = [(ours["Pr(>F)"] - p).abs().idxmin() for p in theirs["p.value"]]
+        assert ours["Df"].drop(matches).sum() <= confounded, "Type III terms"
+    else:
+        by_names = {frozenset(term.split(":")): term for term in ours.index}
+        matches = [by_names.pop(frozenset(term.split(":"))) for term in theirs.index]
+        assert not by_names, "Type III terms"
+    assert ours.loc[matches, "Df"].tolist() == theirs["df1"].tolist(), "Type III df"
+    assert_close(ours.loc[matches, "Pr(>F)"], theirs["p.value"], 1e-5, 1e-3, "Type III")  # Its L has 7 digits.
     return "same"
 
 

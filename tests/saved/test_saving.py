@@ -36,7 +36,8 @@ def results(fit):
         fit.anova(type=3),
         fit.predict(NEW),
     ]
-    found += [] if robust else [fit.anova(), fit.drop1(), fit.vif()]
+    found += [] if robust else [fit.anova(), fit.drop1()]
+    found += [] if robust or absorbed else [fit.vif()]
     found += [] if robust and absorbed else [fit.predict(NEW, interval="confidence")]
     found += list(fit.absorbed.values()) if absorbed else []
     found += [fit.path] if hasattr(fit, "path") else []

@@ -89,9 +89,11 @@ def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
         return [gram_of(seen), seen.aside]
 
     gram, aside = fit.rows.reduce(summed, add_each)
-    triangle = (
-        by_householder(fit.rows, view) if suits_householder(fit.rows) else by_cross_products(fit.rows, gram, view)
-    )
+    if suits_householder(fit.rows):
+        triangle = by_householder(fit.rows, view)
+    else:  # Aliased columns and responses play no part, and their dependence would cost another pass.
+        unused = np.concatenate([solution.dependent, np.arange(solution.width, gram.border.shape[1])])
+        triangle = by_cross_products(fit.rows, gram.without(unused), view)
     dense, count = fit.sigma * triangle.times(solution.root), len(triangle.roots)
     parts = [Whitened(dense)]
     if solution.has_block:

@@ -25,7 +25,7 @@ from linfit._inference.row_values import FittedBlock, fitted_blocks
 from linfit._linalg.arrays import Array, Matrix, row_squares, unit_rows
 from linfit._linalg.lengths import RowSquares
 from linfit._linalg.tallies import GroupSums, pair_sums
-from linfit._linalg.whitened import Scores, Whitened
+from linfit._linalg.whitened import Scores, Whitened, stacked
 
 # A share of a direction that is this near to 1 is all of it.
 WHOLE = 1 - 1e-9
@@ -35,6 +35,8 @@ _NO_SCORE = 1e-3
 DOMINANT = 0.2
 # So many rows are usually enough to show that a factor is not nested.
 _FIRST_LOOK = 1 << 13
+# Blocks are joined up to about this many values.
+_JOINED = 1 << 20
 
 
 def cluster_blocks(
@@ -145,8 +147,8 @@ def _directions(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitene
     def summed(rows: CodedRows) -> dict[int, list[Any]]:
         codes, sums = clusters.codes(rows.frame), dict[int, list[Any]]()
         rows = rows.among(np.isin(codes, suspects, kind="table"))
-        for part, own in cluster_blocks(fit, rows, clusters, count, codes):
-            basis, order = basis_rows(part), np.argsort(own, kind="stable")
+        for basis, own in _joined(cluster_blocks(fit, rows, clusters, count, codes)):
+            order = np.argsort(own, kind="stable")
             for members in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
                 sums = _merged(sums, {int(own[members[0]]): _products(basis.take(members))})
         return sums
@@ -167,6 +169,19 @@ def _directions(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitene
                 else None
             )
             yield Whitened(whole, block)
+
+
+def _joined(blocks: Iterator[tuple[FittedBlock, Array]]) -> Iterator[tuple[Whitened, Array]]:
+    """The rows of Q with their clusters. Short blocks are joined, since each costs some steps for each cluster."""
+    bases, owners, size = list[Whitened](), list[Array](), 0
+    for part, own in blocks:
+        bases.append(basis_rows(part))
+        owners.append(own)
+        if (size := size + bases[-1].dense.size) > _JOINED:
+            yield stacked(bases), np.concatenate(owners)
+            bases, owners, size = [], [], 0
+    if bases:
+        yield stacked(bases), np.concatenate(owners)
 
 
 def _products(basis: Whitened) -> list[Any]:
