@@ -1,7 +1,6 @@
 """The functions that users call."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, get_args, overload
 
@@ -171,7 +170,7 @@ def model_matrix(
     source = source_of(data, formula, env)
     given = formula_of(formula, source)
     spec = Spec(
-        replace(given, response=None), {}, contrasts_of(contrasts), required=(given.response,) if given.response else ()
+        given.without_response, {}, contrasts_of(contrasts), required=(given.response,) if given.response else ()
     )
     spec, source = with_arguments(spec, source, env)
     return matrix_of(prepare(spec, source).rows)
@@ -202,7 +201,7 @@ def anova(fit: Any, *bigger: Any, type: AnovaType = 1, test: Test | Literal["F"]
 
 def _check_model(fit: Any) -> None:
     """What `aov` returns has both methods too."""
-    if not isinstance(fit, MultivariateModel) and not hasattr(fit, "sphericity"):
+    if not isinstance(fit, LinearModel | MultivariateModel) and not hasattr(fit, "sphericity"):
         record_of(fit)
 
 

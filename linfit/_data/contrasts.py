@@ -92,17 +92,18 @@ class Contrast:
             return self._own_matrix(self.own, levels)
         if self.scheme == "indicator":
             return np.eye(count)
+        if self.scheme in ("treatment", "sas"):
+            return np.eye(count)[:, np.arange(count) != self.reference(levels)]
         if self.scheme == "poly":
             return orthogonal_polynomials(count)
         from formulaic.transforms import contrasts
 
         schemes = {
-            "sum": contrasts.SumContrasts(),
-            "helmert": contrasts.HelmertContrasts(),
-            "diff": contrasts.DiffContrasts(),
+            "sum": contrasts.SumContrasts,
+            "helmert": contrasts.HelmertContrasts,
+            "diff": contrasts.DiffContrasts,
         }
-        scheme = schemes.get(self.scheme) or contrasts.TreatmentContrasts(base=self.reference(levels))
-        return np.asarray(scheme.get_coding_matrix(list(range(count))), float)
+        return np.asarray(schemes[self.scheme]().get_coding_matrix(list(range(count))), float)
 
     @property
     def is_sparse(self) -> bool:

@@ -104,10 +104,9 @@ class FitRows:
     ) -> T:
         """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
         design, source = self.design, self.source
+        columns = list(dict.fromkeys([*self.columns, *(name for name in also if name in source.header)]))
         if self.held is not None:
-            source.first(
-                [*self.columns, *(name for name in also if name in source.header)]
-            )  # It checks that they have not changed.
+            source.first(columns)  # It checks that they have not changed.
             return quiet(function)(self.held)
 
         @quiet
@@ -115,7 +114,6 @@ class FitRows:
             frame = model_frame(chunk, design.spec, design.learned, False)
             return function(CodedRows(design, frame)), checksums(frame, design.formula)
 
-        columns = list(dict.fromkeys([*self.columns, *(name for name in also if name in source.header)]))
         result, found = source.reduce(columns, on_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
         if not agree(found, self.checksums, self.checksums):
             raise DataError(CHANGED)

@@ -45,6 +45,10 @@ class Formula:
         text = " + ".join(parts) + ("" if self.intercept else " - 1") if parts else str(int(self.intercept))
         return f"{text} | {' + '.join(map(group_label, self.absorbed))}" if self.absorbed else text
 
+    @cached_property
+    def without_response(self) -> "Formula":
+        return replace(self, response=None)
+
     @property
     def grouped_by(self) -> list[Node]:
         """The variables of the absorbed factors."""
@@ -136,6 +140,11 @@ def updated(old: Formula, response: str, change: str) -> Formula:
     Offsets go with the `.`, but take no part in its interactions. Absorbed factors stay, unless there is a |.
     """
     check_text(change)
+    return _updated(old, response, change)
+
+
+@lru_cache(maxsize=256)
+def _updated(old: Formula, response: str, change: str) -> Formula:
     left, side = parse_formula(change)
     right, after_bar = _split(side)
     Expansion(list).terms(right)  # A fault is shown in the user's own text.

@@ -5,6 +5,9 @@ import numpy as np
 from linfit._linalg.arrays import Array, row_squares
 from linfit._linalg.block import Block, Cells
 
+# A product of this many values is quicker than the split.
+_FEW = 1 << 14
+
 
 class RowSquares:
     """Split A into the few directions that the other columns reach, and a rest that depends only on a row's cell."""
@@ -14,7 +17,7 @@ class RowSquares:
         self._split: tuple[Array, Array] | None = None
 
     def __call__(self, block: Block) -> Array:
-        if not block.cells or self.matrix.shape[1] <= len(block.dense):
+        if not block.cells or self.matrix.shape[1] <= len(block.dense) or len(block) * self.matrix.shape[1] <= _FEW:
             return row_squares(block.times(self.matrix))
         widest = max(block.cells, key=lambda cells: cells.count)
         self._split = near, table = self._split or self._split_at(widest)

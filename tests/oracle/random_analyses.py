@@ -211,6 +211,8 @@ def type_three(case):
         return "not compared: a term also tests the margins that the formula lacks"
     nested, confounded = "Nesting" in repr(table), case["type 3"]["df1"].get("(confounded)", 0)
     ours, theirs = table[table["Df"] > 0].drop("Residuals"), theirs[theirs["df1"] > 0]
+    if not nested and 0 < ours["Df"].sum() - theirs["df1"].sum() <= confounded:
+        return "departure: with empty cells, joint_tests misses part of what is estimable"
     if nested:  # For b within a, emmeans writes a:b, and it may file b's slopes under "(confounded)".
         matches = [(ours["Pr(>F)"] - p).abs().idxmin() for p in theirs["p.value"]]
         assert ours["Df"].drop(matches).sum() <= confounded, "Type III terms"

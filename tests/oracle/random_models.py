@@ -18,7 +18,6 @@ TRANSFORMS = [
 ]  # fmt: skip
 ASK = (
     core.ASK
-    | random_analyses.ASK
     | {
         # The space of all terms, with no contrasts to lose any of it, and its rank by singular values.
         "span": """
@@ -37,6 +36,7 @@ ASK = (
         n <- sqrt(colSums(X^2))
         if (ncol(X)) c(kappa(sweep(X, 2, n, "/"), exact = TRUE), min(n)) else c(1, 1)""",
     }
+    | random_analyses.ASK  # Last, since it changes `fit` and `data`.
 )
 
 

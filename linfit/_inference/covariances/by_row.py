@@ -88,10 +88,12 @@ def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
         seen = view(rows)
         return [gram_of(seen), seen.aside]
 
-    gram, aside = fit.rows.reduce(summed, add_each)
-    if suits_householder(fit.rows):
-        triangle = by_householder(fit.rows, view)
-    else:  # Aliased columns and responses play no part, and their dependence would cost another pass.
+    if (held := fit.rows.held) is not None and suits_householder(fit.rows):
+        whole = view(held)
+        triangle, aside = by_householder(fit.rows, lambda rows: whole), whole.aside
+    else:
+        gram, aside = fit.rows.reduce(summed, add_each)
+        # Aliased columns and responses play no part, and their dependence would cost another pass.
         unused = np.concatenate([solution.dependent, np.arange(solution.width, gram.border.shape[1])])
         triangle = by_cross_products(fit.rows, gram.without(unused), view)
     dense, count = fit.sigma * triangle.times(solution.root), len(triangle.roots)
