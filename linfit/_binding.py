@@ -65,10 +65,13 @@ _OUR_NAMES = {
 }
 
 
-def no_attribute(model: Model, name: str) -> NoReturn:
+def no_attribute(model: object, name: str, single: type = object, one: str = "") -> NoReturn:
+    """If `model` holds several fits, `single` is their class, and `one` the text that picks one."""
     hint = next((f" linfit has it in {ours}." for ours, others in _OUR_NAMES.items() if name in others.split()), "")
     if name == "fit":
         hint = " lf.lm has fitted the model already."
+    elif name[0] != "_" and hasattr(single, name):
+        hint = f" Each of its fits has: {one}.{name}"
     elif not hint and (close := close_name(name, (own for own in dir(type(model)) if own[0] != "_"))):
         hint = f" The nearest is {close!r}."
     raise AttributeError(f"{type(model).__name__} has no attribute {name!r}.{hint}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from linfit._analysis.report import groups
 from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import call_text
+from linfit._binding import no_attribute
 from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.styles import Style
@@ -81,6 +82,11 @@ class GroupedModel(Printable):
 
     def __contains__(self, key: Any) -> bool:
         return key in self._fits.keys
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            no_attribute(self, name, LinearModel, "fits[key]")
 
     def __getitem__(self, key: Any) -> LinearModel:
         keys = self._fits.keys

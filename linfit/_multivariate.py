@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from linfit._analysis.report import responses as each
 from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import Summary, call_text
 from linfit._analysis.selection.update import update
-from linfit._binding import method, value
+from linfit._binding import method, no_attribute, value
 from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.table import Table
@@ -81,6 +81,11 @@ class MultivariateModel(Printable, Model):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fit.design.responses)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            no_attribute(self, name, LinearModel, "fit[response]")
 
     def __getitem__(self, name: str) -> LinearModel:
         if str(name) not in self._names:

@@ -49,3 +49,8 @@ def test_expression_has_rs_columns(text):
     assert ours.columns.tolist() == theirs.columns.tolist()
     assert ours.index.astype(str).tolist() == theirs.index.tolist()
     assert_close(ours, theirs, 1e-12, floor=1)
+
+
+def test_correlations_print_as_rs():
+    text = repr(lf.lm("mpg ~ wt + hp", decode_frame("mtcars")).summary(correlation=True))
+    assert "Correlation of Coefficients:\n   (Intercept) wt   \nwt -0.73            \nhp  0.01       -0.66\n" in text

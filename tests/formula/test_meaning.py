@@ -255,6 +255,13 @@ def test_other_libraries_names_lead_to_ours(theirs, ours):
         getattr(lf.lm("y ~ x", D), theirs)
 
 
+def test_many_fits_point_to_one_of_them():
+    with pytest.raises(AttributeError, match=r"fits\[key\].summary"):
+        lf.lm("y ~ x", D, by="firm").summary()
+    with pytest.raises(AttributeError, match=r"fit\[response\].robust"):
+        lf.lm("cbind(y, x) ~ 1", D).robust()
+
+
 @pytest.mark.parametrize(
     ("formula", "note"),
     [

@@ -146,6 +146,8 @@ ADJUSTMENTS = ["tukey", "holm", "bonferroni", "scheffe", "none"]
 MEASURES = ["hatvalues", "rstandard", "rstudent", "cooks.distance", "dffits", "covratio", "dfbeta", "dfbetas"]
 MULTIVARIATE = ["Pillai", "Wilks", "Hotelling-Lawley", "Roy"]
 EXPRESSIONS = [
+    "poly(wt, hp, degree = 2)", "poly(wt, hp, degree = 2, raw = TRUE)", "signif(disp, 2)", "rank(hp)", "as.logical(am)",
+    "splines::ns(hp, 3)", "C(factor(gear), base = 2)", "droplevels(factor(cyl))",
     "poly(hp, 4)", "poly(hp, 1)", "poly(wt, 3, raw = TRUE)", "bs(hp)", "bs(hp, df = 7, degree = 2)", "bs(carb, df = 7)",
     "bs(hp, knots = c(200, 100), Boundary.knots = c(80, 250))", "bs(hp, df = 5, Boundary.knots = c(80, 250))",
     "bs(wt, df = 5, intercept = TRUE)", "ns(hp)", "ns(hp, df = 4)", "ns(carb, df = 5)", "ns(wt, df = 3, intercept = TRUE)",
