@@ -47,9 +47,7 @@ def text_problem(levels: Sequence[str], converted: bool = False) -> str:
             f"text that Dask may have made of numbers or dates: {listed(levels, 3)}. Give the column its type with"
             " .astype before making the Dask frame."
         )
-    spellings = defaultdict(list)
-    for level in levels:
-        spellings[_folded(level)].append(level)
+    spellings = _spellings(levels)
     many = len(levels) > _FEW_LEVELS
     if many and 2 * sum(bool(_DATE.fullmatch(text)) for text in spellings) > len(spellings):
         return f"text that looks like dates: {listed(levels, 3)}. Convert it with pd.to_datetime."
@@ -62,6 +60,28 @@ def text_problem(levels: Sequence[str], converted: bool = False) -> str:
             f"text that looks like numbers, with values such as {listed([spellings[text][0] for text in odd[:4]])}."
             " Read the file with decimal=, thousands= or na_values=, or use pd.to_numeric."
         )
+    return _slips(spellings)
+
+
+def _spellings(levels: Sequence[str]) -> dict[str, list[str]]:
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[_folded(level)].append(level)
+    return spellings
+
+
+def group_problem(levels: Sequence[str]) -> str:
+    """The same for text that only groups rows. It may well be numerals or dates, and have millions of levels."""
+    joined = "".join(levels)
+    bare = joined.isascii() and joined.isprintable() and " " not in joined and "." not in joined and all(levels)
+    return "" if bare and joined in (joined.lower(), joined.upper()) else _slips(_spellings(levels))
+
+
+def refusal(name: str, label: str, problem: str) -> DataError:
+    return DataError(f"{name!r} is {problem} If these levels are meant, write C({label}) or use a Categorical.")
+
+
+def _slips(spellings: dict[str, list[str]]) -> str:
     if "" in spellings:
         return f"text with blank values: {listed(spellings[''])}. Make them missing."
     if clashes := [level for group in spellings.values() if len(group) > 1 for level in group]:

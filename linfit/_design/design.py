@@ -13,7 +13,7 @@ import scipy
 
 from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
-from linfit._data.untidy import text_problem
+from linfit._data.untidy import refusal, text_problem
 from linfit._data.values import Expansion, labels_of
 from linfit._design.absorption import Absorption
 from linfit._design.block_plan import plan_blocks
@@ -221,9 +221,7 @@ def _factor(node: Node, seen: FactorSeen, given: Contrast | None) -> Variable:
     values = tuple(map(seen.levels.values.__getitem__, keys))
     levels = tuple(labels_of(list(values))) if isinstance(values[0], datetime.datetime) else keys
     if seen.text and isinstance(node, Name) and (problem := text_problem(levels, seen.converted)):
-        raise DataError(
-            f"{node.name!r} is {problem} If these levels are meant, write C({node.label}) or use a Categorical."
-        )
+        raise refusal(node.name, node.label, problem)
     chosen = seen.contrast or given
     try:
         contrast = (chosen or (_POLY if seen.ordered else _TREATMENT)).resolved(levels, not isinstance(values[0], str))

@@ -35,11 +35,12 @@ class Groups:
 
         if frame is None:
             piles = source.reduce(columns, lambda chunk: Grouping.of(values(chunk))[0].piled(), lambda a, b: a + b)
-            return cls(arguments, piles.total)
-        grouping, codes = Grouping.of(values(source.first(columns)))
-        return cls(
-            arguments, grouping, (frame.evaluator.chunk, codes if frame.positions is None else codes[frame.positions])
-        )
+            grouping, known = piles.total, None
+        else:
+            grouping, codes = Grouping.of(values(source.first(columns)))
+            known = frame.evaluator.chunk, codes if frame.positions is None else codes[frame.positions]
+        grouping.check_tidy(arguments)
+        return cls(arguments, grouping, known)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Groups, (self.arguments, self.grouping)  # The chunk has all of the data's columns.

@@ -25,6 +25,8 @@ def absorb(fit_rows: FitRows) -> tuple[FitRows, Gram]:
     width = design.layout.width + len(design.responses)
     check_room(design, "absorbing factors", width, width)
     groupings, known = _groupings(fit_rows)
+    for grouping, term in zip(groupings, design.formula.absorbed, strict=True):
+        grouping.check_tidy(term)
 
     def summed(rows: CodedRows) -> list[Any]:
         codes = known or rows.codes_in(groupings)

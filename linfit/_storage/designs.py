@@ -205,7 +205,8 @@ def grouping_entry(grouping: Grouping, arrays: ArrayWriter) -> dict[str, Any]:
 
 
 def grouping_of(entry: Mapping[str, Any], arrays: ArrayReader) -> Grouping:
-    return Grouping(*(tuple(index_of(own, arrays) for own in entry[name]) for name in ("levels", "pairs")))
+    levels, pairs = (tuple(index_of(own, arrays) for own in entry[name]) for name in ("levels", "pairs"))
+    return Grouping(levels, pairs)
 
 
 def _absorption_entry(absorption: Absorption, arrays: ArrayWriter) -> dict[str, Any]:

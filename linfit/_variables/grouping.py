@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linfit._data.untidy import group_problem, refusal
 from linfit._data.values import Factor, Numbers, Value, as_factor
 from linfit._errors import DataError
+from linfit._formula.tree import Name
 from linfit._linalg.arrays import Array
 from linfit._linalg.tallies import Pile
 
@@ -49,6 +51,7 @@ class Grouping:
 
     levels: "tuple[pd.Index[Any], ...]"
     pairs: "tuple[pd.Index[Any], ...]" = ()  # For each variable after the first.
+    text: tuple[bool, ...] = ()  # Which variables were plain text.
 
     @classmethod
     def of(cls, values: Sequence[Value]) -> "tuple[Grouping, Array]":
@@ -59,7 +62,13 @@ class Grouping:
             own, distinct = _coded(value)
             codes, seen = _numbered(np.where(own < 0, MISSING, codes * len(distinct) + own), count * len(distinct))
             levels, pairs, count = [*levels, distinct], [*pairs, seen], len(seen)
-        return cls(tuple(levels), tuple(pairs)), codes
+        return cls(tuple(levels), tuple(pairs), tuple(isinstance(v, Factor) and v.text for v in values)), codes
+
+    def check_tidy(self, variables: Sequence[object]) -> None:
+        """Refuse a column of text in which one group seems to have two spellings."""
+        for node, levels, text in zip(variables, self.levels, self.text, strict=True):
+            if text and isinstance(node, Name) and (problem := group_problem(np.asarray(levels).tolist())):
+                raise refusal(node.name, node.label, problem)
 
     def __len__(self) -> int:
         return len(self.pairs[-1] if self.pairs else self.levels[0])
@@ -98,6 +107,6 @@ def _united(parts: Sequence[Grouping]) -> tuple[Grouping, int]:
     positions, values = [part.level_codes() for part in parts], []
     for i in range(len(parts[0].levels)):
         first, *rest = (part.levels[i][own[i]] for part, own in zip(parts, positions, strict=True))
-        values.append(Factor(*first.append(rest).factorize()))
+        values.append(Factor(*first.append(rest).factorize(), text=all(part.text[i] for part in parts)))
     united = Grouping.of(values)[0]
     return united, len(united)

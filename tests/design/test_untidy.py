@@ -90,3 +90,25 @@ def test_is_refused_with_the_cause(read, cause):
 def test_dates_from_excel_are_dates():
     data = CLEAN.assign(dose=DAYS)
     assert_allclose(lf.lm(FORMULA, from_excel(data)).coef, lf.lm(FORMULA, data).coef)
+
+
+GROUPED = {
+    "absorbed": lambda data, g: lf.lm(f"y ~ x | {g}", data).coef,
+    "combined": lambda data, g: lf.lm(f"y ~ x | h^{g}", data).coef,
+    "clusters": lambda data, g: lf.lm("y ~ x", data).robust(cluster=g).se,
+    "by": lambda data, g: lf.lm("y ~ x", data, by=g).coef["x"],
+    "strata": lambda data, g: lf.aov(f"y ~ x + Error({g})", data).anova()["Sum Sq"],
+}
+
+
+@pytest.mark.parametrize("slip", ["East", "east ", "east.", "ｅast", " "])
+@pytest.mark.parametrize(("use", "stored"), [*((use, False) for use in GROUPED), ("absorbed", True), ("by", True)])
+def test_text_that_groups_rows_is_checked_too(use, stored, slip, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=24), "y": rng.normal(size=24), "h": [0, 1] * 12})
+    frame["g"], frame["meant"] = np.repeat([slip, "east", "west"], 8), np.repeat(list("abc"), 8)
+    frame.to_parquet(tmp_path / "rows.parquet", row_group_size=8)
+    data = tmp_path / "rows.parquet" if stored else frame
+    with pytest.raises(lf.DataError, match=r"'g' is text with.*write C\(g\)"):
+        GROUPED[use](data, "g")
+    assert sorted(GROUPED[use](data, "C(g)")) == pytest.approx(sorted(GROUPED[use](data, "meant")))

@@ -48,7 +48,7 @@ ASK = {
     "pairs": "summary(pairs(means, adjust = 'holm'))",
     # joint_tests misjudges what is estimable if a covariate is far from zero, so m is moved, which changes no test.
     "type 3": """
-        data$m <- data$m - 50; fit <- update(fit)
+        data$m <- data$m - 50 * attr(terms(fit), 'intercept'); fit <- update(fit)
         j <- joint_tests(fit, show0df = TRUE, data = data[names(resid(fit)), ]); row.names(j) <- j[[1]]; j""",
 }
 

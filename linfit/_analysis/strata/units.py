@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit._analysis.strata.error_terms import UnitTerm
 from linfit._caching import cached_property
-from linfit._data.values import Numbers, Value, as_factor
+from linfit._data.values import Factor, Numbers, Value, as_factor
 from linfit._design.coded_rows import CodedRows
 from linfit._errors import DataError
 from linfit._formula.tree import Node
@@ -62,6 +62,8 @@ class Units:
         for key, node in errors.items():
             if isinstance(value := values[key], Numbers) and value.values.ndim > 1:
                 raise DataError(f"{node.label!r} has several columns, so it cannot group the rows inside Error()")
+            if isinstance(value, Factor) and value.text:
+                Grouping.of([value])[0].check_tidy([node])
 
     def ordered(self, term: Iterable[str]) -> list[str]:
         wanted = set(term)
