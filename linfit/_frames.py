@@ -7,7 +7,7 @@ import pandas as pd
 _TEXT = pd.Index([""]).dtype
 
 
-def text_index(names: list[str]) -> "pd.Index[str]":
+def text_index(names: Any) -> "pd.Index[str]":
     index: pd.Index[str] = pd.Index(names, dtype=_TEXT)
     return index
 

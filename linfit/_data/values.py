@@ -11,6 +11,7 @@ import pandas as pd
 from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
 from linfit._errors import DataError
+from linfit._frames import text_index
 from linfit._linalg.arrays import Array
 
 # Whole numbers up to this size are exact in float64.
@@ -83,7 +84,7 @@ class Factor:
     @property
     def identities(self) -> "pd.Index[Any]":
         """The levels themselves, for when they are too many to label."""
-        index: pd.Index[Any] = pd.Index(self.levels)
+        index: pd.Index[Any] = text_index(self.levels) if self.text else pd.Index(self.levels)
         zoned = len(index) and _is_zoned(index[0])
         return pd.DatetimeIndex(pd.to_datetime(index, utc=True)) if zoned else index
 

@@ -1,5 +1,6 @@
 """Numbering rows by the values of some variables, for groups that are too many to be a factor's levels."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,13 @@ from linfit._linalg.arrays import Array
 from linfit._linalg.tallies import Pile
 
 MISSING, UNSEEN = -1, -2
+# An Index builds its hash table on first use, and another thread can then find it half made.
+_LOOKUP = threading.Lock()
+
+
+def _positions(index: "pd.Index[Any]", wanted: "pd.Index[Any]") -> Array:
+    with _LOOKUP:
+        return index.get_indexer(wanted)
 
 
 def _coded(value: Value) -> "tuple[Array, pd.Index[Any]]":
@@ -78,9 +86,9 @@ class Grouping:
         missing, codes = np.zeros(1, bool), np.empty(0, np.intp)
         for i, (value, levels) in enumerate(zip(values, self.levels, strict=True)):
             own, distinct = _coded(value)
-            missing, own = missing | (own < 0), np.append(levels.get_indexer(distinct), -1).take(own)
+            missing, own = missing | (own < 0), np.append(_positions(levels, distinct), -1).take(own)
             if i:
-                own = self.pairs[i - 1].get_indexer(pd.Index(np.where(own < 0, -1, codes * len(levels) + own)))
+                own = _positions(self.pairs[i - 1], pd.Index(np.where(own < 0, -1, codes * len(levels) + own)))
             codes = own
         return np.where(missing, MISSING, np.where(codes < 0, UNSEEN, codes))
 
