@@ -26,7 +26,7 @@ class Fingerprint:
     @classmethod
     def of(cls, values: Array) -> "Fingerprint":
         flat, floats = values.ravel("K"), values.dtype.char == "d"
-        if len(flat) <= 8 * _RUN:
+        if len(flat) <= _RUN:
             return cls(flat.tobytes(), None, floats and math.isfinite(flat.dot(flat)))
         end = len(flat) // _RUN * _RUN
         runs, rest = flat[:end].reshape(-1, _RUN), flat[end:]

@@ -89,6 +89,7 @@ class FitRows:
     grid_totals: GridTotals | None = None
     also: tuple[str, ...] = ()  # Columns that the fit uses beyond its spec's, such as its clusters.
     residuals: ShownResiduals | None = None  # For a fit that has no rows, what its summary shows of them.
+    just_read: bool = False  # Within the call that read the rows, they need no check. A fit never keeps this set.
 
     @cached_property
     def columns(self) -> list[str]:
@@ -106,7 +107,8 @@ class FitRows:
         design, source = self.design, self.source
         columns = list(dict.fromkeys([*self.columns, *(name for name in also if name in source.header)]))
         if self.held is not None:
-            source.first(columns)  # It checks that they have not changed.
+            if not self.just_read:
+                source.first(columns)  # It checks that they have not changed.
             return quiet(function)(self.held)
 
         @quiet

@@ -69,7 +69,7 @@ def fit_groups(spec: Spec, source: Source, by: tuple[Node, ...], tol: float) -> 
     groups = Groups.of(by, source, design.spec, design.learned, None if held is None else held.frame)
     width = design.layout.width
     check_room(design, f"{len(groups):,} groups", len(groups) * (width + 1) // 2, width + 1)
-    triangles, tallies = fit_rows.reduce(lambda rows: _reduced(rows, groups), add_each)
+    triangles, tallies = replace(fit_rows, just_read=True).reduce(lambda rows: _reduced(rows, groups), add_each)
     chosen, nobs, log_weights = tallies.total
     present, keys = _sorted(groups, np.flatnonzero(chosen), fit_rows)
     matrices = np.zeros((width + 1, width + 1, len(groups)))
@@ -118,7 +118,13 @@ def _reduced(rows: CodedRows, groups: Groups) -> list[Any]:
 
 
 def _by_group(codes: Array, count: int) -> Array:
-    """A stable order by code. numpy sorts 16 bits in linear time, so take the low ones first, and then the high."""
+    """A stable order by code, within stretches of rows that stay in the cache if the groups are few.
+
+    numpy sorts 16 bits in linear time, so take the low ones first, and then the high.
+    """
+    if len(codes) > (stretch := max(1 << 16, 2048 * count)):
+        starts = range(0, len(codes), stretch)
+        return np.concatenate([start + _by_group(codes[start : start + stretch], count) for start in starts])
     order = np.argsort(codes.astype(np.uint16), kind="stable")
     return order if count <= 1 << 16 else order[np.argsort((codes >> 16).astype(np.uint16)[order], kind="stable")]
 

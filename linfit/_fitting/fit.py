@@ -27,7 +27,7 @@ _LARGE_ACCURACY = 1e-10, np.inf
 @quiet
 def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> Fit:
     fit_rows, survey, gram = prepare(spec, source, warnings)
-    fit = Fit(fit_rows, survey, tol, singular_ok, solved(fit_rows, gram, tol))
+    fit = Fit(fit_rows, survey, tol, singular_ok, solved(replace(fit_rows, just_read=True), gram, tol))
     if not singular_ok and len(fit.translation.aliased):
         names = [fit_rows.design.names[j] for j in fit.translation.aliased]
         raise LinfitError(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from linfit._data.chunk import Chunk, Source
@@ -42,7 +43,8 @@ def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
     else:
         prepared = _prepare_stream(spec, source)
     if spec.formula.absorbed and spec.formula.response is not None:
-        absorbed, gram = absorb(prepared.rows)
+        absorbed, gram = absorb(replace(prepared.rows, just_read=True))
+        absorbed = replace(absorbed, just_read=False)
         prepared = Prepared(absorbed, prepared.survey, gram)
     if warnings and prepared.survey.undefined:
         warn(f"{listed(sorted(prepared.survey.undefined))} gave NaN for some rows, which are dropped as missing")
