@@ -33,7 +33,7 @@ def panel(rows, factors, seed=0):
         "unit": np.arange(rows) // 10,
         "period": np.arange(rows) % 10,
         "random": rng.integers(4300, size=rows),
-        "chain": np.arange(rows) % 4300,
+        "chain": np.arange(rows) % 4348,  # With a multiple of 10, the links would not join up.
         "moved": rng.choice(10_000, moves.sum(), p=sizes / sizes.sum())[moves.cumsum() - 1],
     }
     frame = pd.DataFrame({name: columns[name] for name in factors.split(" + ")})

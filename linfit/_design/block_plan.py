@@ -31,7 +31,11 @@ class BlockPlan(NamedTuple):
 
 @lru_cache(maxsize=128)
 def plan_blocks(layout: Layout, responses: int, expand: bool, only: frozenset[int] | None) -> BlockPlan:
-    """`only` names the working columns that are needed, if not all are."""
+    """`only` names the working columns that are needed, if not all are.
+
+    Take y ~ x + a*b, with 4 and 3 levels. The pieces 1 and x are written out, and so is y. a:b has 6 columns, so a row
+    holds only its cell, one of 12. That piece is the *host* of a and of b, whose columns follow from the same cell.
+    """
     dense: list[Piece] = []
     hosts: dict[Any, list[tuple[Piece, list[Array]]]] = {}
     pieces = [piece for piece in layout.pieces if only is None or not only.isdisjoint(piece.columns.tolist())]
@@ -54,6 +58,10 @@ def plan_blocks(layout: Layout, responses: int, expand: bool, only: frozenset[in
 
 
 def _in_cells_of(host: Piece, margin: Piece, layout: Layout) -> Array:
+    """The margin's column in each of the host's cells.
+
+    In a:b with two levels each, a's columns (-1, 1) become (-1, 1, -1, 1), and b's (-1, 2) become (-1, -1, 2, 2).
+    """
     shape = [layout.shapes[v].levels for v in host.factors]
     own = [size if v in margin.factors else 1 for v, size in zip(host.factors, shape, strict=True)]
     return np.broadcast_to(margin.columns.reshape(own, order="F"), shape).ravel(order="F")

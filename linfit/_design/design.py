@@ -23,8 +23,8 @@ from linfit._errors import DataError, LinfitError, listed, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
 from linfit._frames import text_index
+from linfit._linalg import products
 from linfit._linalg.arrays import NO_COLUMNS, WIDE, Array, Matrix, as_dense, column_norms
-from linfit._linalg.products import FEWEST_ELIMINATED
 from linfit._linalg.triangle import Triangle
 from linfit._variables.learned import Learned
 from linfit._variables.spec import Spec
@@ -121,7 +121,7 @@ class Design:
     @cached_property
     def disjoint(self) -> Array:
         """The working columns that a triangle eliminates first."""
-        if self.layout.width < FEWEST_ELIMINATED:
+        if self.layout.width < products.FEWEST_ELIMINATED:
             return NO_COLUMNS
         return plan_blocks(self.layout, len(self.responses), bool(self.formula.absorbed), None).disjoint
 

@@ -83,19 +83,21 @@ def nonzero(scales: Array) -> Array:
     return np.where(scales > 0, scales, 1.0)
 
 
+# numpy and scipy each have a pool of BLAS threads, and the two fight when work alternates between them. So scipy gets
+# only matrices that are too small to wake its own: triangles are halved, and the products in between are numpy's.
+_LEAF = 64
+
+
 def triangle_of(matrix: Array) -> Array:
     """R of matrix = QR, without pivoting."""
     if not matrix.size:
         return matrix[:0]
+    if matrix.size > _LEAF**2:
+        return np.asarray(np.linalg.qr(matrix, mode="r"))
     width = matrix.shape[1]
     factored: Array = lapack.dgeqrf(matrix, lwork=32 * width)[0][:width]
     order = np.arange(width)
     return np.where(order[: len(factored), None] <= order, factored, 0.0)
-
-
-# numpy and scipy each have a pool of BLAS threads, and the two fight when work alternates between them. So triangles
-# are halved until scipy would not wake its own, and the products in between are numpy's.
-_LEAF = 64
 
 
 def inverse_of(triangle: Array) -> Array:

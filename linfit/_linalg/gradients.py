@@ -7,13 +7,13 @@ import numpy as np
 from linfit._linalg.arrays import Array, nonzero, row_squares
 
 # Iterations before the rate is judged, and the most that it may then promise to need.
-TRIAL, PATIENCE = 25, 150
+_TRIAL, _PATIENCE = 15, 150
 
 Operator = Callable[[Array], Array]
 
 
 class Gradients:
-    """Conjugate gradients for several right sides at once, which scipy's cannot take. It can change preconditioner."""
+    """Conjugate gradients for several right sides at once, which scipy's cannot take."""
 
     def __init__(self, times: Operator, right: Array, weights: Array, bounds: Array) -> None:
         self._times, self._scales, self._bounds = times, 1 / np.sqrt(nonzero(weights))[:, None], nonzero(bounds)
@@ -30,7 +30,7 @@ class Gradients:
             if not (live := ~(excess <= 1)).any():
                 return True
             history.append(float(np.log(excess.max())))
-            if impatient and step >= TRIAL and not history[-1] * 10 <= (history[-11] - history[-1]) * PATIENCE:
+            if impatient and step >= _TRIAL and not history[-1] * 10 <= (history[-11] - history[-1]) * _PATIENCE:
                 return False
             improved = precondition(self._residual)
             current = np.einsum("ij,ij->j", self._residual, improved)
@@ -40,3 +40,17 @@ class Gradients:
             self.solution += size * direction
             self._residual -= size * moved
         return bool((self._excess() <= 1).all())
+
+    def refine(self, nearly_inverse: Operator) -> bool:
+        """Go on with whole steps, and say whether they converged.
+
+        Conjugate gradients would break down: a near inverse of a singular matrix magnifies the rounding error that lies
+        along its null space, and that would decide their step lengths.
+        """
+        for _ in range(_PATIENCE):
+            if (self._excess() <= 1).all():
+                return True
+            step = nearly_inverse(self._residual)
+            self.solution += step
+            self._residual -= self._times(step)
+        return False

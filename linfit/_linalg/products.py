@@ -42,7 +42,12 @@ class Gram:
 
 
 def cross_products(blocks: Iterable[Block], width: int, disjoint: Array = NO_COLUMNS) -> Gram:
-    """`disjoint` must be the first columns of one of the blocks' sets of cells, or none."""
+    """`disjoint` must be the first columns of one of the blocks' sets of cells, or none.
+
+    With the dense columns (1, x, y) and cells of g and of h, three kinds of sum are kept: `dense`, which is 3 × 3;
+    `with_dense`, the sums of 1, x and y in each level of g, and in each of h; and `with_cells`, the table of g by h.
+    Only at the end are they put in their places.
+    """
     block = None
     dense: Any = 0.0
     with_dense: dict[int, Any] = defaultdict(float)
@@ -61,8 +66,9 @@ def cross_products(blocks: Iterable[Block], width: int, disjoint: Array = NO_COL
     if block is not None:
         sums.add(block.dense_columns[:, None], block.dense_columns, dense)
         for i, cells in enumerate(block.cells):
-            sums.add_pair(block.dense_columns[None], cells.columns, with_dense[i][:-1])
-            sums.add_within(cells.columns, with_dense[i][-1])
+            by_dense_column, squares = with_dense[i][:-1], with_dense[i][-1]
+            sums.add_pair(block.dense_columns[None], cells.columns, by_dense_column)
+            sums.add_within(cells.columns, squares)
         for (i, j), table in with_cells.items():
             sums.add_pair(block.cells[i].columns, block.cells[j].columns, table)
     return Gram(disjoint, sums.squares[disjoint], sums.others, sums.border[:-1, :-1])

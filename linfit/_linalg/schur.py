@@ -1,13 +1,14 @@
 """What is left of the factors' normal equations, once the largest factor is eliminated by its means.
 
 With d its levels' weights, C its table against all the other levels, and T those levels' own tables, the others'
-effects solve S·x = b, where S = T - C'·diag(1/d)·C. Conjugate gradients do that, preconditioned by S's inverse if it is
-small, and otherwise by its diagonal or, if that stalls, its sparse LU.
+effects solve S·x = b, where S = T - C'·diag(1/d)·C. A small S is inverted. Otherwise conjugate gradients do it,
+preconditioned by S's diagonal or, if they stall, S's sparse LU takes over.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import scipy
@@ -15,7 +16,7 @@ import scipy
 from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._linalg.arrays import Array, Matrix, nonzero
-from linfit._linalg.gradients import PATIENCE, TRIAL, Gradients
+from linfit._linalg.gradients import Gradients
 
 # Up to this many other levels, S is inverted at once.
 FEW_LEVELS = 200
@@ -115,6 +116,19 @@ class Schur:
             diagonal[self.parts[f]] -= self.reciprocals @ self.crossed[f].power(2)
         return np.asarray((diagonal > 1e-13 * self._all_weights) / nonzero(diagonal))
 
+    def _jacobi(self, vectors: Array) -> Array:
+        return np.asarray(self._inverse_diagonal[:, None] * vectors)
+
+    @cached_property
+    def _factors(self) -> Any:
+        """The sparse LU of S, with a ridge that stands in for its null space."""
+        ridged = self.matrix + scipy.sparse.diags_array(1e-11 * nonzero(self._all_weights))
+        options = {"SymmetricMode": True}
+        return scipy.sparse.linalg.splu(ridged.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_factors"}  # It cannot be pickled.
+
     def root(self, nullity: int | None) -> Array:
         """R, with R·R' a generalized inverse of S. Without a `nullity`, S's eigenvalues tell it."""
         scales = np.sqrt(nonzero(self._all_weights))
@@ -127,16 +141,10 @@ class Schur:
         iteration = Gradients(self._times, right, self._all_weights, _TOLERANCE * lengths)
         can_factor = sum(self._products) <= _MOST_PRODUCTS
         if root is not None:
-            done = iteration.run(lambda vectors: root @ (root.T @ vectors), TRIAL)
+            done = iteration.refine(lambda vectors: root @ (root.T @ vectors))
         else:
-            done = iteration.run(lambda vectors: self._inverse_diagonal[:, None] * vectors, MOST_ITERATIONS, can_factor)
-            if not done and can_factor:
-                ridged = self.matrix + scipy.sparse.diags_array(1e-11 * nonzero(self._all_weights))
-                options = {"SymmetricMode": True}
-                factors = scipy.sparse.linalg.splu(
-                    ridged.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options
-                )
-                done = iteration.run(factors.solve, PATIENCE)
+            done = "_factors" not in vars(self) and iteration.run(self._jacobi, MOST_ITERATIONS, impatient=can_factor)
+            done = done or (can_factor and iteration.refine(self._factors.solve))
         if not done:
             raise LinfitError(
                 "the effects of the absorbed factors did not converge, so there is no fit. Their levels are too "

@@ -109,6 +109,19 @@ def test_weakly_connected_levels_are_solved_exactly():
     assert_same_model(*both_fits(chain(), "x", "unit + firm"))
 
 
+@pytest.mark.parametrize("firms", [1003, 4348])
+def test_a_long_chain_beside_periods_solves_the_normal_equations(firms):
+    rng, row = np.random.default_rng(0), np.arange(300_000)
+    frame = pd.DataFrame({"unit": row // 10, "period": row % 10, "firm": row % firms})
+    effects = sum(rng.normal(size=len(row))[frame[name]] for name in frame)
+    frame["x"], frame["y"] = rng.normal(size=(2, len(row))) + effects
+    fit = pickle.loads(pickle.dumps(lf.lm("y ~ x | unit + period + firm", frame)))
+    # With an even number of firms, odd firms occur only in odd periods, which is one more dependency.
+    assert fit.rank == 1 + 30_000 + 9 + firms - 1 - (firms % 2 == 0)
+    for name in "unit", "period", "firm":
+        assert fit.residuals.groupby(frame[name]).mean().abs().max() < 1e-9
+
+
 def test_an_iteration_that_does_not_converge_is_an_error(monkeypatch):
     monkeypatch.setattr("linfit._linalg.schur._MOST_PRODUCTS", 0)
     monkeypatch.setattr("linfit._linalg.schur.MOST_ITERATIONS", 5)
