@@ -99,13 +99,17 @@ class Schur:
         """S for the largest two factors alone, if it is at hand."""
         return None if 0 in self._costly else self._cheap[self.parts[0], self.parts[0]]
 
+    @cached_property
+    def _transposed(self) -> list[Matrix]:
+        return [table.T for table in self.crossed]
+
     def _times(self, vectors: Array) -> Array:
         product = np.asarray(self._cheap @ vectors)
         if self._costly:
             sums = (self.crossed[f] @ vectors[self.parts[f]] for f in self._costly)
             means = sum(sums, next(sums)) * self.reciprocals[:, None]
             for f in self._costly:
-                product[self.parts[f]] -= self.crossed[f].T @ means
+                product[self.parts[f]] -= self._transposed[f] @ means
         return product
 
     @cached_property

@@ -76,7 +76,7 @@ def pair_sums(first: Array, second: Array, values: Array | None, shape: tuple[in
     if size <= 2 * len(first) and (values is None or values.dtype.kind == "f"):
         sums = np.bincount(first * shape[1] + second, values, size).astype(float, copy=False)
         return Pile.of(sums.reshape(shape), size, _added_tables)
-    places = first.astype(np.int32), second.astype(np.int32)  # scipy would narrow them again for each transpose.
+    places = first.astype(np.int32), second.astype(np.int32)  # Narrow indices make products quicker.
     table = scipy.sparse.coo_array((np.ones(len(first)) if values is None else values, places), shape=shape)
     return Pile.of(table, len(first), _added_tables)
 
