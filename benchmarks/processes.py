@@ -91,7 +91,8 @@ def timed(call, budget):
     Path("/proc/self/clear_refs").write_text("5")
     before, times = resident("VmRSS"), []
     report()
-    while not times or (sum(times) < budget) or (len(times) < 4 and times[0] < 2 * budget):
+    # The first call may compile, as pyfixest's does, so it stands alone only if it is very long.
+    while not times or (times[0] < 10 and sum(times[1:]) < budget) or (len(times) < 4 and times[0] < 2 * budget):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -134,12 +134,12 @@ class AovModel:
         return sphericity_table(self._trial, checked_measures(self._trial, "a test of sphericity"))
 
     def tidy(self) -> pd.DataFrame:
-        """The sequential tests as a plain DataFrame, with broom's columns.
+        """The sequential tests as a plain DataFrame, with broom's columns in snake_case.
 
         Examples
         --------
         >>> lf.aov("y ~ h + Error(g)", df).tidy().columns.tolist()
-        ['stratum', 'term', 'df', 'sumsq', 'meansq', 'statistic', 'p.value']
+        ['stratum', 'term', 'df', 'sumsq', 'meansq', 'statistic', 'p_value']
         """
         return tidy_frame(self._trial)
 

@@ -275,7 +275,7 @@ def test_split_plot_tests_hold_their_level_where_the_pooled_test_does_not():
     for _ in range(count):
         rows["y"] = rng.normal(size=4)[blocks] + rng.normal(size=12)[plots] + rng.normal(size=36)
         pooled = lf.lm("y ~ r + v*n", rows).anova().loc["v", "Pr(>F)"]
-        p.append([*aov("y ~ v*n + Error(r/v)", rows).tidy()["p.value"].dropna(), pooled])
+        p.append([*aov("y ~ v*n + Error(r/v)", rows).tidy()["p_value"].dropna(), pooled])
     *rates, pooled = (np.array(p) < 0.05).mean(axis=0)
     assert rates == pytest.approx([0.05] * 3, abs=3 * (0.05 * 0.95 / count) ** 0.5)
     assert pooled > 0.15

@@ -244,5 +244,5 @@ def sphericity_table(trial: Trial, measures: list[Repeated]) -> Table:
 def tidy_frame(trial: Trial) -> pd.DataFrame:
     lines = lines_of(trial)
     labels = {"stratum": [line.stratum.label for line in lines], "term": [line.label for line in lines]}
-    names = "df", "sumsq", "meansq", "statistic", "p.value"
+    names = "df", "sumsq", "meansq", "statistic", "p_value"
     return pd.DataFrame({**labels, **dict(zip(names, columns_of(lines).values(), strict=True))})
