@@ -72,6 +72,16 @@ class Case:
         """Whether R has no fit, or other columns, without the rows of weight zero."""
         return self.failed("without zeros") or not self["without zeros"].index.equals(self.fit.coef.index)
 
+    def sandwich_by_svd(self, groups):
+        """HC1's errors, from each group's pull on the coefficients."""
+        used = self.weights > 0
+        root = np.sqrt(self.weights[used])
+        X = self.X.loc[used, ~self.fit.aliased.to_numpy()].to_numpy() * root[:, None]
+        norms, (n, k), groups = np.linalg.norm(X, axis=0), X.shape, groups[used]
+        pulls = np.linalg.pinv(X / norms) * (root * self.fit.residuals.to_numpy()[used])
+        sums = np.array([pulls[:, groups == group].sum(axis=1) for group in np.unique(groups)])
+        return np.sqrt((sums**2).sum(axis=0) * len(sums) / (len(sums) - 1) * (n - 1) / (n - k)) / norms
+
     def rests_on_one(self, groups):
         """For each kept coefficient, whether it cannot be estimated without some one group of rows."""
         X, groups = self.X.loc[self.weights > 0, ~self.fit.aliased.to_numpy()].to_numpy(), groups[self.weights > 0]
@@ -152,6 +162,8 @@ def _errors(case, question, robust, groups):
     assert np.isnan(ours[unknown]).all(), f"{question}: errors that rest on one"
     if unknown.any() and question == "HC3":
         return "departure: only what depends on a row of leverage 1 is NaN"
+    if case["condition"].iloc[0, 0] > 1e5 and question != "HC3":  # sandwich squares that, and keeps too few digits.
+        theirs = case.sandwich_by_svd(groups)
     zero = theirs < 1e-6 * case.fit.se.to_numpy()[kept]
     assert_close(ours[~unknown], np.where(zero, np.nan, theirs)[~unknown], 1e-6, what=question)
     return "departure: an error that rests on one cluster or row is NaN" if (unknown | zero).any() else "same"
