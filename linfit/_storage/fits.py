@@ -26,8 +26,9 @@ from linfit._inference.covariances.sandwich import Sandwich
 from linfit._linalg.arrays import quiet
 from linfit._linalg.stack import Solutions
 from linfit._storage.archive import ArrayReader, ArrayWriter, read_archive, write_archive
+from linfit._storage.covariances import sandwich_entry, sandwich_of
 from linfit._storage.designs import argument_entry, argument_of, design_entry, design_of, grouping_entry, grouping_of
-from linfit._storage.solutions import sandwich_entry, sandwich_of, solution_entry, solution_of
+from linfit._storage.solutions import solution_entry, solution_of
 from linfit._storage.values import value_entry, value_of
 
 _STACKED = ("kept", "lost", "scales", "root", "coef", "rss")
