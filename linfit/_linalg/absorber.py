@@ -88,8 +88,7 @@ class Absorber:
 
     def components(self, f: int, g: int) -> tuple[Array, Array]:
         """The connected component of each level of two factors, where a row joins its two levels."""
-        table = scipy.sparse.csr_array(self.table(f, g))
-        table.eliminate_zeros()
+        table = scipy.sparse.csr_array(self.table(f, g) > 0)
         size = sum(table.shape)
         starts = np.append(table.indptr, np.full(table.shape[1], table.nnz))
         graph = scipy.sparse.csr_array((table.data, table.indices + table.shape[0], starts), shape=(size, size))
