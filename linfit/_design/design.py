@@ -21,7 +21,7 @@ from linfit._design.layout import Layout, Shape, lay_out
 from linfit._design.survey import MANY_RESPONSES, FactorSeen, NumbersSeen, Survey
 from linfit._errors import DataError, LinfitError, listed, nearest
 from linfit._formula.formula import Formula
-from linfit._formula.tree import Name, Node
+from linfit._formula.tree import Call, Name, Node
 from linfit._frames import text_index
 from linfit._linalg import products
 from linfit._linalg.arrays import NO_COLUMNS, WIDE, Array, Matrix, as_dense, column_norms
@@ -46,6 +46,14 @@ class Variable:
     keys: tuple[str, ...] = ()  # What identifies each level.
     expansion: Expansion | None = None
     defaulted: bool = False  # Whether the contrast was left to the column's type.
+    declared_order: bool = False  # Whether the levels came in an order, as a Categorical's do, and were not sorted.
+
+    @property
+    def prefix(self) -> str:
+        """What the name of each of its columns starts with: g for g, and f:: for the factor i(f)."""
+        if self.levels and isinstance(self.node, Call) and self.node.function.rpartition("::")[2] == "i":
+            return f"{self.node.children[0].label}::"
+        return "" if self.expansion else self.node.label
 
     @cached_property
     def matrix(self) -> Array:
@@ -82,14 +90,22 @@ class Design:
             parts = []
             for v in reversed(term):
                 variable, node = self.variables[v], self.variables[v].node
-                label = node.name if self.spec.from_matrix and isinstance(node, Name) else node.label
-                label = "" if variable.expansion else label
+                label = node.name if self.spec.from_matrix and isinstance(node, Name) else variable.prefix
                 ends = variable.names if v in contrasted else variable.levels or variable.names
                 parts.append([label + end for end in ends])
             names += (
                 parts[0] if len(parts) == 1 else [":".join(choice[::-1]) or "(Intercept)" for choice in product(*parts)]
             )
         return names
+
+    def periods(self, term: int) -> Expansion | None:
+        """If a term of the layout is one i(), its levels and those that have no column."""
+        if len(self.layout.terms[term]) != 1:
+            return None
+        variable = self.variables[self.layout.terms[term][0]]
+        if variable.levels and variable.prefix != variable.node.label:
+            return Expansion(variable.levels, variable.levels[:1] if self.layout.contrasted[term] else ())
+        return variable.expansion
 
     @property
     def spans_constant(self) -> bool:
@@ -226,7 +242,15 @@ def _factor(node: Node, seen: FactorSeen, given: Contrast | None) -> Variable:
     try:
         contrast = (chosen or (_POLY if seen.ordered else _TREATMENT)).resolved(levels, not isinstance(values[0], str))
         return Variable(
-            node, contrast.names(levels), "factor", (), levels, contrast, values, keys, None, chosen is None
+            node,
+            contrast.names(levels),
+            "factor",
+            levels=levels,
+            contrast=contrast,
+            values=values,
+            keys=keys,
+            defaulted=chosen is None,
+            declared_order=bool(seen.levels.orders),
         )
     except LinfitError as error:
         raise node.error(str(error)) from None

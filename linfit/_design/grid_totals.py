@@ -118,7 +118,7 @@ def _added(first: dict[str, Array], second: dict[str, Array]) -> dict[str, Array
 
 def _uses_levels(node: Node, factors: set[str]) -> bool:
     functions = {getattr(part, "function", "") for part in node.walk()}
-    return bool(factors & set(node.names) or functions & {*CONVERSIONS, "i"})
+    return bool(factors & set(node.names) or functions & CONVERSIONS)
 
 
 def _three(values: Array) -> Array:

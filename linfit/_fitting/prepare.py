@@ -1,7 +1,7 @@
 """The passes that fix a design: what transforms learn, the levels, and the shifts."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from linfit._design.fit_rows import FitRows, add_each, checksums, model_frame
 from linfit._design.grid_totals import GridTotals
 from linfit._design.room import check_room
 from linfit._design.survey import Survey
+from linfit._design.used_levels import periods_in_use
 from linfit._errors import DataError, LinfitError, listed, warn
 from linfit._fitting.absorb import absorb
 from linfit._fitting.reduce import gram_of
@@ -33,15 +34,9 @@ class Prepared(NamedTuple):
 
 
 def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
-    if source.whole:
-        learned = Learned(spec.taught)
-        frame = model_frame(source.first(spec.columns(source.header)), spec, learned, True)
-        survey = Survey.of(frame, spec.formula)
-        design = make_design(spec, learned, survey)
-        _check_room(design)
-        prepared = Prepared(FitRows(source, design, CodedRows(design, frame)), survey, None)
-    else:
-        prepared = _prepare_stream(spec, source)
+    prepared = _designed(spec, source, spec.taught)
+    if fewer := periods_in_use(prepared.rows, prepared.survey):
+        prepared = _designed(spec, source, {**spec.taught, **fewer})
     if spec.formula.absorbed and spec.formula.response is not None:
         absorbed, gram = absorb(replace(prepared.rows, just_read=True))
         absorbed = replace(absorbed, just_read=False)
@@ -53,11 +48,22 @@ def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
     return prepared
 
 
-def _prepare_stream(spec: Spec, source: Source) -> Prepared:
+def _designed(spec: Spec, source: Source, taught: Mapping[tuple[str, str], Any]) -> Prepared:
+    learned = Learned(taught)
+    if not source.whole:
+        return _prepare_stream(spec, source, learned)
+    frame = model_frame(source.first(spec.columns(source.header)), spec, learned, True)
+    survey = Survey.of(frame, spec.formula)
+    design = make_design(spec, learned, survey)
+    _check_room(design)
+    return Prepared(FitRows(source, design, CodedRows(design, frame)), survey, None)
+
+
+def _prepare_stream(spec: Spec, source: Source, learned: Learned) -> Prepared:
     """Guess the design from the first chunk, so that one pass can both check the guess and reduce the rows."""
     columns = spec.columns(source.header)
     first = source.first(columns)
-    learned = _learned(spec, source, first)
+    _learn(spec, source, first, learned)
     guess = None
     with suppress(LinfitError):  # If the fault is not the first chunk's alone, it comes up again below.
         design = make_design(spec, learned, Survey.of(model_frame(first, spec, learned, False), spec.formula))
@@ -103,9 +109,8 @@ def _merge_surveys(first: _Found, second: _Found) -> _Found:
     return first[0] + second[0], first[1] + second[1], first[2] and second[2] and add_each(first[2], second[2])
 
 
-def _learned(spec: Spec, source: Source, first: Chunk) -> Learned:
+def _learn(spec: Spec, source: Source, first: Chunk, learned: Learned) -> None:
     """Make as many passes as the deepest transform has steps. Each reads only the columns that it needs."""
-    learned = Learned(spec.taught)
 
     @quiet
     def shares(chunk: Chunk, nodes: list[Any]) -> dict[Any, Any]:
@@ -123,4 +128,3 @@ def _learned(spec: Spec, source: Source, first: Chunk) -> Learned:
     while pending := [node for node in spec.nodes if shares(first, [node])]:
         columns = source.header.used_by(*pending)
         learned.update(source.reduce(columns, lambda chunk: shares(chunk, pending), merge))
-    return learned

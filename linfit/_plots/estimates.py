@@ -1,11 +1,12 @@
 """The plot of coefficients with their intervals."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from linfit._analysis.report.coefficient_rows import NOT_ESTIMABLE, Names, chosen_rows, coefficient_rows
-from linfit._design.design import Variable
+from linfit._data.values import Expansion
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values, df_values, se_values
@@ -50,10 +51,11 @@ def plot_coef(
     marks = np.where(np.isnan(values), " (aliased)", np.where(doubtful, " †", ""))
     title = f"Estimate, with {100 * level:g}% confidence interval"
     if event := _event_study(fit, shown, alone=keep is None and not intercept):
-        variable, columns = event
+        periods, columns = event
         figure, (axis,) = axes_for(ax)
-        _draw_periods(axis, variable, values[columns], margin[columns], doubtful[columns])
-        axis.set(ylabel=title)
+        _draw_periods(axis, periods, values[columns], margin[columns], doubtful[columns])
+        # A column is named period::3, or period::3:treated.
+        axis.set(xlabel=literal(fit.design.names[columns[0]].partition("::")[0]), ylabel=title)
         shown = columns
     else:
         figure, (axis,) = axes_for(ax, size=(6, 1.2 + 0.26 * min(len(shown), _MOST_TICKS)))
@@ -65,12 +67,12 @@ def plot_coef(
     return figure
 
 
-def _event_study(fit: Fit, shown: Array, alone: bool) -> tuple[Variable, Array] | None:
+def _event_study(fit: Fit, shown: Array, alone: bool) -> tuple[Expansion, Array] | None:
     """The one i() term that is all that is `shown`, and its columns. If `alone`, other terms beside it are left out."""
-    layout, variables, found = fit.design.layout, fit.design.variables, []
-    for term, start, stop in zip(layout.terms, layout.coded_edges, layout.coded_edges[1:], strict=False):
-        if len(term) == 1 and variables[term[0]].expansion and np.isin(np.arange(start, stop), shown).all():
-            found.append((variables[term[0]], np.arange(start, stop)))
+    found = []
+    for term, (start, stop) in enumerate(pairwise(fit.design.layout.coded_edges)):
+        if (periods := fit.design.periods(term)) and np.isin(np.arange(start, stop), shown).all():
+            found.append((periods, np.arange(start, stop)))
     return found[0] if len(found) == 1 and (alone or len(found[0][1]) == len(shown)) else None
 
 
@@ -84,11 +86,10 @@ def _draw_list(axis: Any, names: list[str], values: Array, margin: Array, doubtf
     axis.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _draw_periods(axis: Any, variable: Variable, values: Array, margin: Array, doubtful: Array) -> None:
+def _draw_periods(axis: Any, periods: Expansion, values: Array, margin: Array, doubtful: Array) -> None:
     """A period that has no column is a reference: zero, with no interval."""
-    assert variable.expansion is not None
-    levels, places = variable.expansion.levels, np.arange(len(variable.expansion.levels))
-    estimated = ~np.isin(levels, variable.expansion.omitted)
+    levels, places = periods.levels, np.arange(len(periods.levels))
+    estimated = ~np.isin(levels, periods.omitted)
     heights, margins_of_all = np.zeros((2, len(levels)))
     heights[estimated], margins_of_all[estimated] = values, margin
     axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
@@ -99,8 +100,7 @@ def _draw_periods(axis: Any, variable: Variable, values: Array, margin: Array, d
     for place in places[np.isnan(heights)]:
         axis.text(place, 0.03, "aliased", transform=axis.get_xaxis_transform(), rotation=90, ha="center", fontsize=8)
     level_ticks(axis, places, levels)
-    # A column is named period::3, or period::3:treated.
-    axis.set(xlabel=literal(variable.names[0].partition("::")[0]), xlim=(-0.5, len(levels) - 0.5))
+    axis.set(xlim=(-0.5, len(levels) - 0.5))
 
 
 def _hollow(axis: Any, x: Array, y: Array, which: Array, size: float) -> None:

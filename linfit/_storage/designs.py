@@ -163,6 +163,7 @@ def _variable_entry(variable: Variable) -> dict[str, Any]:
         "levels": variable.levels,
         "contrast": _contrast_entry(variable.contrast),
         "by_default": variable.defaulted,
+        "declared_order": variable.declared_order,
     }
     plain = {"values": variable.values, "keys": variable.keys}
     return entry | {name: value_entry(own) for name, own in plain.items() if own != variable.levels}
@@ -176,8 +177,18 @@ def _variable_of(node: Node, entry: Mapping[str, Any]) -> Variable:
         )
     levels, contrast = tuple(entry["levels"]), _contrast_of(entry["contrast"])
     values, keys = (tuple(value_of(entry[name])) if name in entry else levels for name in ("values", "keys"))
+    # Version 1 does not say, but an order that is not the sorted one was declared.
+    declared = entry.get("declared_order", Levels(dict(zip(keys, values, strict=True)), ()).in_order() != keys)
     return Variable(
-        node, contrast.names(levels), "factor", (), levels, contrast, values, keys, None, entry["by_default"]
+        node,
+        contrast.names(levels),
+        "factor",
+        levels=levels,
+        contrast=contrast,
+        values=values,
+        keys=keys,
+        defaulted=entry["by_default"],
+        declared_order=declared,
     )
 
 

@@ -21,12 +21,13 @@ class Learned(dict[tuple[str, str], Any]):
     """By the key of a node and the name of a step in it. Once a design has it, it is frozen: a fit never changes."""
 
     frozen = False
+    on_new_rows = False
     # Whether a level that the fit never saw makes a row missing, and is no error.
     lenient = False
 
     def for_new_rows(self, lenient: bool) -> "Learned":
         learned = Learned(self)
-        learned.frozen, learned.lenient = True, lenient
+        learned.frozen, learned.on_new_rows, learned.lenient = True, True, lenient
         return learned
 
 
@@ -61,6 +62,10 @@ class Site:
     def frozen(self) -> bool:
         return getattr(self.learned, "frozen", False)
 
+    @property
+    def on_new_rows(self) -> bool:
+        return getattr(self.learned, "on_new_rows", False)
+
     def own_rows_only(self, name: str, digest: str) -> None:
         """For a function whose value in a row depends on the other rows: allow it only the arguments of the fit."""
         if not self.whole:
@@ -88,7 +93,7 @@ class Site:
         seen = self.learn(step, lambda: Levels.of(factor, self.node.label, unused=unused))
         keys = seen.in_order()
         table = recoding(factor.keys, keys)
-        if not getattr(self.learned, "lenient", False):
+        if self.on_new_rows and not getattr(self.learned, "lenient", False):
             check_seen(factor, table, self.node.label, keys)
         levels = np.empty(len(keys), object)
         levels[:] = [seen.values[key] for key in keys]

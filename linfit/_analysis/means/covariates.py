@@ -22,7 +22,7 @@ _NOISE = 1e-13
 
 def takes_levels(node: Node, name: str) -> bool:
     """Whether the expression takes the column's values as levels, as factor(x) and i(x, z) do."""
-    calls = [part for part in node.walk() if isinstance(part, Call) and part.function in (*CONVERSIONS, "i")]
+    calls = [part for part in node.walk() if isinstance(part, Call) and part.function in CONVERSIONS]
     arguments = [child for call in calls for child in call.children[: None if call.function == "interaction" else 1]]
     return any(isinstance(argument, Name) and argument.name == name for argument in arguments)
 

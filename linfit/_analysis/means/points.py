@@ -77,7 +77,7 @@ class Points:
         if isinstance(node, Name) and node.name in self.columns:
             return self.columns[node.name]
         chunk = _Columns(self.columns, self.size)
-        return Evaluator(chunk, self.design.spec.env, self.design.learned, True).evaluate(node)
+        return Evaluator(chunk, self.design.spec.env, self.design.learned.for_new_rows(False), True).evaluate(node)
 
     def numbers(self, node: Node) -> Array:
         """An array of (the variable's columns, the points)."""

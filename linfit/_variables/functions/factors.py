@@ -18,7 +18,7 @@ from linfit._variables.levels import MAX_COLUMNS, recoding
 
 # The functions whose result is their first argument's own levels, or those of all their arguments.
 CONVERSIONS = {"factor", "as.factor", "ordered", "as.ordered", "C", "relevel", "interaction", "as.character"}
-CONVERSIONS |= {"droplevels", "addNA"}
+CONVERSIONS |= {"droplevels", "addNA", "i"}
 _MOST_INDICATORS = 1000
 
 
@@ -179,23 +179,27 @@ def add_na(site: Site, x: Any, ifany: Any = False) -> Factor:
     return replace(found, codes=codes, levels=np.append(found.levels, np.array(["NA"], object)))
 
 
-def indicators(site: Site, f: Any, x: Any = None, ref: Any = None) -> Numbers:
-    """fixest's i(): a column for each level of f but `ref`, times x. Without x, `ref` is by default the first level."""
+def indicators(site: Site, f: Any, x: Any = None, ref: Any = None) -> Numbers | Factor:
+    """fixest's i(): a column for each level of f but `ref`, times x.
+
+    Alone, i(f) is a factor, so each term drops its first level only if the rest of the model makes up for it.
+    """
     assert isinstance(site.node, Call)
+    # In a file of format version 1, i(f) has learned its levels, and is the columns of all but the first.
+    if x is None and ref is None and not site.knows("levels"):
+        return replace(as_factor(f), drop_unused=True, contrast=Contrast("treatment"))
     typed = {
         keyword or i: child.label
         for i, (keyword, child) in enumerate(zip(site.node.keywords, site.node.children, strict=True))
     }
-    found = site.settled(arguments.factor(f))
+    given = arguments.factor(f)
+    found = site.settled(given)
     if x is not None and not isinstance(x, Numbers | Factor):  # As in i(period, 3).
         x, ref = None, x
-    omitted = (
-        found.labels[:1] * (x is None)
-        if ref is None
-        else found.labels[:1]
-        if ref is True
-        else arguments.labels(ref, "ref")
-    )
+    if ref is True or (ref is None and x is None):
+        omitted = found.labels[:1]
+    else:
+        omitted = [] if ref is None or ref is False else arguments.labels(ref, "ref")
     if unknown := [name for name in omitted if name not in found.labels]:
         raise LinfitError(f"the reference {unknown[0]!r} is not one of the levels {listed(found.labels)}")
     places = [j for j, name in enumerate(found.labels) if name not in omitted]
@@ -204,7 +208,8 @@ def indicators(site: Site, f: Any, x: Any = None, ref: Any = None) -> Numbers:
             f"i() makes from 1 to {_MOST_INDICATORS:,} columns, not {len(places):,}. Use f:x, or absorb f."
         )
     columns = (found.codes == np.array(places)[:, None]) * (1.0 if x is None else arguments.column(x))
-    columns[:, found.codes < 0] = np.nan
+    # One of the fit's own rows whose level has no place is left out already, and has no further missing value.
+    columns[:, (found if site.on_new_rows else given).codes < 0] = np.nan
     start, end = typed.get("f", typed.get(0)), "" if x is None else f":{typed.get('x', typed.get(1))}"
     names = tuple(f"{start}::{found.labels[j]}{end}" for j in places)
     return Numbers(columns, names=names, expansion=Expansion(tuple(found.labels), tuple(omitted)))
