@@ -1,13 +1,13 @@
 """A formula as a response, a list of terms in R's order, and offsets."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from linfit._caching import cached_property
 from linfit._errors import FormulaError
 from linfit._formula.groupings import GroupTerm, group_label, group_terms
-from linfit._formula.operators import Expansion
+from linfit._formula.operators import Expansion, LostPower
 from linfit._formula.syntax import parse_expression, parse_formula
 from linfit._formula.tree import Call, Chain, Dot, Group, Name, Node, Unary, quoted
 
@@ -28,6 +28,7 @@ class Formula:
     # Whether the response also stood as a term, which is left out.
     repeats_response: bool
     absorbed: tuple[GroupTerm, ...] = ()  # The factors after a |.
+    lost_powers: tuple[LostPower, ...] = ()
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -48,6 +49,11 @@ class Formula:
     @cached_property
     def without_response(self) -> "Formula":
         return replace(self, response=None)
+
+    def power_warnings(self, numeric: Collection[str]) -> list[str]:
+        """For the lost powers of the variables whose labels are in `numeric`. A factor has no powers to lose."""
+        keys = {variable.key for variable in self.variables if variable.label in numeric}
+        return list(dict.fromkeys(power.warning for power in self.lost_powers if power.variable.key in keys))
 
     @property
     def grouped_by(self) -> list[Node]:
@@ -108,6 +114,7 @@ def _read(text: str, columns: tuple[str, ...]) -> Formula:
         removed=tuple(removed),
         repeats_response=repeats_response,
         absorbed=absorbed,
+        lost_powers=tuple(expansion.lost_powers),
     )
     return replace(formula, text=f"{start} {formula.right_side(formula.labels)}") if _has_dot(text) else formula
 
@@ -147,7 +154,8 @@ def updated(old: Formula, response: str, change: str) -> Formula:
 def _updated(old: Formula, response: str, change: str) -> Formula:
     left, side = parse_formula(change)
     right, after_bar = _split(side)
-    Expansion(list).terms(right)  # A fault is shown in the user's own text.
+    written = Expansion(list)
+    written.terms(right)  # A fault is shown in the user's own text.
     if left is not None and not isinstance(left, Dot):
         simple = isinstance(parse_expression(response), Name | Call | Group)
         response = _substituted(left, response if simple else f"({response})")
@@ -161,9 +169,8 @@ def _updated(old: Formula, response: str, change: str) -> Formula:
     new = read_formula(f"{response} ~ {new.right_side(new.labels)}")
     typed = {node.key: node for part in (right, left) if part for node in part.walk()}
     variables = tuple(own if (own := typed.get(node.key, node)).label == node.label else node for node in new.variables)
-    return replace(
-        new, variables=variables, response=typed.get(new.response.key, new.response) if new.response else None
-    )
+    own_response = typed.get(new.response.key, new.response) if new.response else None
+    return replace(new, variables=variables, response=own_response, lost_powers=tuple(written.lost_powers))
 
 
 def _changed_groups(change: Node, old: dict[frozenset[str], GroupTerm]) -> str:

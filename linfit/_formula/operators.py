@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from linfit._errors import FormulaError
 from linfit._formula.tree import Chain, Dot, Group, Literal, Node, Unary
@@ -15,6 +16,21 @@ _MAX_PRODUCTS = 3_000_000
 Terms = dict[int, None]
 
 
+class LostPower(NamedTuple):
+    """A variable that is crossed with itself, as in x^2 or x:x. That leaves it as it is, which numbers seldom mean."""
+
+    variable: Node
+    written: str
+    meant: str  # The same power, as arithmetic.
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"{self.written} holds no power of {self.variable.label}: in a formula, a variable that is crossed with "
+            f"itself stays as it is. For the power, write I({self.meant})."
+        )
+
+
 class Expansion:
     """Expands one right side, and notes its variables in order of first appearance."""
 
@@ -22,6 +38,7 @@ class Expansion:
         self.dot = dot
         self.variables: list[Node] = []
         self.intercept = True
+        self.lost_powers: list[LostPower] = []
         self._bits: dict[str, int] = {}
         self._products = 0
 
@@ -76,6 +93,9 @@ class Expansion:
             for term in right:
                 left.pop(term, None)
             return left
+        repeats = operator in (":", "*") and len(right) == 1 and any(term & min(right) for term in left)
+        if repeats and (variable := self._lone_variable(node, right)):
+            self.lost_powers.append(LostPower(variable, node.label, f"{variable.label}^2"))
         if operator == ":":
             return self._crossed(node, left, right)
         if not left:  # As in R, nothing is crossed with or nested in no terms.
@@ -85,6 +105,12 @@ class Expansion:
         if operator == "/":
             return self._united(left, [self._crossed(node, {reduce(or_, left, 0): None}, right)])
         return self._crossed(node, left, {reduce(or_, right, 0): None})
+
+    def _lone_variable(self, node: Node, terms: Terms) -> Node | None:
+        """The variable that is all of `terms`, if `node` spells it out. A `.` may happen to stand for just one."""
+        if len(terms) != 1 or (bits := next(iter(terms))).bit_count() != 1:
+            return None
+        return None if any(isinstance(part, Dot) for part in node.walk()) else self.variables[bits.bit_length() - 1]
 
     @staticmethod
     def _united(first: Terms, others: list[Terms]) -> Terms:
@@ -107,6 +133,8 @@ class Expansion:
         if not isinstance(power, float) or not power.is_integer() or power < 1:
             raise exponent.error("the power of terms must be a whole number from 1", "Arithmetic goes inside I().")
         found = terms = self.terms(base, adding)
+        if power > 1 and (variable := self._lone_variable(node, terms)):
+            self.lost_powers.append(LostPower(variable, node.label, node.label))
         for _ in range(min(int(power), len(terms)) - 1):
             found = self._crossed(node, terms, found)
         return found

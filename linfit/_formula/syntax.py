@@ -32,9 +32,10 @@ _HINTS = {
     "if": "Write ifelse(test, yes, no).",
     "is": "Write == or is.na().",
     "~": "A formula has one ~. Instruments are not fitted.",
-    "[": "A formula cannot index. Name the column itself; for a slope in each level, write f:x.",
+    "[": "A formula cannot index. Name the column itself; for a slope in each level, write factor(f):x.",
     "$": "Name the column itself, and pass its frame as data.",
 }
+_VARYING_SLOPES = re.compile(r"(?P<group>[^\[]+)\[(?P<only_slopes>\[)?(?P<covariates>[^\[\]]+)\]")
 _COMPARISON, _POWER = 4, 10
 _INFIX = {
     "|": 1,
@@ -96,7 +97,22 @@ class _Parser:
         hint = "Put a column's name in back-quotes if it has spaces or starts with a digit." if spaced else ""
         if self.position and self.tokens[self.position - 1].text == "not":
             hint = "Write ! for not, as in I(!a)."
-        return self.error(f"expected {wanted}, but found {found}", _HINTS.get(self.token.text, hint))
+        hint = self.slopes_hint() or _HINTS.get(self.token.text, hint)
+        return self.error(f"expected {wanted}, but found {found}", hint)
+
+    def slopes_hint(self) -> str:
+        """At the [ of fixest's `| f[x]`, how to write that model. `f[[x]]` has the slopes without f's own effects."""
+        bars = [token for token in self.tokens[: self.position] if token.kind == "|"]
+        if self.token.kind != "[" or not bars:
+            return ""
+        last = [token for token in self.tokens[: self.position] if token.kind in ("|", "+")][-1]
+        if not (match := _VARYING_SLOPES.match(self.source, last.end)):
+            return ""
+        group, covariates = match["group"].strip(), [name.strip() for name in match["covariates"].split(",")]
+        factors = ":".join(f"factor({name.strip()})" for name in re.split(r"[:^]", group))
+        terms = " + ".join(f"{factors}:{name}" for name in covariates)
+        effects = "" if match["only_slopes"] else f", and {group} after it"
+        return f"Slopes are not absorbed. For one in each level of {group}, write {terms} before the |{effects}."
 
     def expect(self, kind: str, wanted: str) -> _Token:
         if self.token.kind != kind:
