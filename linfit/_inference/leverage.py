@@ -10,6 +10,7 @@ from linfit._fit import Fit
 from linfit._inference.row_values import FittedBlock, fitted_blocks
 from linfit._linalg.arrays import EPS, Array, row_squares
 from linfit._linalg.lengths import RowSquares
+from linfit._linalg.solution import Solution
 from linfit._linalg.whitened import Whitened, stacked
 
 # Above this leverage, 1 - h and the residual are found from the other rows.
@@ -37,14 +38,20 @@ def has_basis(fit: Fit) -> bool:
     return fit.design.absorption is None or fit.design.absorption.absorber.has_basis
 
 
+def constant_sign(solution: Solution) -> float:
+    """With absorbed factors, the first effect is that of the constant column, or of its negative."""
+    return float(np.sign(solution.root[0, 0]))
+
+
 def on_effects(fit: Fit, functions: Whitened) -> Whitened:
     """From rows on the columns of Q, their part on the solution's own effects."""
     if (absorption := fit.design.absorption) is None:
         return functions
     weights = absorption.absorber.weights[absorption.absorber.needed[0]]
-    constant = functions.block_times(np.sqrt(weights / weights.sum())[:, None]) if functions.block is not None else 0
+    on_levels = constant_sign(fit.solution) * np.sqrt(weights / weights.sum())
+    constant = np.zeros((len(functions), 1)) if functions.block is None else functions.block_times(on_levels[:, None])
     slopes = functions.dense[:, functions.dense.shape[1] - fit.solution.rank + 1 :]
-    return Whitened(np.hstack([constant + np.zeros((len(slopes), 1)), slopes]))
+    return Whitened(np.hstack([constant, slopes]))
 
 
 class MeanVariances:

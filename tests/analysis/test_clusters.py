@@ -26,7 +26,7 @@ LINE = lf.lm("y ~ x", D)
             )
         ),
         *(({"cluster": way}, ("2.7980649", "0.4583065"), 3) for way in ("g:h", "g^h", "interaction(g, h)")),
-        ({"kind": "HAC", "lags": 2}, ("2.0027720", "0.3434832"), 10),
+        *(({"kind": "HAC", "lags": two}, ("2.0027720", "0.3434832"), 10) for two in (2, np.int64(2), np.uint8(2))),
     ],
 )
 def test_errors_are_sandwichs(options, errors, df):

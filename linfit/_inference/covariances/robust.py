@@ -52,6 +52,7 @@ def robust(
         raise LinfitError("lags and time only apply to kind='HAC'")
     if lags is not None:
         check_count("lags", lags, 0)
+        lags = int(lags)  # numpy's whole numbers wrap around.
     ways = () if cluster is None else _ways(fit, cluster)
     if len(ways) > (1 if kind in ("CR2", "CR3") else _MOST_WAYS):
         raise LinfitError(f"CR2 and CR3 cluster in one way, and HC0 and HC1 in at most {_MOST_WAYS}, not {len(ways)}")
