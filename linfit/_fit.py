@@ -98,7 +98,7 @@ class Fit:
     @property
     def terms(self) -> list[str]:
         """The labels of the terms, in R's order and without the intercept."""
-        return list(self.design.formula.labels)
+        return self.design.of_terms(self.design.formula.labels)
 
     @property
     def nobs(self) -> int:

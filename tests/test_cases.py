@@ -232,3 +232,7 @@ def test_order_of_text_levels():
     ]
     own = data.assign(g=pd.Categorical(data.g, data.g.unique()))
     assert lf.lm("y ~ 0 + g", own).coef.index.str[1:].tolist() == data.g.unique().tolist()
+
+
+def test_effects_come_after_the_absorbed_factors():
+    assert lf.lm("sales ~ price | store", example("stores")).effects.tolist() == [digits("-11.610961")]

@@ -2,10 +2,10 @@
 
 import datetime
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from linfit._linalg.triangle import Triangle
 from linfit._variables.learned import Learned
 from linfit._variables.spec import Spec
 
+_T = TypeVar("_T")
 _TREATMENT, _POLY = Contrast("treatment"), Contrast("poly")
 # Products of columns are squared, and so are their reciprocals.
 _LARGEST_EXPONENT = 120
@@ -107,10 +108,26 @@ class Design:
             return Expansion(variable.levels, variable.levels[:1] if self.layout.contrasted[term] else ())
         return variable.expansion
 
+    @cached_property
+    def intercept_term(self) -> int | None:
+        """Which of the layout's terms is the intercept: the formula's own, or a matrix's constant column."""
+        if self.formula.intercept:
+            return 0
+        return self.layout.terms.index((self.spec.constant,)) if (self.spec.constant,) in self.layout.terms else None
+
     @property
     def spans_constant(self) -> bool:
-        """Whether the model counts as having an intercept, so that R² is about the mean."""
-        return self.formula.intercept or self.spec.constant is not None
+        """Whether the model has an intercept, so that R² is about the mean."""
+        return self.intercept_term is not None
+
+    @cached_property
+    def term_places(self) -> list[int]:
+        """Where the terms other than the intercept stand in the layout. Analyses count terms as this list does."""
+        return [term for term in range(len(self.layout.terms)) if term != self.intercept_term]
+
+    def of_terms(self, values: Sequence[_T]) -> list[_T]:
+        """From a value for each of the formula's terms, those of the terms other than the intercept."""
+        return [values[term - self.formula.intercept] for term in self.term_places]
 
     @cached_property
     def name_array(self) -> Array:

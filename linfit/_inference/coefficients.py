@@ -88,7 +88,11 @@ def effects(fit: Fit) -> "pd.Series[float]":
     """The response's part along each kept column, after the earlier ones. Their squares are the sequential SS."""
     kept = fit.translation.kept
     check_room(fit.design, "effects", fit.solution.rank, len(kept))
-    triangle = triangle_of(np.hstack([fit.translation.columns(kept), fit.solution.coordinates(fit.working_coef)]))
+    # Absorbed factors come first, and they hold the constant, which is the first working column.
+    hidden = fit.design.layout.hidden
+    constant = fit.solution.coordinates(np.eye(fit.solution.width, hidden))
+    columns = [constant, fit.translation.columns(kept), fit.solution.coordinates(fit.working_coef)]
+    triangle = triangle_of(np.hstack(columns))[hidden:, hidden:]
     values = triangle[: len(kept), -1] * np.sign(triangle.diagonal()[: len(kept)])
     return pd.Series(values, index=fit.design.index[kept])
 

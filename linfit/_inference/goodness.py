@@ -21,7 +21,8 @@ def model_df(fit: Fit) -> int:
 
 def _constant(fit: Fit) -> Array:
     """The intercept's column, in orthonormal coordinates."""
-    return fit.solution.coordinates(np.eye(fit.solution.width, 1, -(fit.design.spec.constant or 0)))
+    column = fit.design.layout.edges[fit.design.intercept_term or 0]
+    return fit.solution.coordinates(np.eye(fit.solution.width, 1, -column))
 
 
 def within_squares(fit: Fit) -> Array:
@@ -52,7 +53,7 @@ def overall_test(fit: Fit) -> FTest:
         return f_test_of(fit, model_df(fit), model_squares(fit))
     if not fit.covariance.can_test(solution.rank - skipped):
         return FTest(solution.rank - skipped, np.nan, fit.covariance.test_df, np.nan)
-    if fit.design.spec.constant is not None:
+    if fit.design.spans_constant and not fit.design.formula.intercept:
         others = np.linalg.qr(_constant(fit), "complete")[0][:, 1:].T
         return Hypothesis(fit, Whitened(others), others @ solution.effects[:, 0]).test
     functions = unit_rows(solution.kept[skipped:], solution.width)

@@ -53,13 +53,18 @@ class Submodel(NamedTuple):
 
 class Submodels:
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.keys, self.layout = fit, fit.design.formula.keys, fit.design.layout
-        self._intercept = int(fit.design.formula.intercept)
+        design = fit.design
+        self.fit, self.keys, self.layout = fit, design.of_terms(design.formula.keys), design.layout
+        self._places, self._intercept = design.term_places, [design.intercept_term or 0] * design.spans_constant
         self._solved: tuple[bytes, Solution] = (np.ones(self.layout.width, bool).tobytes(), fit.solution)
 
     def span(self, terms: Iterable[int]) -> Array:
         """The columns of these terms and of any intercept."""
-        return self.layout.span([*range(self._intercept), *(term + self._intercept for term in terms)])
+        return self.layout.span(self._members(terms))
+
+    def _members(self, terms: Iterable[int]) -> list[int]:
+        """The same terms, as the layout counts them."""
+        return [*self._intercept, *(self._places[term] for term in terms)]
 
     def _solve(self, spanned: Array, extra: Array = NO_COLUMNS) -> Solution:
         """The solution on the columns `spanned`, with the columns `extra` as further responses before the real ones."""
@@ -112,13 +117,13 @@ class Submodels:
 
     def additions(self, terms: Collection[int], candidates: Sequence[int]) -> list[Gain]:
         spanned = self.span(terms)
-        spans = (self.layout.spans[term + self._intercept] for term in candidates)
+        spans = (self.layout.spans[self._places[term]] for term in candidates)
         return self.gains(spanned, [np.sort(span[~spanned[span]]) for span in spans])
 
     def deletions(self, terms: Collection[int], candidates: Sequence[int]) -> list[Gain]:
         """What each candidate adds to the rest of `terms`."""
         spans, spanned = self.layout.spans, self.span(terms)
-        members = [*range(self._intercept), *(term + self._intercept for term in terms)]
+        members = self._members(terms)
         owners = np.bincount(np.concatenate([NO_COLUMNS, *(spans[term] for term in members)]), minlength=len(spanned))
         solution, places = self._solve(spanned), spanned.cumsum() - 1
         # A column can be tested from the one solution, unless a dependency, the block or a shift ties it to others.
@@ -130,7 +135,7 @@ class Submodels:
             tied[links.rows[spanned[links.columns]]] = True
 
         def deletion(term: int) -> Gain:
-            span = spans[term + self._intercept]
+            span = spans[self._places[term]]
             own = span[owners[span] == 1]
             if tied[own].any() or not len(own):
                 return self.additions([other for other in terms if other != term], [term])[0]
@@ -142,8 +147,10 @@ class Submodels:
         return list(map(deletion, candidates))
 
     def sequence(self) -> list[Gain]:
-        """What each term of the layout, any intercept first, adds to those before it."""
+        """What each term, any intercept first, adds to those before it."""
         solution, edges = self.fit.solution, self.layout.edges
+        if self.fit.design.intercept_term:
+            return self._sequence_after_constant()
         gains = self._in_order(solution)
         if not solution.has_block:
             return gains
@@ -153,6 +160,18 @@ class Submodels:
         df = solution.rank - before.rank - sum(gain.df for gain in later)
         own = Gain(df, before.residuals, np.concatenate([solution.residuals, *(gain.added for gain in later)]))
         return [*self._in_order(before)[:term], own, *later]
+
+    def _sequence_after_constant(self) -> list[Gain]:
+        """For a matrix whose constant column is not its first, and so is not first in the triangle."""
+        constant, terms = self.span([]), range(len(self.keys))
+        (first,) = self.gains(np.zeros_like(constant), [np.flatnonzero(constant)])
+        if self.fit.solution.has_block:
+            return [first, *(self.additions(terms[:term], [term])[0] for term in terms)]
+        others = np.flatnonzero(~constant)
+        matrix, kept, _ = pivot(self._solve(constant, others).residuals, self.fit.solution.thresholds[others])
+        edges = others[kept].searchsorted(self.layout.edges).tolist()
+        spans = (edges[place : place + 2] for place in self._places)
+        return [first, *(Gain(stop - start, matrix[start:stop, len(others) :]) for start, stop in spans)]
 
     def _in_order(self, solution: Solution) -> list[Gain]:
         effects = self.fit.unshifted(solution.dense_effects, solution.factor.matrix)

@@ -40,7 +40,7 @@ class _Split(NamedTuple):
 
 
 def _split(matrix: Matrix) -> _Split:
-    matrix = scipy.sparse.csc_array(matrix)
+    matrix = scipy.sparse.csc_array(matrix, copy=True)
     matrix.eliminate_zeros()
     light = np.flatnonzero(np.diff(matrix.indptr) <= _FEW_ENTRIES)
     part = matrix[:, light].tocsr()

@@ -90,7 +90,7 @@ def test_lm_fit_is_the_same_fit_from_a_matrix():
     assert named.coef.index.equals(fit.coef.index)
     for other in named, bare:
         assert_allclose([other.coef, other.se], [fit.coef, fit.se])
-        assert len(other.terms) == X.shape[1]
+        assert len(other.terms) == X.shape[1] - 1  # The constant column is the intercept.
 
 
 @pytest.mark.parametrize(

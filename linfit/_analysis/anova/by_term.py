@@ -104,7 +104,7 @@ def _recast(table: Table) -> AnovaTable:
 
 def _sequential(fit: Fit) -> AnovaTable:
     require_classical(fit, "a sequential analysis of variance", "Use anova(type=2) or anova(type=3).")
-    gains = Submodels(fit).sequence()[fit.design.formula.intercept :]
+    gains = Submodels(fit).sequence()[fit.design.spans_constant :]
     tests = {label: gain_test(fit, gain) for label, gain in zip(fit.terms, gains, strict=True) if gain.df}
     columns = _columns(fit, list(tests.values()))
     columns = {"Df": columns["Df"], "Sum Sq": columns["Sum Sq"], "Mean Sq": columns["Sum Sq"] / columns["Df"]} | columns

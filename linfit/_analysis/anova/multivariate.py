@@ -128,7 +128,7 @@ def _hypothesis_products(fit: Fit, functions: Whitened) -> Array:
 def _parts(fit: Fit, type: int) -> tuple[list[_Part], list[str]]:
     """The hypothesis of each term, and the table's notes."""
     if type == 1:
-        labels = ["(Intercept)"] * fit.design.formula.intercept + fit.terms
+        labels = ["(Intercept)"] * fit.design.spans_constant + fit.terms
         gains = zip(labels, Submodels(fit).sequence(), strict=True)
         return [_Part(label, gain.df, gain.products) for label, gain in gains if gain.df], []
     if type == 2:

@@ -44,7 +44,7 @@ def overall_anova(fit: Fit) -> Table:
     columns = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": f, "Pr(>F)": f_tail(f, df[0], df[1])}
     columns["Variance"] = np.array([means[2] - means[1], means[1], means[2]])
     adjusted = goodness.adj_r_squared(fit)
-    notes = () if fit.design.formula.intercept else ("With no intercept, the sums of squares are about zero.",)
+    notes = () if fit.design.spans_constant else ("With no intercept, the sums of squares are about zero.",)
     heading = f"Overall Analysis of Variance\n\nResponse: {fit.response_text}"
     style = Style("anova", heading, f"Adjusted R-squared: {numbers.significant(adjusted)}", notes)
     table = Table.of(columns, ["Model", "Residuals", "Total"], style)

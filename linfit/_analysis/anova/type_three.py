@@ -79,7 +79,7 @@ class TypeThree:
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.grid, self.layout = fit, ReferenceGrid.of(fit), fit.design.layout
-        self.terms = fit.design.formula.terms
+        self.terms = fit.design.of_terms(fit.design.formula.terms)
         self.powers = Powers(Covariates(self.grid))
 
     def tests(self) -> tuple[list[FTest], list[str]]:

@@ -52,8 +52,10 @@ class _Viewed(FitRows):
 
 def constant_column(fit: Fit) -> int | None:
     """The constant working column: the intercept's, or that of a factor that has all its indicators."""
-    columns = fit.design.layout.atoms.get(Atom((), ()))
-    return fit.design.spec.constant if columns is None else int(columns.start)
+    layout, term = fit.design.layout, fit.design.intercept_term
+    if term is not None:
+        return layout.edges[term]
+    return int(layout.atoms[Atom((), ())].start) if Atom((), ()) in layout.atoms else None
 
 
 def _redundant(solution: Solution) -> Array:

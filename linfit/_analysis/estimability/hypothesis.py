@@ -84,14 +84,12 @@ def _term(fit: Fit, label: str) -> int | None:
 
     by_column = [
         ":".join(variables[v].node.names[0] if variables[v].levels else variables[v].node.label for v in term)
-        for term in formula.terms
+        for term in fit.design.of_terms(formula.terms)
     ]
-    if label in formula.labels:
-        return formula.labels.index(label)
+    if label in fit.terms:
+        return fit.terms.index(label)
     wanted = parts(label)
-    return next(
-        (i for names in (formula.labels, by_column) for i, own in enumerate(names) if parts(own) == wanted), None
-    )
+    return next((i for names in (fit.terms, by_column) for i, own in enumerate(names) if parts(own) == wanted), None)
 
 
 def _of_term(fit: Fit, term: int, rhs: Any) -> Stated:

@@ -65,8 +65,8 @@ def _parts(name: str, variables: tuple[Node, ...]) -> tuple[Part, ...]:
 
 def _coefficients(fit: Fit) -> Iterator[tuple[int, tuple[Node, ...]]]:
     design, edges = fit.design, fit.design.layout.coded_edges
-    for term, start, stop in zip(design.layout.terms, edges, edges[1:], strict=False):
-        variables = tuple(design.variables[v].node for v in term)
+    for place, (term, start, stop) in enumerate(zip(design.layout.terms, edges, edges[1:], strict=False)):
+        variables = () if place == design.intercept_term else tuple(design.variables[v].node for v in term)
         yield from ((j, variables) for j in range(start, stop))
 
 

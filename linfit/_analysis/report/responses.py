@@ -59,7 +59,7 @@ def estimate_each(fit: Fit, L: Any, level: float) -> Table:
 @quiet
 def anova_each(fit: Fit, type: int) -> Table:
     if type == 1:
-        found = Submodels(fit).sequence()[fit.design.formula.intercept :]
+        found = Submodels(fit).sequence()[fit.design.spans_constant :]
     else:
         found = type_two_gains(fit) if type == 2 else _type_three_gains(fit)
     gains = {label: gain for label, gain in zip(fit.terms, found, strict=True) if gain.df or type > 1}

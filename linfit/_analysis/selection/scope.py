@@ -15,7 +15,13 @@ def terms_of(fit: Fit, scope: Scope) -> dict[frozenset[str], str]:
     if isinstance(scope, list | tuple) and all(isinstance(part, str) for part in scope):
         scope = " + ".join(scope) or "1"
     formula = changed_formula(fit, scope)  # type: ignore[arg-type]
-    return dict(zip(formula.keys, formula.labels, strict=True))
+    constant = set(fit.design.formula.keys) - set(own_keys(fit))
+    return {key: label for key, label in zip(formula.keys, formula.labels, strict=True) if key not in constant}
+
+
+def own_keys(fit: Fit) -> list[frozenset[str]]:
+    """What identifies each of `fit.terms`."""
+    return fit.design.of_terms(fit.design.formula.keys)
 
 
 def widest_fit(fit: Fit, scope: Scope) -> Fit:
@@ -27,7 +33,7 @@ def widest_fit(fit: Fit, scope: Scope) -> Fit:
 
 
 def positions_in(widest: Fit, keys: Sequence[frozenset[str]]) -> list[int]:
-    position = {key: i for i, key in enumerate(widest.design.formula.keys)}
+    position = {key: i for i, key in enumerate(own_keys(widest))}
     return [position[key] for key in keys]
 
 

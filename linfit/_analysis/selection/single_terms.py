@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linfit._analysis.selection.scope import Scope, positions_in, rows_note, widest_fit
+from linfit._analysis.selection.scope import Scope, own_keys, positions_in, rows_note, widest_fit
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
@@ -68,7 +68,7 @@ def add1(fit: Fit, scope: Scope) -> Table:
     widest = widest_fit(fit, scope)
     if widest is fit:
         raise LinfitError("the scope has no term that the model lacks")
-    submodels, current = Submodels(widest), positions_in(widest, fit.design.formula.keys)
+    submodels, current = Submodels(widest), positions_in(widest, own_keys(fit))
     terms = submodels.addable(current)
     start, gains = submodels.model(current), submodels.additions(current, terms)
     models, squares = [start, *map(start.plus, gains)], np.array([gain.squares.item() for gain in gains])

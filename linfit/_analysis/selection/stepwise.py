@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from linfit._analysis.selection.scope import Scope, positions_in, rows_note, terms_of, widest_fit
+from linfit._analysis.selection.scope import Scope, own_keys, positions_in, rows_note, terms_of, widest_fit
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError, NoSuchResult, check_choice, listed
@@ -53,7 +53,7 @@ def step(
         raise LinfitError(f"lower has terms that the model lacks: {listed(absent)}")
     widest = fit if scope is None or direction == "backward" else widest_fit(fit, scope)
     penalty = 2 if criterion == "AIC" else math.log(widest.nobs)
-    start, staying = (positions_in(widest, list(keys)) for keys in (fit.design.formula.keys, fixed))
+    start, staying = (positions_in(widest, list(keys)) for keys in (own_keys(fit), fixed))
     terms, moves, models = _search(Submodels(widest), start, set(staying), direction, penalty)
 
     rank, rss = np.array(models).T
@@ -66,7 +66,10 @@ def step(
     columns[criterion] = [model.criterion(widest.nobs, penalty) for model in models]
     path = path_table(columns, rows_note(widest))
     if moves or widest.nobs != fit.nobs:
-        formula = changed_formula(fit, fit.design.formula.right_side(widest.terms[term] for term in terms))
+        labels = [widest.terms[term] for term in terms]
+        if (place := fit.design.intercept_term) is not None and not fit.design.formula.intercept:
+            labels.insert(place, fit.design.formula.labels[place])  # A matrix's constant column stays.
+        formula = changed_formula(fit, fit.design.formula.right_side(labels))
         fit = refit_within(replace(widest, singular_ok=fit.singular_ok), formula)
     return replace(fit, steps=path)
 
