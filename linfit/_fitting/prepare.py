@@ -12,7 +12,7 @@ from linfit._design.design import Design, make_design
 from linfit._design.fit_rows import FitRows, add_each, checksums, model_frame
 from linfit._design.grid_totals import GridTotals
 from linfit._design.room import check_room
-from linfit._design.survey import Survey
+from linfit._design.survey import NumbersSeen, Survey
 from linfit._design.used_levels import periods_in_use
 from linfit._errors import DataError, LinfitError, listed, warn
 from linfit._fitting.absorb import absorb
@@ -45,6 +45,10 @@ def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
         warn(f"{listed(sorted(prepared.survey.undefined))} gave NaN for some rows, which are dropped as missing")
     if warnings and spec.formula.repeats_response:
         warn("the response also stands on the right side of the formula, where it is dropped")
+    if warnings and spec.formula.lost_powers:
+        numeric = [label for label, seen in prepared.survey.variables.items() if isinstance(seen, NumbersSeen)]
+        for message in spec.formula.power_warnings(numeric):
+            warn(message)
     return prepared
 
 
