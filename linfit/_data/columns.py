@@ -93,12 +93,38 @@ def _moments(values: list[Any], name: str) -> Any:
     return _moments(universal, name).tz_localize("UTC").tz_convert(zones[0])
 
 
+def dimensions(given: Any) -> int:
+    """Of an array, or of any library's column or frame. Only some have `ndim`. A list counts as one column."""
+    return len(given.shape) if hasattr(given, "shape") else 1
+
+
+def is_frame(given: Any) -> bool:
+    """Whether this is a frame of pandas or polars, or an Arrow table."""
+    return isinstance(given, pd.DataFrame) or (hasattr(given, "to_pandas") and dimensions(given) == 2)
+
+
+def column_keys(frame: Any) -> list[Any]:
+    """An Arrow table's `columns` are its values."""
+    return list(frame.columns if isinstance(frame, pd.DataFrame) else getattr(frame, "column_names", frame.columns))
+
+
+def _frame_matrix(frame: pd.DataFrame, name: str) -> Numbers:
+    names = tuple(map(str, frame.columns.tolist()))
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
+        return Numbers(frame.to_numpy(float).T, names=names)
+    columns = []
+    for column, series in frame.items():  # Nullable types, and objects such as Decimals.
+        value = read_series(series, str(column))
+        if isinstance(value, Factor) or value.kind in ("date", "duration"):
+            raise DataError(f"{name} must be numeric, but its column {column!r} is not. A formula codes factors.")
+        columns.append(value.floats)
+    return Numbers(np.array(columns), names=names)
+
+
 def read_matrix(given: Any, name: str) -> Numbers:
-    """A DataFrame or a 2-D array of numbers, as a variable of several columns."""
-    if isinstance(given, pd.DataFrame):
-        if text := [column for column, dtype in given.dtypes.items() if dtype.kind not in "fiub"]:
-            raise DataError(f"{name} must be numeric, but its column {text[0]!r} is not. A formula codes factors.")
-        return Numbers(given.to_numpy(float).T, names=tuple(map(str, given.columns.tolist())))
+    """A frame or a 2-D array of numbers, as a variable of several columns."""
+    if is_frame(given):
+        return _frame_matrix(given if isinstance(given, pd.DataFrame) else given.to_pandas(), name)
     try:
         values = np.asanyarray(given).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:

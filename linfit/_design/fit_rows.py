@@ -3,7 +3,7 @@
 import operator
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,16 +12,16 @@ import numpy as np
 
 from linfit._caching import cached_property
 from linfit._data.chunk import Chunk, Header, Source, T
-from linfit._data.columns import read_matrix
 from linfit._data.sources import open_new
 from linfit._data.sources.absent import NoRows
+from linfit._data.sources.matrix import open_new_matrix
 from linfit._data.values import NO_VALUES, Factor, Numbers
 from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.grid_totals import GridTotals
 from linfit._errors import CHANGED, DataError, LinfitError, nearest
 from linfit._formula.formula import Formula
-from linfit._formula.tree import Node
+from linfit._formula.tree import Name, Node
 from linfit._linalg.arrays import Array, quiet
 from linfit._variables.evaluate import Evaluator
 from linfit._variables.learned import Learned
@@ -143,29 +143,17 @@ class FitRows:
             raise LinfitError("the offset was given as values, so new data has none. Fit with offset(column) instead.")
         spec = Spec(replace(old.formula, response=None, removed=()), old.env, offset=old.offset)
         columns = list(dict.fromkeys([*spec.columns(self.source.header), *also]))
-        if (
-            old.from_matrix
-            and isinstance(data, np.ndarray | list)
-            and np.ndim(data)
-            and not any(isinstance(row, Mapping) for row in data[:1])
-        ):
-            data = _as_columns(data, columns)
-        source = open_new(data)
+        if old.from_matrix:
+            plain = [v.node for v in self.design.variables if v.kind == "number" and isinstance(v.node, Name)]
+            source = open_new_matrix(data, columns, self.source.header.used_by(*plain))
+        else:
+            source = open_new(data)
         # A name that was a column must not turn into a constant, nor the other way round.
         if absent := [name for name in columns if name not in source.header]:
             raise DataError(f"the new data has no column {absent[0]!r}. {nearest(absent[0], source.header.names)}")
         chunk = copy(source.first(columns))
         chunk.header = Header([source.header.key(name) for name in columns])
         return CodedRows(self.design, model_frame(chunk, spec, self.design.learned.for_new_rows(lenient), True))
-
-
-def _as_columns(given: Any, names: list[str]) -> dict[str, Array]:
-    """An array with the columns of the matrix that was fitted. One dimension is one row, unless there is one column."""
-    columns = read_matrix(given, "the new data").values
-    columns = columns.T if np.ndim(given) == 1 and len(names) > 1 else columns
-    if len(columns) != len(names):
-        raise DataError(f"the new data has {len(columns):,} columns, but the fit has {len(names):,}")
-    return dict(zip(names, columns, strict=True))
 
 
 @quiet

@@ -1,13 +1,15 @@
 """A matrix and its responses, as a source of rows."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from linfit._data.alignment import aligned
-from linfit._data.chunk import Chunk, Header
-from linfit._data.columns import read_matrix
+from linfit._data.chunk import Chunk, Header, Source
+from linfit._data.columns import column_keys, is_frame, read_matrix
+from linfit._data.sources import open_new
 from linfit._data.sources.memory import MemorySource
 from linfit._data.values import Numbers, Value
 from linfit._errors import DataError
@@ -57,12 +59,46 @@ def matrix_source(X: Any, y: Any) -> tuple[MemorySource, list[str], list[str], i
 
 
 def _copied(given: Any, what: str) -> tuple[Array, list[str]]:
-    if isinstance(given, pd.Series):
-        given = given.to_frame(what.lower() if given.name is None else given.name)
+    if hasattr(given, "to_frame") and not isinstance(given, pd.Index):  # A Series, of pandas or polars.
+        given = given.to_frame(what.lower() if given.name in (None, "") else given.name)
     matrix = read_matrix(given, what)
     columns, step = np.empty(matrix.values.shape), max(_TILE // (len(matrix.names) + 1), 64)
     for start in range(0, matrix.values.shape[1], step):
         columns[:, start : start + step] = matrix.values[:, start : start + step]
-    if isinstance(given, pd.DataFrame):
+    if is_frame(given):
         return columns, list(matrix.names)
     return columns, ["y"] if what == "y" and len(columns) == 1 else [what.lower() + number for number in matrix.names]
+
+
+def open_new_matrix(given: Any, names: list[str], numeric: Collection[str]) -> Source:
+    """New data for a fit of a matrix. In the columns that were `numeric`, truth values are again 0 and 1."""
+    source = open_new(_named_as_fitted(given, names))
+    assert isinstance(source, MemorySource)
+    present = [name for name in numeric if name in source.header]
+    chunk = source.first(present)
+    values = {name: chunk.read(name) for name in present}
+    flags = {name: Numbers(v.floats) for name, v in values.items() if isinstance(v, Numbers) and v.kind == "logical"}
+    return source.with_variables(flags) if flags else source
+
+
+def _named_as_fitted(given: Any, names: list[str]) -> Any:
+    """Columns are matched by name where both sides have names, or else by position."""
+    if is_frame(given):
+        was_array = names == [f"x{j}" for j in range(1, given.shape[1] + 1)]
+        if not was_array or not set(names).isdisjoint(column_keys(given)):
+            return given
+        return given.set_axis(names, axis=1) if isinstance(given, pd.DataFrame) else _by_position(given, names)
+    if isinstance(given, list):
+        return given if given and isinstance(given[0], Mapping) else _by_position(given, names)
+    is_array = isinstance(given, np.ndarray) and given.ndim > 0
+    return _by_position(given, names) if is_array else given
+
+
+def _by_position(given: Any, names: list[str]) -> dict[str, Array]:
+    """One dimension is one row, unless there is one column."""
+    columns = read_matrix(given, "the new data").values
+    if len(names) > 1 and not is_frame(given) and np.ndim(given) == 1:
+        columns = columns.T
+    if len(columns) != len(names):
+        raise DataError(f"the new data has {len(columns):,} columns, but the fit has {len(names):,}")
+    return dict(zip(names, columns, strict=True))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from linfit._data.alignment import aligned
 from linfit._data.chunk import Chunk, Header, T
-from linfit._data.columns import read_matrix
+from linfit._data.columns import dimensions, read_matrix
 from linfit._data.fingerprint import Fingerprint
 from linfit._data.values import Factor, Numbers, Value
 from linfit._errors import CHANGED, DataError
@@ -101,7 +101,7 @@ def pandas_source(frame: pd.DataFrame, beside: Mapping[str, Value] | None = None
 
 def dict_source(columns: Mapping[Any, Any]) -> MemorySource:
     """A dict of columns, some of which may be matrices. A dict of single values is one row."""
-    matrices = {name: given for name, given in columns.items() if getattr(given, "ndim", 1) == 2}
+    matrices = {name: given for name, given in columns.items() if dimensions(given) == 2}
     plain = {name: given for name, given in columns.items() if name not in matrices}
     index: Any = [0] if columns and all(map(pd.api.types.is_scalar, columns.values())) else None
     if matrices and not any(isinstance(given, pd.Series) for given in plain.values()):

@@ -1,0 +1,58 @@
+"""Any library's frame serves as a matrix."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_series_equal
+
+import linfit as lf
+
+RANDOM = np.random.default_rng(0)
+Y = pd.Series(RANDOM.normal(size=12), name="sales")
+X = pd.DataFrame(
+    {
+        "one": 1.0,
+        "b": RANDOM.normal(size=12),
+        "a": pd.array([None, *range(11)], "Int64"),
+        "flag": pd.array([True, None, False] * 4, "boolean"),
+    }
+)
+libraries = pytest.mark.parametrize("make", [pl.from_pandas, pa.table])
+
+
+@libraries
+def test_lm_fit_names_and_matches_a_frames_columns(make):
+    ours, theirs = lf.lm_fit(make(X), pl.from_pandas(Y)), lf.lm_fit(X, Y)
+    assert_series_equal(ours.coef, theirs.coef)
+    assert ours.formula == theirs.formula
+    for fit in ours, theirs:
+        assert_series_equal(fit.predict(make(X.iloc[:, ::-1])), theirs.predict(X))
+    with pytest.raises(lf.DataError, match="no column 'a'"):
+        ours.predict(make(X.rename(columns={"a": "c"})))
+
+
+@pytest.mark.parametrize("make", [pl.from_pandas, pa.table, pd.DataFrame])
+def test_a_fit_of_an_array_takes_a_frame_by_position(make):
+    values = X.to_numpy(float, na_value=np.nan)
+    fit = lf.lm_fit(values, Y)
+    assert_allclose(fit.predict(make(X)), fit.predict(values))
+    assert_allclose(fit.predict(make(X.set_axis(fit.coef.index, axis=1).iloc[:, ::-1])), fit.predict(values))
+    with pytest.raises(lf.DataError, match="no column 'x2'"):
+        fit.predict(make(X.rename(columns={"a": "x1"})))
+
+
+@libraries
+def test_a_frame_in_a_dict_of_columns(make):
+    assert_series_equal(lf.lm("y ~ 0 + M", {"y": Y, "M": make(X)}).coef, lf.lm("y ~ 0 + M", {"y": Y, "M": X}).coef)
+
+
+@libraries
+def test_decimals_are_numbers_and_text_is_not(make):
+    assert_allclose(lf.lm_fit(make(X.assign(one=Decimal("1.0"))), Y).coef, lf.lm_fit(X, Y).coef)
+    with pytest.raises(lf.DataError, match="its column 'one' is not"):
+        lf.lm_fit(make(X.assign(one="1")), Y)
