@@ -5,10 +5,15 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -39,9 +44,18 @@ def test_a_grid_search_over_formulas():
     assert_allclose(pickle.loads(pickle.dumps(search)).predict(X), lf.lm("y ~ x + g", DATA).fitted)
 
 
-@pytest.mark.parametrize(("output", "formula"), [("default", "~ x1 * x2"), ("pandas", "~ x * z"), ("default", "~ .^2")])
-def test_in_a_pipeline(output, formula):
-    pipeline = make_pipeline(StandardScaler().set_output(transform=output), FormulaRegressor(formula))
+@pytest.mark.parametrize(
+    ("output", "formula", "names"),
+    [
+        ("default", "~ a * b", ["a", "b"]),
+        ("default", "~ .^2", None),
+        ("pandas", "~ x * z", None),
+        ("pandas", "~ x * z", ["x", "z"]),
+        ("polars", "~ x * z", None),
+    ],
+)
+def test_in_a_pipeline(output, formula, names):
+    pipeline = make_pipeline(StandardScaler().set_output(transform=output), FormulaRegressor(formula, names))
     pipeline.fit(X[["x", "z"]], Y, formularegressor__sample_weight=W)
     assert_allclose(pipeline.predict(X[["x", "z"]]), lf.lm("y ~ x * z", DATA, weights="w").fitted)
 
@@ -51,6 +65,87 @@ def test_rows_are_matched_by_position_and_a_column_named_y_is_a_predictor():
     found = FormulaRegressor().fit(frame, Y.reset_index(drop=True), W.set_axis(W.index[::-1]))
     assert_allclose([found.intercept_, *found.coef_], lf.lm("y ~ x", DATA, weights="w").coef)
     assert frame.columns.tolist() == found.feature_names_in_.tolist() == ["y"]
+
+
+NUMBERS = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=["a", "b", "c", "d e"])
+TARGET = 5 * NUMBERS.a + NUMBERS.b + np.random.default_rng(1).normal(size=40) / 10
+
+
+@pytest.mark.parametrize(
+    "formula", ["~ c + b + a", "~ `d e` + `a`", "~ Q('d e') + a", "~ 0 + b + a", "~ . - b", "~ 1", "~ twin + c + a"]
+)
+def test_coef_lines_up_with_the_columns(formula):
+    frame = NUMBERS.assign(twin=2 * NUMBERS.c)
+    found = FormulaRegressor(formula).fit(frame, TARGET)
+    assert_allclose(frame.to_numpy() @ found.coef_ + found.intercept_, found.predict(frame))
+
+
+@pytest.mark.parametrize(
+    "formula", ["~ x * z", "~ x:z", "~ poly(x, 2) + z", "~ scale(x) + z", "~ g", "~ x + offset(z)", "~ x | g"]
+)
+def test_coef_is_absent_where_it_cannot_line_up(formula):
+    found = FormulaRegressor(formula).fit(X, Y)
+    with pytest.raises(AttributeError, match=r"model_\.coef"):
+        _ = found.coef_
+
+
+def test_selectors_choose_the_columns_that_matter():
+    chosen = SelectFromModel(FormulaRegressor("~ c + b + a")).fit(NUMBERS, TARGET)
+    assert chosen.get_feature_names_out().tolist() == ["a"]
+    aliased = NUMBERS.assign(twin=2 * NUMBERS.c)
+    for selector in SelectFromModel(FormulaRegressor(), threshold=0.5), RFE(FormulaRegressor(), n_features_to_select=2):
+        assert selector.fit(aliased, TARGET).get_feature_names_out().tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("formula", ["~ x1", "~ x0", "~ . - x1", "~ . + I(x1^2)"])
+def test_an_array_has_no_names(formula):
+    with pytest.raises(lf.FormulaError, match="feature_names="):
+        FormulaRegressor(formula).fit(NUMBERS.to_numpy(), TARGET)
+
+
+def test_feature_names_name_an_arrays_columns():
+    values, expected = NUMBERS.to_numpy(), lf.lm("y ~ b + I(a^2)", NUMBERS.assign(y=TARGET)).fitted
+    regressor = FormulaRegressor(feature_names=NUMBERS.columns, env={"k": 2})
+    search = GridSearchCV(regressor, {"formula": ["~ b + I(a^k)"]}).fit(values, TARGET)
+    for new in values, values.tolist(), pd.DataFrame(values), NUMBERS[["b", "a"]]:
+        assert_allclose(clone(search.best_estimator_).fit(values, TARGET).predict(new), expected)
+    with pytest.raises(ValueError, match="3 features"):
+        search.predict(values[:, :3])
+
+
+@pytest.mark.parametrize(
+    ("names", "data", "cause"),
+    [
+        (["a", "b"], NUMBERS.to_numpy(), "2 names, but X has 4"),
+        (["a", "b", "a", "c"], NUMBERS.to_numpy(), "different names"),
+        ("abcd", NUMBERS.to_numpy(), "list of"),
+        (["a", "b", "c", "d"], NUMBERS, "names of its own"),
+    ],
+)
+def test_feature_names_must_fit(names, data, cause):
+    with pytest.raises(lf.LinfitError, match=cause):
+        FormulaRegressor("~ a", names).fit(data, TARGET)
+
+
+ENUM = pl.from_pandas(X).cast({"g": pl.Enum(["c", "a", "d", "b"])})
+CODES = X.assign(g=X.g.map({"a": 7, "b": 3, "c": 1, "d": 20}).astype("category"))
+
+
+@pytest.mark.parametrize(
+    ("frame", "twin"),
+    [
+        (ENUM, X.assign(g=pd.Categorical(X.g, ["c", "a", "d", "b"]))),
+        (pl.from_pandas(X[::-1]).cast({"g": pl.Categorical})[::-1], X),
+        (pa.Table.from_pandas(CODES, preserve_index=False), CODES),
+        (CODES.set_axis([0, 1, 2], axis=1),) * 2,
+        (CODES.set_axis(["x", "z", 0], axis=1),) * 2,
+    ],
+)
+def test_any_frame_gives_the_model_that_lm_fits(frame, twin):
+    found, expected = FormulaRegressor().fit(frame, Y), lf.lm("y ~ .", twin.assign(y=Y))
+    pd.testing.assert_series_equal(found.model_.coef, expected.coef)
+    assert_allclose(found.predict(frame), expected.fitted)
+    assert_allclose(found.predict(twin.iloc[:, ::-1]), expected.fitted)
 
 
 def test_a_level_that_training_lacked():
