@@ -10,12 +10,25 @@ import pandas as pd
 import pyarrow as pa
 
 from linfit._data.columns import read_series
-from linfit._data.values import Factor, Numbers, Value, as_factor, factorized
+from linfit._data.values import Factor, LostOrder, Numbers, Value, as_factor, factorized
 from linfit._errors import DataError
 
 
 def is_text(kind: Any) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def type_of(field: Any) -> Any:
+    """Until pandas has handed pyarrow a Period or an Interval, such a type is only a note on a plain field."""
+    if not (field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas."):
+        return field.type
+    pa.array(pd.PeriodIndex([], freq="D").array)  # From here on pyarrow knows both, in any schema that it reads.
+    return pa.ipc.read_schema(pa.schema([field]).serialize()).field(0).type
+
+
+def column_of(table: Any, key: str) -> Any:
+    column, kind = table[key], type_of(table.schema.field(key))
+    return column if kind == column.type else kind.wrap_array(column)
 
 
 def _plain(column: Any) -> Any:
@@ -39,6 +52,8 @@ def as_series(column: Any) -> "pd.Series[Any]":
     if pa.types.is_dictionary(column.type):
         found = _factor(column)
         return pd.Series(pd.Categorical.from_codes(found.codes, pd.Index(found.levels), found.ordered))
+    if getattr(column.type, "extension_name", "").startswith("pandas."):
+        return pd.Series(column.type.to_pandas_dtype().__from_arrow__(column))
     nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()} if column.null_count else {}
     series: pd.Series[Any] = column.to_pandas(date_as_object=False, types_mapper=nullable.get)
     return series
@@ -83,14 +98,18 @@ def _pandas(schema: Any) -> Any:
     return json.loads((schema.metadata or {}).get(b"pandas", "{}"))
 
 
-def as_written(value: Value, field: Any, described: Mapping[str, Any]) -> Value:
+def as_written(value: Value, field: Any, described: Mapping[str, Any], from_folders: bool) -> Value:
     """Restore what the type lost. `described` is pandas's entry for the column, if there is one."""
     for key, text in (field.metadata or {}).items():
         if key.startswith(b"_PL_ENUM_VALUES") and isinstance(value, Factor):
             return as_enum(value, _enum_levels(text))
         if key.startswith(b"_PL_CATEGORICAL") and isinstance(value, Factor):
             return replace(value, sort=True, ordered=False, text=False)
-    if described.get("pandas_type") == "categorical" and (not isinstance(value, Factor) or value.text):
+    if described.get("pandas_type") != "categorical":
+        return value
+    if from_folders and isinstance(value, Factor):
+        return LostOrder(value.codes, value.levels, sort=True)
+    if not isinstance(value, Factor) or value.text:
         # Parquet keeps the categories only of text. Others come back as plain values, whose order is natural.
         return replace(as_factor(value), ordered=described["metadata"]["ordered"], text=False, logical=False)
     return value

@@ -97,6 +97,20 @@ class Factor:
         return found
 
 
+class LostOrder(Factor):
+    """A Categorical of text that named the folders of some files, which keep its values but not their order.
+
+    It can group rows or be compared with a level. To be coded, it must be given an order, which clears `sort`.
+    """
+
+    def check_order(self, name: str) -> None:
+        if self.sort:
+            raise DataError(
+                f"{name!r} was a Categorical, and the folders' names have lost its order, and so its first level. "
+                "Give the order, as in factor(column, levels=c('low', 'high')), or sort it with as.character(column)."
+            )
+
+
 Value = Numbers | Factor
 # Stands for values by row that were given, but have not been kept.
 NO_VALUES = Numbers(np.empty(0))

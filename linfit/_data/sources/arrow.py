@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linfit._data.arrow_columns import as_enum, as_series, as_written, pandas_columns, read_column, stored_index
+from linfit._data.arrow_columns import (
+    as_enum,
+    as_series,
+    as_written,
+    column_of,
+    pandas_columns,
+    read_column,
+    stored_index,
+)
 from linfit._data.chunk import Chunk, Header
 from linfit._data.sources.memory import HeldChunk, MemorySource
 from linfit._data.values import Factor, Value
@@ -15,31 +23,40 @@ from linfit._errors import CHANGED, DataError
 
 
 class ArrowChunk(Chunk):
-    """Rows `start` onwards, in a table or batch. The columns in `text` are dictionaries only for speed."""
+    """Rows `start` onwards, in a table or batch.
+
+    The columns in `text` are dictionaries only for speed. Those in `folders` come from the names of folders.
+    """
 
     def __init__(
-        self, table: Any, header: Header, described: Mapping[str, Any], start: int = 0, text: Collection[str] = ()
+        self,
+        table: Any,
+        header: Header,
+        described: Mapping[str, Any],
+        start: int = 0,
+        text: Collection[str] = (),
+        folders: Collection[str] = (),
     ) -> None:
         super().__init__(table, header)
-        self.described, self.start, self.text = described, start, text
+        self.described, self.start, self.text, self.folders = described, start, text, folders
 
     @property
     def index(self) -> "pd.Index[Any]":
         return pd.RangeIndex(self.start, self.start + self.size)
 
     def series(self, name: str) -> Any:
-        return as_series(self.frame[self.header.key(name)])
+        return as_series(column_of(self.frame, self.header.key(name)))
 
     def read(self, name: str) -> Value:
         key = self.header.key(name)
-        value = read_column(self.frame[key], name)
+        value = read_column(column_of(self.frame, key), name)
         value = replace(value, sort=True, text=True) if key in self.text and isinstance(value, Factor) else value
-        return as_written(value, self.frame.schema.field(key), self.described.get(key, {}))
+        return as_written(value, self.frame.schema.field(key), self.described.get(key, {}), key in self.folders)
 
     def only(self, header: Header) -> Chunk:
         table = self.frame.select(list(header.keys)).replace_schema_metadata()
         # Taking the rows copies them: a slice would be pickled with all of the table that it was cut from.
-        return ArrowChunk(table.take(np.arange(self.size)), header, self.described)
+        return ArrowChunk(table.take(np.arange(self.size)), header, self.described, folders=self.folders)
 
 
 def table_source(table: Any) -> MemorySource:
@@ -67,11 +84,11 @@ class _PolarsChunk(Chunk):
         return column
 
     def series(self, name: str) -> Any:
-        return as_series(self._column(name).to_arrow())
+        return as_series(_in_arrow(self._column(name)))
 
     def read(self, name: str) -> Value:
         column = self._column(name)
-        value = read_column(column.to_arrow(), name)
+        value = read_column(_in_arrow(column), name)
         if not isinstance(value, Factor):
             return value
         if column.dtype.base_type().__name__ == "Enum":
@@ -80,6 +97,11 @@ class _PolarsChunk(Chunk):
 
     def only(self, header: Header) -> Chunk:
         return _PolarsChunk(self.frame[:, [self.frame.columns.index(key) for key in header.keys] or [0]], header)
+
+
+def _in_arrow(column: Any) -> Any:
+    """By way of a table, whose field names an extension type that pyarrow does not know yet."""
+    return column_of(column.to_frame().to_arrow(), column.name)
 
 
 def polars_source(frame: Any) -> MemorySource:

@@ -5,7 +5,7 @@ import os
 import zlib
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from linfit._data.arrow_columns import is_text, pandas_columns, stored_index
+from linfit._data.arrow_columns import is_text, pandas_columns, stored_index, type_of
 from linfit._data.chunk import Chunk, Header, Source, T
 from linfit._data.sources.arrow import ArrowChunk
-from linfit._data.sources.files import find_files, partition_column
+from linfit._data.sources.files import find_files, shared_folder
+from linfit._data.sources.partitions import as_described, partition_column
 from linfit._data.sources.pieces import PiecesSource
 from linfit._data.sources.progress import progress_bar
 from linfit._errors import DataError
@@ -107,24 +108,26 @@ class ParquetSource(_BatchSource):
         self._files, self._stamps = find_files(self._paths), self._stamps_now()
         with _reading(first := next(iter(self._files))):
             self._schema = pq.read_schema(first)
-        self._described = pandas_columns(self._schema)
         partitions = [name for keys in self._files.values() for name in keys]
+        summary = _described_in_summary(shared_folder(self._paths)) if partitions else {}
+        self._described = {**summary, **pandas_columns(self._schema)}
         self.header = Header(list(dict.fromkeys([*self._schema.names, *partitions])), stored_index(self._schema))
 
     def _stamps_now(self) -> dict[str, Any]:
-        return {path: ((found := os.stat(path)).st_size, found.st_mtime_ns) for path in find_files(self._paths)}
+        with _reading("the data"):
+            return {path: ((found := os.stat(path)).st_size, found.st_mtime_ns) for path in find_files(self._paths)}
 
     def _count_rows(self) -> int:
         with _reading("the data"):
             return sum(pq.read_metadata(path).num_rows for path in self._files)
 
+    def _partition(self, key: str) -> Any:
+        texts = [own.get(key) for own in self._files.values()]
+        return partition_column(key, texts, self._described.get(key, {}), from_pandas=bool(self._described))
+
     def _chunks(self, keys: list[str], rows: int) -> Iterator[ArrowChunk]:
         origin, families = zlib.crc32(repr(self._stamps).encode()), dict[str, str]()
-        partitions = {
-            key: partition_column(key, [own.get(key) for own in self._files.values()], self._described.get(key, {}))
-            for key in keys
-            if key not in self._schema.names
-        }
+        partitions = {key: self._partition(key) for key in keys if key not in self._schema.names}
         for i, (path, own) in enumerate(self._files.items()):
             with _reading(path):
                 metadata = pq.read_metadata(path)
@@ -138,7 +141,7 @@ class ParquetSource(_BatchSource):
                     for batch in batches:
                         for key in partitions.keys() - set(stored):
                             batch = batch.append_column(key, pa.repeat(partitions[key][i], len(batch)))
-                        chunk = ArrowChunk(batch, self.header, self._described, text=text)
+                        chunk = ArrowChunk(batch, self.header, self._described, text=text, folders=[*partitions])
                         chunk.origin = origin
                         yield chunk
 
@@ -174,21 +177,36 @@ class DatasetSource(_BatchSource):
         for file in files:
             _check_schema(file.path, _schema(file), stored, families)
         described = pandas_columns(dataset.schema)
+        folders = [key for key in keys if files and key not in stored]
         options = {"batch_size": rows, "batch_readahead": 1, "fragment_readahead": 1}
         if files and isinstance(dataset.format, ds.ParquetFileFormat):
             options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
-        yield ArrowChunk(dataset.schema.empty_table(), self.header, described)
+
+        def chunk_of(batch: Any) -> ArrowChunk:
+            # A scanner does not pass on what polars notes on a field.
+            table = pa.Table.from_arrays(batch.columns, schema=pa.schema(map(dataset.schema.field, keys)))
+            for key in folders:  # pyarrow takes all but whole numbers for text.
+                if is_text(table[key].type):
+                    values = as_described(key, table[key], described.get(key, {}))
+                    table = table.set_column(keys.index(key), key, values)
+            return ArrowChunk(table, self.header, described, folders=folders)
+
+        yield chunk_of(dataset.schema.empty_table().select(keys))
         with _reading("the dataset"):
             try:
-                for batch in dataset.to_batches(columns=keys, **options):
-                    # A scanner does not pass on what polars notes on a field.
-                    schema = pa.schema([dataset.schema.field(key) for key in keys])
-                    yield ArrowChunk(pa.RecordBatch.from_arrays(batch.columns, schema=schema), self.header, described)
+                yield from map(chunk_of, dataset.to_batches(columns=keys, **options))
             except (pa.ArrowException, OSError):
                 for file in files:  # Its errors do not name the file.
                     with _reading(file.path):
                         deque(file.to_batches(schema=dataset.schema, columns=stored, **options), 0)
                 raise
+
+
+def _described_in_summary(folder: str) -> Mapping[str, Any]:
+    """Dask leaves a partition key's type out of the files, but has it in their summary, if it wrote one."""
+    path = os.path.join(folder, "_common_metadata")
+    with _reading(path):
+        return pandas_columns(pq.read_schema(path)) if os.path.isfile(path) else {}
 
 
 def _schema(fragment: Any) -> Any:
@@ -201,6 +219,6 @@ def _check_schema(path: str, schema: Any, keys: list[str], families: dict[str, s
     for key in keys:
         if key not in schema.names:
             raise DataError(f"{path} has no column {key!r}, which other files have")
-        family = _family(schema.field(key).type)
+        family = _family(type_of(schema.field(key)))
         if family != "null" and families.setdefault(key, family) != family:
             raise DataError(f"column {key!r} holds {family} in {path}, but {families[key]} in earlier files")
