@@ -8,12 +8,15 @@ import numpy as np
 from linfit._data.values import Factor, Numbers, as_factor, label
 from linfit._errors import LinfitError, listed
 from linfit._linalg.arrays import Array
+from linfit._variables.functions import times
 
 
 def constant(given: Any, what: str) -> Array:
-    """A number, or a vector of them, that does not vary by row."""
+    """A number, or a vector of them, that does not vary by row. Dates and durations are in days."""
     if isinstance(given, Numbers | Factor):
         raise LinfitError(f"{what} must be a constant, not a column")
+    if days := times.constant(given):
+        return days.values.reshape(np.shape(given))
     try:
         values = np.asarray(given)
         whole_numbers = values.dtype == object and all(isinstance(value, Real) for value in values.ravel().tolist())
@@ -62,4 +65,6 @@ def labels(given: Any, what: str) -> list[str]:
     """Constants as the names of levels."""
     if isinstance(given, Numbers | Factor):
         raise LinfitError(f"{what} must be constants, not a column")
+    if isinstance(given, np.generic | np.ndarray) and (found := times.constant(given)):
+        given = found.exact  # As objects, numpy's nanoseconds would be whole numbers.
     return [label(value) for value in np.asarray(given, object).ravel().tolist()]

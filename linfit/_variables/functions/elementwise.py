@@ -1,9 +1,9 @@
 """Operators and functions that work row by row. Missing values stay missing, in logic too."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from numbers import Real
 from typing import Any
 
@@ -15,22 +15,27 @@ from linfit._data.columns import read_series
 from linfit._data.values import EXACT, Factor, Numbers, missing_rows
 from linfit._errors import LinfitError, listed
 from linfit._linalg.arrays import Array
-from linfit._variables.functions import arguments
+from linfit._variables.functions import arguments, times
 from linfit._variables.learned import Site
 
 # A fit in `env` stands beside the data as a matrix of these.
 FIT_COLUMNS = ("fitted", "residuals")
 
 
+def _check_shapes(operands: Sequence[Any]) -> None:
+    columns = [operand for operand in operands if isinstance(operand, Numbers)]
+    lengths = {np.size(operand) for operand in operands if not isinstance(operand, Numbers)}
+    if len(lengths - {1}) > (0 if columns else 1):
+        raise LinfitError("a constant here has several values, and is not recycled. A column belongs in the data.")
+    if len({len(found.names) for found in columns} - {1}) > 1:
+        raise LinfitError("these have different numbers of columns")
+
+
 def apply(function: Callable[..., Any], *operands: Any) -> Any:
     """`function` of the operands' values: a column if any of them is one, and otherwise a constant."""
     values = [arguments.numbers(operand) for operand in operands]
     columns = [operand for operand in operands if isinstance(operand, Numbers)]
-    vectors = [v.size for v, operand in zip(values, operands, strict=True) if not isinstance(operand, Numbers)]
-    if len(set(vectors) - {1}) > (0 if columns else 1):
-        raise LinfitError("a constant here has several values, and is not recycled. A column belongs in the data.")
-    if len({len(found.names) for found in columns} - {1}) > 1:
-        raise LinfitError("these have different numbers of columns")
+    _check_shapes(operands)
     result = np.asarray(function(*values))
     logical = result.dtype == bool
     if logical:
@@ -72,6 +77,32 @@ def exactly(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     )
 
 
+def _with_time(function: np.ufunc, left: Any, right: Any) -> Any:
+    """An operator of which one side or both is a constant time or duration."""
+
+    def as_numbers(operand: Any) -> Numbers:
+        if isinstance(operand, Numbers) and operand.values.ndim == 1:
+            return operand
+        if isinstance(operand, Numbers):
+            raise LinfitError("a date or a duration goes with one column of numbers, not several")
+        return times.constant(operand) or Numbers(arguments.numbers(operand).ravel())
+
+    operands = as_numbers(left), as_numbers(right)
+    _check_shapes([left, right])
+    times.check_zones(left, right)
+    result = times.calculate(function, *operands)
+    if isinstance(left, Numbers) or isinstance(right, Numbers):
+        return result
+    values = result.values if result.exact is None else pd.Index(result.exact)
+    return values[0] if len(values) == 1 else values
+
+
+def _operate(function: np.ufunc, left: Any, right: Any) -> Any:
+    if times.constant(left) or times.constant(right):
+        return _with_time(function, left, right)
+    return (apply if function in (np.multiply, np.divide) else exactly)(function, left, right)
+
+
 def _logical(value: Any) -> Any:
     return replace(value, kind="logical") if isinstance(value, Numbers) else value
 
@@ -102,6 +133,8 @@ def _negated(values: Array) -> Array:
 def _is_text(value: Any) -> bool:
     if isinstance(value, Numbers | Factor):
         return isinstance(value, Factor)
+    if times.constant(value):
+        return False
     values = np.asarray(value)
     return values.dtype.kind in "OU" and not all(isinstance(part, Real) for part in values.ravel().tolist())
 
@@ -129,8 +162,10 @@ def _text_rows(value: Any) -> Any:
 
 def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
     left, right = _in_days(left, right), _in_days(right, left)
+    if times.constant(left) or times.constant(right):  # A factor's levels may be times too.
+        left, right = times.column(left) or left, times.column(right) or right
     if not (_is_text(left) or _is_text(right)):
-        return exactly(test, left, right)
+        return _operate(test, left, right)
     if not isinstance(left, Numbers | Factor):
         if not isinstance(right, Numbers | Factor):
             raise LinfitError("this compares two constants")
@@ -151,6 +186,9 @@ def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
 
 def is_in(value: Any, choices: Any) -> Numbers:
     names = arguments.labels(choices, "the right side of %in%")
+    if not _is_text(choices) and (column := times.column(value)):
+        times.check_zones(column, choices)
+        return times.is_in(column, times.constant(choices) or Numbers(arguments.numbers(choices).ravel()))
     found = arguments.factor(value)
     own = found.labels
     if isinstance(value, Numbers) and not _is_text(choices):  # TRUE and 1 are the same number.
@@ -162,7 +200,7 @@ def where(test: Any, yes: Any, no: Any) -> Any:
     if not (_is_text(yes) or _is_text(no)):
         chosen = apply(lambda t, a, b: np.where(np.isnan(t), np.nan, np.where(t != 0, a, b)), test, yes, no)
         truths = [isinstance(value, bool) or getattr(value, "kind", "") == "logical" for value in (yes, no)]
-        return _logical(chosen) if all(truths) else chosen
+        return _logical(chosen) if all(truths) else times.among(chosen, yes, no)
     truth = arguments.column(test)
     rows = np.where(truth != 0, np.asarray(_text_rows(yes), object), np.asarray(_text_rows(no), object))
     rows[np.isnan(truth)] = None
@@ -202,7 +240,8 @@ def signif(x: Any, digits: Any = 6) -> Any:
 
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    return apply(np.clip, a, -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max)
+    clipped = apply(np.clip, a, -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max)
+    return times.among(clipped, a, a_min, a_max)
 
 
 def as_logical(x: Any) -> Any:
@@ -232,7 +271,7 @@ def _unary(function: Callable[[Array], Any]) -> Callable[[Any], Any]:
 def _extreme(both: np.ufunc, present: np.ufunc) -> Callable[..., Any]:
     def extreme(x: Any, *others: Any, na_rm: Any = False) -> Any:
         function = present if arguments.flag(na_rm, "na.rm") else both
-        return apply(lambda *values: reduce(function, values), x, *others)
+        return times.among(apply(lambda *values: reduce(function, values), x, *others), x, *others)
 
     return extreme
 
@@ -249,12 +288,12 @@ COMPARISONS: dict[str, np.ufunc] = {
     ">=": np.greater_equal,
 }
 INFIX: dict[str, Callable[[Any, Any], Any]] = {
-    "+": lambda a, b: exactly(np.add, a, b),
-    "-": lambda a, b: exactly(np.subtract, a, b),
-    "*": lambda a, b: apply(np.multiply, a, b),
-    "/": lambda a, b: apply(np.divide, a, b),
-    "%%": lambda a, b: exactly(np.mod, a, b),
-    "%/%": lambda a, b: exactly(np.floor_divide, a, b),
+    "+": partial(_operate, np.add),
+    "-": partial(_operate, np.subtract),
+    "*": partial(_operate, np.multiply),
+    "/": partial(_operate, np.divide),
+    "%%": partial(_operate, np.mod),
+    "%/%": partial(_operate, np.floor_divide),
     "^": power,
     "|": lambda a, b: _logical(apply(_either, a, b)),
     "&": lambda a, b: _logical(apply(lambda x, y: _negated(_either(_negated(x), _negated(y))), a, b)),
