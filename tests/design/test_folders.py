@@ -51,7 +51,7 @@ def test_a_table_format_is_refused_however_it_is_reached(path, marker, tmp_path)
     (tmp_path / "table" / marker).parent.mkdir(parents=True)
     (tmp_path / "table" / marker).write_text("{}")
     put(tmp_path / "table" / "a.parquet"), put(tmp_path / "table" / "k=1" / "a.parquet")
-    with pytest.raises(lf.DataError, match="Delta, Iceberg or Hudi"):
+    with pytest.raises(lf.DataError, match=r"^\S+table is a Delta, Iceberg or Hudi"):
         lf.lm("y ~ x", tmp_path / path)
     assert lf.lm("y ~ x", [tmp_path / "table" / "a.parquet"]).nobs == 24
 

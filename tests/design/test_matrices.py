@@ -46,6 +46,11 @@ def test_a_fit_of_an_array_takes_a_frame_by_position(make):
         fit.predict(make(X.rename(columns={"a": "x1"})))
 
 
+def test_a_polars_series_is_as_an_array():
+    fit = lf.lm_fit(X[["b"]], Y)
+    assert_allclose(fit.predict(pl.from_pandas(X.b)), fit.fitted)
+
+
 @libraries
 def test_a_frame_in_a_dict_of_columns(make):
     assert_series_equal(lf.lm("y ~ 0 + M", {"y": Y, "M": make(X)}).coef, lf.lm("y ~ 0 + M", {"y": Y, "M": X}).coef)

@@ -29,6 +29,8 @@ def find_files(paths: Sequence[str]) -> dict[str, dict[str, str]]:
     """Each Parquet file under some files, folders or patterns, in order, with the text of its partition keys."""
     try:
         files = [str(file) for path in paths for file in _files_of(path)]
+    except DataError:
+        raise
     except (OSError, ValueError) as error:
         raise DataError(f"cannot look for Parquet files: {error}") from error
     # Only the folders below what all the paths share tell the files apart.

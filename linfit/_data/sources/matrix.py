@@ -8,7 +8,7 @@ import pandas as pd
 
 from linfit._data.alignment import aligned
 from linfit._data.chunk import Chunk, Header, Source
-from linfit._data.columns import column_keys, is_frame, read_matrix
+from linfit._data.columns import column_keys, dimensions, is_frame, read_matrix
 from linfit._data.sources import open_new
 from linfit._data.sources.memory import MemorySource
 from linfit._data.values import Numbers, Value
@@ -90,7 +90,10 @@ def _named_as_fitted(given: Any, names: list[str]) -> Any:
         return given.set_axis(names, axis=1) if isinstance(given, pd.DataFrame) else _by_position(given, names)
     if isinstance(given, list):
         return given if given and isinstance(given[0], Mapping) else _by_position(given, names)
-    is_array = isinstance(given, np.ndarray) and given.ndim > 0
+    # A Series of polars has no labels, so it is as an array.
+    is_array = (isinstance(given, np.ndarray) and given.ndim > 0) or (
+        hasattr(given, "to_pandas") and dimensions(given) == 1
+    )
     return _by_position(given, names) if is_array else given
 
 
