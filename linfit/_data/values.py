@@ -38,6 +38,7 @@ class Numbers:
     powers: tuple[int, ...] = (1,)
     exact: Any = None  # The values themselves, as a pandas array, if `values` may have rounded them.
     finite: bool = False  # Whether all are known to be.
+    from_dates: bool = False  # Whether they were computed from dates in `zone`, and so may be days since 1970.
     expansion: Expansion | None = None
 
     @property

@@ -69,6 +69,11 @@ IN_HOURS = {
     "I(t - min(t, na.rm=TRUE) >= 7 * hour)": "I(h >= -17)",
     "I(t + hour > start)": "I(h > -1)",
     "I(t + hour > '2024-01-02')": "I(h > -1)",
+    "I(t + 0.5 > start)": "I(h > -12)",
+    "I(t + 0.5 - hour > start)": "I(h > -11)",
+    "I(t >= max(t, na.rm=TRUE) - 7 * hour)": "I(h >= 8)",
+    "I(max(t, na.rm=TRUE) - start + 0 * x)": "I(0 * x + 15 / 24)",
+    "I((t + 0.5) %in% start)": "I(h %in% -12)",
     "I(t > start - 0.5)": "I(h > -12)",
     "I(t > start + -hour)": "I(h > -1)",
     "I(t >= start + x * hour / 2 - 6 * hour)": "I(h >= x / 2 - 6)",
@@ -123,7 +128,7 @@ ZONED = HOURS.assign(t=HOURS.t.dt.tz_localize("Asia/Tokyo"))
 
 
 @pytest.mark.parametrize(
-    "test", ["t == start", "factor(t) == start", "t %in% start", "pmin(t, start) - t == 0 & x > 23"]
+    "test", ["t == start", "factor(t) == start", "t %in% start", "t + 0 == start", "pmin(t, start) - t == 0 & x > 23"]
 )
 def test_zones_are_matched_by_the_instant(test):
     zoned = {"start": START.tz_localize("Asia/Tokyo").tz_convert("UTC")}
@@ -141,7 +146,8 @@ def test_zones_are_matched_by_the_instant(test):
         ("I(t > hour)", "a date and a duration"),
         ("I(t == hour)", "a date and a duration"),
         ("I(x != start)", "a number and a date"),
-        ("I(t %in% hour)", "dates among durations"),
+        ("I(t %in% hour)", "a date and a duration"),
+        ("I(x %in% start)", "a number and a date"),
         ("I(t > start + c(1, 2))", "several values"),
         ("I(t > start + 1e300)", "out of range"),
         ("I(t > start + month)", "cannot be counted in days"),

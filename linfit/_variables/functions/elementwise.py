@@ -22,27 +22,31 @@ from linfit._variables.learned import Site
 FIT_COLUMNS = ("fitted", "residuals")
 
 
-def _check_shapes(operands: Sequence[Any]) -> None:
+def _check_operands(operands: Sequence[Any]) -> None:
     columns = [operand for operand in operands if isinstance(operand, Numbers)]
     lengths = {np.size(operand) for operand in operands if not isinstance(operand, Numbers)}
     if len(lengths - {1}) > (0 if columns else 1):
         raise LinfitError("a constant here has several values, and is not recycled. A column belongs in the data.")
     if len({len(found.names) for found in columns} - {1}) > 1:
         raise LinfitError("these have different numbers of columns")
+    times.check_zones(operands)
 
 
 def apply(function: Callable[..., Any], *operands: Any) -> Any:
     """`function` of the operands' values: a column if any of them is one, and otherwise a constant."""
     values = [arguments.numbers(operand) for operand in operands]
     columns = [operand for operand in operands if isinstance(operand, Numbers)]
-    _check_shapes(operands)
+    _check_operands(operands)
     result = np.asarray(function(*values))
     logical = result.dtype == bool
     if logical:
         result = np.where(reduce(np.logical_or, map(np.isnan, values)), np.nan, result)
     if not columns:
         return result
-    return Numbers(result, "logical" if logical else "number", max((found.names for found in columns), key=len))
+    names = max((found.names for found in columns), key=len)
+    if not logical and (dates := times.dates_among(operands)):
+        return Numbers(result, names=names, zone=dates[0].zone, from_dates=True)
+    return Numbers(result, "logical" if logical else "number", names)
 
 
 def _integers(operand: Any) -> Any:
@@ -85,11 +89,11 @@ def _with_time(function: np.ufunc, left: Any, right: Any) -> Any:
             return operand
         if isinstance(operand, Numbers):
             raise LinfitError("a date or a duration goes with one column of numbers, not several")
-        return times.constant(operand) or Numbers(arguments.numbers(operand).ravel())
+        # A constant number keeps no trace of its origin, and may be a date's, as mean(t) is.
+        return times.constant(operand) or Numbers(arguments.numbers(operand).ravel(), from_dates=True)
 
     operands = as_numbers(left), as_numbers(right)
-    _check_shapes([left, right])
-    times.check_zones(left, right)
+    _check_operands([left, right])
     result = times.calculate(function, *operands)
     if isinstance(left, Numbers) or isinstance(right, Numbers):
         return result
@@ -186,9 +190,11 @@ def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
 
 def is_in(value: Any, choices: Any) -> Numbers:
     names = arguments.labels(choices, "the right side of %in%")
-    if not _is_text(choices) and (column := times.column(value)):
-        times.check_zones(column, choices)
-        return times.is_in(column, times.constant(choices) or Numbers(arguments.numbers(choices).ravel()))
+    if not _is_text(choices):
+        column, constant = times.column(value), times.constant(choices)
+        if column or (constant and isinstance(value, Numbers) and value.values.ndim == 1):
+            times.check_zones([column or value, choices])
+            return times.is_in(column or value, constant or Numbers(arguments.numbers(choices).ravel()))
     found = arguments.factor(value)
     own = found.labels
     if isinstance(value, Numbers) and not _is_text(choices):  # TRUE and 1 are the same number.
@@ -200,7 +206,7 @@ def where(test: Any, yes: Any, no: Any) -> Any:
     if not (_is_text(yes) or _is_text(no)):
         chosen = apply(lambda t, a, b: np.where(np.isnan(t), np.nan, np.where(t != 0, a, b)), test, yes, no)
         truths = [isinstance(value, bool) or getattr(value, "kind", "") == "logical" for value in (yes, no)]
-        return _logical(chosen) if all(truths) else times.among(chosen, yes, no)
+        return _logical(chosen) if all(truths) else chosen
     truth = arguments.column(test)
     rows = np.where(truth != 0, np.asarray(_text_rows(yes), object), np.asarray(_text_rows(no), object))
     rows[np.isnan(truth)] = None
@@ -240,8 +246,7 @@ def signif(x: Any, digits: Any = 6) -> Any:
 
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    clipped = apply(np.clip, a, -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max)
-    return times.among(clipped, a, a_min, a_max)
+    return apply(np.clip, a, -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max)
 
 
 def as_logical(x: Any) -> Any:
@@ -271,7 +276,7 @@ def _unary(function: Callable[[Array], Any]) -> Callable[[Any], Any]:
 def _extreme(both: np.ufunc, present: np.ufunc) -> Callable[..., Any]:
     def extreme(x: Any, *others: Any, na_rm: Any = False) -> Any:
         function = present if arguments.flag(na_rm, "na.rm") else both
-        return times.among(apply(lambda *values: reduce(function, values), x, *others), x, *others)
+        return apply(lambda *values: reduce(function, values), x, *others)
 
     return extreme
 

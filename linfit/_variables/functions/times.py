@@ -16,19 +16,21 @@ from linfit._errors import LinfitError
 _TYPES = datetime.date, datetime.timedelta, pd.Period, np.datetime64, np.timedelta64
 _KINDS = {"date": "a date", "duration": "a duration"}
 _MICROSECONDS_A_DAY = 86_400e6
-_OPERATORS: dict[Any, Callable[[Any, Any], Any]] = {
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-    np.divide: operator.truediv,
-    np.mod: operator.mod,
-    np.floor_divide: operator.floordiv,
+_COMPARISONS: dict[Any, Callable[[Any, Any], Any]] = {
     np.equal: operator.eq,
     np.not_equal: operator.ne,
     np.less: operator.lt,
     np.less_equal: operator.le,
     np.greater: operator.gt,
     np.greater_equal: operator.ge,
+}
+_OPERATORS = _COMPARISONS | {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.mod: operator.mod,
+    np.floor_divide: operator.floordiv,
 }
 
 
@@ -61,38 +63,31 @@ def _read(values: Any) -> Numbers:
     return found
 
 
-def _constant_dates(operands: Sequence[Any]) -> list[Numbers]:
-    return [found for operand in operands if (found := constant(operand)) and found.kind == "date"]
+def dates_among(operands: Sequence[Any]) -> list[Numbers]:
+    """The operands that are dates, or were computed from them."""
+    found = (operand if isinstance(operand, Numbers) else constant(operand) for operand in operands)
+    return [value for value in found if value and (value.kind == "date" or value.from_dates)]
 
 
-def check_zones(*operands: Any) -> None:
+def check_zones(operands: Sequence[Any]) -> None:
     """Refuse a constant whose instant would be a guess."""
-    if not (dates := _constant_dates(operands)):
+    if not dates_among([operand for operand in operands if not isinstance(operand, Numbers)]):
         return
-    columns = [found for operand in operands if (found := column(operand)) and found.kind == "date"]
     # A column that is all missing may have lost its zone.
-    if len({found.zone is None for found in dates + columns if not np.isnan(found.values).all()}) > 1:
+    dates = [value for value in dates_among(operands) if not np.isnan(value.values).all()]
+    if len({value.zone is None for value in dates}) > 1:
         raise LinfitError(
             "a time with a zone cannot be used with one that has none. Give both a zone, as with pd.Timestamp(t, tz=)."
         )
 
 
-def among(result: Any, *operands: Any) -> Any:
-    """`result` holds values that were chosen from the operands. If one is a constant date, they are dates."""
-    check_zones(*operands)
-    dates = _constant_dates(operands)
-    if not dates or not isinstance(result, Numbers):
-        return result
-    zones = [found.zone for operand in operands if (found := column(operand))]
-    return replace(result, kind="date", zone=[*zones, dates[0].zone][0])
-
-
 def is_in(values: Numbers, choices: Numbers) -> Numbers:
-    """Choices that are plain numbers are in days."""
+    """Plain numbers, on either side, are in days."""
+    values = _as_date(values, choices)
     if choices.kind not in _KINDS:
         choices = replace(choices, kind=values.kind, zone=values.zone)
-    if values.kind != choices.kind:
-        raise LinfitError("this looks for dates among durations, or the other way round")
+    if (values.kind == "date") != (choices.kind == "date"):
+        raise _meaningless(values, choices)
     return Numbers(pd.Index(_exact(choices)).unique().get_indexer(pd.Index(_exact(values))) >= 0, "logical")
 
 
@@ -101,9 +96,30 @@ def calculate(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
 
     A plain number is a count of days, unless it multiplies or divides. An operand of one value serves every row.
     """
+    if function in _COMPARISONS:
+        left, right = _as_date(left, right), _as_date(right, left)
+        if (left.kind == "date") != (right.kind == "date"):
+            raise _meaningless(left, right)
+    elif function is np.subtract:
+        left = _as_date(left, right)
+    result = _in_ticks(function, left, right)
+    plain = [value for value in (left, right) if value.kind not in _KINDS]
+    if plain and result.kind == "duration" and function in (np.add, np.subtract):
+        # In max(t) - week, the number was a date. So the result is no more a duration than it is.
+        return Numbers(result.values, zone=plain[0].zone, from_dates=plain[0].from_dates)
+    if result.kind in _KINDS:
+        return result
+    return replace(result, values=np.where(np.isnan(left.values) | np.isnan(right.values), np.nan, result.values))
+
+
+def _as_date(value: Numbers, other: Numbers) -> Numbers:
+    """Beside a date, numbers such as t + 7 are dates again."""
+    is_date = value.from_dates and other.kind == "date"
+    return Numbers(value.values, "date", zone=other.zone) if is_date else value
+
+
+def _in_ticks(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
     (size,) = np.broadcast_shapes(left.values.shape, right.values.shape)
-    if function in (np.equal, np.not_equal) and (left.kind == "date") != (right.kind == "date"):
-        raise _meaningless(left, right)  # pandas would find them all unequal.
 
     def operand(value: Numbers, is_scale: bool) -> Any:
         values = value.floats if is_scale and value.kind not in _KINDS else _exact(value)
@@ -111,14 +127,11 @@ def calculate(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
 
     try:
         first, second = operand(left, function is np.multiply), operand(right, function in (np.multiply, np.divide))
-        result = _read(_OPERATORS[function](first, second))
+        return _read(_OPERATORS[function](first, second))
     except TypeError as error:
         raise _meaningless(left, right) from error
     except (OverflowError, ValueError) as error:
         raise LinfitError(f"this gives a time that is out of range: {error}") from error
-    if result.kind in _KINDS:
-        return result
-    return replace(result, values=np.where(np.isnan(left.values) | np.isnan(right.values), np.nan, result.values))
 
 
 def _meaningless(left: Numbers, right: Numbers) -> LinfitError:
