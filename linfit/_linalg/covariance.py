@@ -57,6 +57,10 @@ class Covariance(ABC):
         """What a table must say of this covariance. `unknown` says that it left some result NaN."""
         return ()
 
+    def notes_on(self, functions: Whitened, failed_test: bool = False) -> tuple[str, ...]:
+        """`notes`, for a table of these functions. `failed_test` says that it also has a joint test that is NaN."""
+        return self.notes(failed_test or bool(np.isnan(self.variances(functions)).any()))
+
     def wald(self, basis: Whitened, effects: Array) -> float:
         """e'V⁻¹e, for orthonormal functions with the values e and the covariance V. NaN if V is singular."""
         if not self.can_test(len(basis)):

@@ -1,16 +1,13 @@
 """Linear functions of the effects Q'y, which are uncorrelated and have the variance of one error."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 
 from linfit._caching import cached_property
-from linfit._linalg.arrays import Array, Matrix, as_dense, cholesky_of, row_dots, row_squares, triangle_of
-
-# Whitened rows are well conditioned, so with this many for each column their cross-products are safe, and quicker.
-_TALL = 64
+from linfit._linalg.arrays import Array, Matrix, as_dense, row_dots, row_squares
+from linfit._linalg.pooling import LevelProducts
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +49,13 @@ class Whitened:
         product = as_dense(self.block @ matrix)
         return product if self.left is None else np.asarray(product + self.left @ (self.right @ matrix))
 
-    def block_squares(self, scores: Matrix | None = None) -> Array:
-        """‖scores · a‖² for the block's entries a of each function, or ‖a‖²."""
+    def block_squares(self, among: "LevelProducts | None" = None) -> Array:
+        """a'·among·a for the block's entries a of each function, or ‖a‖²."""
         assert self.block is not None
-        if scores is None:
-            squares = row_squares(self.block)
-        elif not isinstance(self.block, np.ndarray) and np.diff(self.block.indptr).max(initial=0) <= 1:
-            squares = self.block.power(2) @ row_squares(scores.T)  # Each function involves one level.
-        else:
-            squares = row_squares(self.block @ scores.T)
+        squares = row_squares(self.block) if among is None else among.squares(self.block)
         if self.left is None or self.right is None:
-            return np.asarray(squares)
-        pulled = self.right.T if scores is None else scores.T @ (scores @ self.right.T)
+            return squares
+        pulled = (self.right if among is None else among.times(self.right)).T
         return np.asarray(squares + row_dots(self.left, 2 * (self.block @ pulled) + self.left @ (self.right @ pulled)))
 
     @cached_property
@@ -107,50 +99,3 @@ def stacked(parts: list[Whitened]) -> Whitened:
         return Whitened(dense)
     blocks: list[Matrix] = [part.block for part in parts]
     return Whitened(dense, scipy.sparse.vstack(list(map(scipy.sparse.csr_array, blocks)), format="csr"))
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The matrix S'S, for rows S on the effects. It is never formed: a block would make it levels × levels."""
-
-    root: Array  # The triangle of S's dense part. One huge score does not swamp the rest in it, as it does in S'S.
-    block: Matrix | None = None  # S's own part for the block.
-    crossed: Array | None = None  # That part, transposed, times the dense part.
-
-    @classmethod
-    def of(cls, parts: Iterable[Whitened]) -> "Scores":
-        """From S's rows, in one part or more."""
-        roots, crossed = [], 0.0
-        blocks: list[Matrix] = []
-        for part in parts:
-            tall = len(part) > _TALL * part.dense.shape[1]
-            root = cholesky_of(part.dense.T @ part.dense) if tall else None
-            roots.append(triangle_of(part.dense) if root is None else root)
-            if part.block is not None:
-                blocks.append(scipy.sparse.csr_array(part.block))
-                crossed = crossed + part.block.T @ part.dense
-        root = roots[0] if len(roots) == 1 else triangle_of(np.concatenate(roots))
-        return cls(root, scipy.sparse.vstack(blocks, format="csr"), np.asarray(crossed)) if blocks else cls(root)
-
-    def squares(self, functions: Whitened) -> Array:
-        """a'S'Sa for each function a."""
-        squares = row_squares(functions.dense @ self.root.T)
-        if self.block is None or functions.block is None:
-            return squares
-        between = row_dots(functions.block_times(self.crossed), functions.dense)
-        return np.asarray(squares + 2 * between + functions.block_squares(self.block))
-
-    def times(self, functions: Whitened) -> Whitened:
-        """The rows a'S'S."""
-        dense = functions.dense @ self.root.T @ self.root
-        if self.block is None or self.crossed is None or functions.block is None:
-            return Whitened(dense)
-        block = functions.block_times(self.block.T) @ self.block + functions.dense @ self.crossed.T
-        return Whitened(dense + functions.block_times(self.crossed), block)
-
-    def products(self, functions: Whitened) -> Array:
-        """a'S'Sb for each pair of functions."""
-        if self.block is not None:
-            return functions.products(self.times(functions))
-        reduced = functions.dense @ self.root.T
-        return np.asarray(reduced @ reduced.T)

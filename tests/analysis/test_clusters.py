@@ -1,6 +1,7 @@
 """Clusters in several ways, small-sample corrections, serial correlation, and errors that the data cannot support."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -130,3 +131,58 @@ def test_a_nonlinear_function_by_the_delta_method():
     assert_allclose(aliased.estimate("b / (x + 2 * I(2 * x))"), lf.lm("y ~ x + b", D).estimate("b / x"))
     with pytest.raises(lf.NotEstimableError):
         aliased.estimate("b / x")
+
+
+def test_clusters_of_one_row_give_hc2_and_hc3_among_many_columns():
+    rng = np.random.default_rng(0)
+    fit = lf.lm_fit(rng.normal(size=(4000, 101)), rng.normal(size=4000))
+    for kind in "23":
+        assert_allclose(fit.robust(f"CR{kind}", cluster=np.arange(4000)).se, fit.robust(f"HC{kind}").se)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_cr2_is_its_definition_with_clusters_shorter_and_longer_than_the_columns(weights):
+    rng, groups = np.random.default_rng(1), np.repeat(np.arange(9), [1, 1, 2, 3, 3, 4, 5, 8, 30])
+    frame = pd.DataFrame(rng.normal(size=(57, 3)), columns=list("xzy")).assign(
+        c=rng.permutation(groups), w=rng.uniform(1, 3, 57)
+    )
+    fit = lf.lm("y ~ x + z", frame, weights=weights)
+    X, w = fit.model_matrix().to_numpy(), frame.w.to_numpy() if weights else np.ones(57)
+    influence = np.linalg.solve(X.T * w @ X, X.T * w)
+    rest, columns = np.eye(57) - X @ influence, []
+    for rows in frame.groupby("c").indices.values():
+        left, _, right = np.linalg.svd(rest[rows], full_matrices=False)
+        columns.append(influence[:, rows] @ left @ right)  # Times y, the cluster's adjusted scores.
+    products, table = np.einsum("gki,hki->kgh", columns, columns), fit.robust("CR2", cluster="c").tidy()
+    assert_allclose(table["std_error"], np.linalg.norm(np.array(columns) @ frame.y.to_numpy(), axis=0))
+    assert_allclose(table["df"], np.einsum("kgg->k", products) ** 2 / (products**2).sum(axis=(1, 2)))
+
+
+@pytest.mark.parametrize(("limit", "need"), [("MOST_VALUES", "values"), ("_MOST_PRODUCTS", "products for each test")])
+def test_cr2_is_refused_past_its_limits(limit, need, monkeypatch):
+    monkeypatch.setattr(f"linfit._inference.covariances.small_samples.{limit}", 20)
+    with pytest.raises(lf.LinfitError, match=f"{need}, past the limit of 20"):
+        LINE.robust("CR2", cluster="firm")
+
+
+REASONS = ["leverage 1", "one cluster", "residuals are all zero", "absorbed effects", "negative"]
+
+
+def reasons(table):
+    text = " ".join(repr(table).split()).partition("A test that is NaN")[2]
+    return [reason for reason in REASONS if reason in text]
+
+
+@pytest.mark.parametrize("options", [{"kind": "HC3"}, {"kind": "HC0"}, {"kind": "HAC"}, {"cluster": "c"}], ids=str)
+def test_a_group_with_no_residuals_is_not_blamed_on_leverage(options):
+    frame = pd.DataFrame({"g": list("aaaabbbbcccc"), "y": [2, 2, 2, 2, 1, 4, 2, 6, 3, 9, 5, 4], "c": [0, 1, 2, 3] * 3})
+    fit = lf.lm("y ~ g", frame).robust(**options)
+    assert fit.emmeans("g")["SE"].isna().tolist() == [True, False, False]
+    assert reasons(fit.emmeans("g")) == reasons(fit.summary()) == ["residuals are all zero"]
+
+
+@pytest.mark.parametrize("kind", ["HC1", "CR2", "CR3"])
+def test_means_over_absorbed_clusters_are_not_blamed_on_one_cluster(kind):
+    means = lf.lm("y ~ g + x | id", messy()).robust(kind, cluster="id").emmeans("g")
+    assert means["SE"].isna().all() and means.pairs()["SE"].notna().all()
+    assert "absorbed effects" in reasons(means) and "one cluster" not in reasons(means)

@@ -1,5 +1,6 @@
 """Under every covariance, a fit with absorbed factors has the errors of the fit with their dummies."""
 
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linfit as lf
+from linfit._linalg.absorber import Absorber
 from tests.support import digits
 
 STORES = pd.read_csv(Path(__file__).parents[2] / "docs" / "data" / "stores.csv")
@@ -39,10 +41,28 @@ def panel(shape):
         frame["t"] = 1.0 * (frame.index == 0)
     elif shape == "one treated cluster":
         frame["t"] = 1.0 * (frame.c == 0)
+    elif shape == "a level of one row":
+        frame.loc[0, "a"] = 9
+    elif shape == "a level within a cluster":
+        frame.loc[frame.c == 0, "a"] = 9
+    elif shape == "levels within clusters":
+        frame["a"] = frame.c
+    elif shape == "one treated cluster that holds most of a level":
+        frame.loc[:99, "c"] = 0
+        frame = frame.assign(t=1.0 * (frame.c == 0), a=frame.a.mask(frame.index < 108, 9))
     return frame.assign(y=frame.a + (frame.g == "q") + rng.normal(size=n) * (1 + frame.b))
 
 
-SHAPES = ["crossed", "one treated row", "one treated cluster"]
+SHAPES = [
+    "crossed",
+    "an outlier",
+    "one treated row",
+    "one treated cluster",
+    "a level of one row",
+    "a level within a cluster",
+    "levels within clusters",
+    "one treated cluster that holds most of a level",
+]
 
 
 def results(fit):
@@ -52,12 +72,56 @@ def results(fit):
     return np.concatenate([pd.DataFrame(table).select_dtypes("number").to_numpy().ravel() for table in tables])
 
 
-@pytest.mark.parametrize("options", COVARIANCES, ids=lambda options: " ".join(options.values()))
-@pytest.mark.parametrize("weights", [None, "w"])
-@pytest.mark.parametrize("shape", SHAPES)
-def test_means_estimates_and_slopes_are_those_with_dummies(shape, weights, options):
-    frame = panel(shape)
+def assert_as_with_dummies(frame, weights, options):
     for absorbed, dummies in ("a", "factor(a)"), ("a + b", "factor(a) + factor(b)"):
         ours = lf.lm(f"y ~ g + x + t | {absorbed}", frame, weights=weights).robust(**options)
         theirs = lf.lm(f"y ~ {dummies} + g + x + t", frame, weights=weights).robust(**options)
         assert_allclose(results(ours), results(theirs), rtol=1e-6, atol=1e-12)
+
+
+@pytest.mark.parametrize("options", COVARIANCES, ids=lambda options: " ".join(options.values()))
+@pytest.mark.parametrize(
+    ("shape", "weights"), [*zip(SHAPES, cycle(["w", None])), ("crossed", None), ("an outlier", "w")]
+)
+def test_means_estimates_and_slopes_are_those_with_dummies(shape, weights, options):
+    assert_as_with_dummies(panel(shape), weights, options)
+
+
+@pytest.mark.parametrize("options", [{"kind": "HC1"}, {"kind": "HAC"}, {"kind": "HC0", "cluster": "c"}], ids=str)
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "an outlier"])
+def test_they_are_so_without_a_basis_of_the_dummies(shape, weights, options, monkeypatch):
+    monkeypatch.setattr(Absorber, "has_basis", False)
+    assert_as_with_dummies(panel(shape), weights, options)
+
+
+@pytest.fixture(scope="module")
+def noise():
+    """Two factors that are too large for leverages, and 30 clusters."""
+    rng, n = np.random.default_rng(0), 15_000
+    frame = pd.DataFrame({name: rng.integers(count, size=n) for name, count in {"a": 2300, "b": 2100, "c": 30}.items()})
+    return frame.assign(x=rng.normal(size=n), y=rng.normal(size=n), w=rng.uniform(0.5, 2, n), row=np.arange(n))
+
+
+@pytest.mark.parametrize(
+    ("terms", "options", "unknown"),
+    [
+        ("I(c == 0)", {"cluster": "c"}, [True]),
+        ("I(c == 0)", {"cluster": "a + c"}, [True]),
+        ("I(c < 2)", {"cluster": "c"}, [False]),
+        ("I(c < 2) + I(c == 1) + I(c > 20)", {"cluster": "c"}, [True, True, False]),
+        ("I(c == 0) + I((c == 5) * x)", {"kind": "HC0", "cluster": "c"}, [True, True]),
+        ("I(row == 7)", {"kind": "HC0"}, [True]),
+        ("I(row == 7) + I(row < 4)", {"kind": "HC1"}, [True, False]),
+    ],
+)
+def test_what_rests_on_one_cluster_or_row_is_nan_beside_two_large_factors(noise, terms, options, unknown):
+    fit = lf.lm(f"y ~ {terms} | a + b", noise, weights="w").robust(**options)
+    assert fit.se.isna().tolist() == unknown
+
+
+def test_that_is_found_in_chunks_too(noise, tmp_path):
+    noise.to_parquet(tmp_path / "noise.parquet", row_group_size=4000)
+    fit = lf.lm("y ~ I(c == 0) + I(c > 20) | a + b", tmp_path / "noise.parquet")
+    assert fit.robust(cluster="c").se.isna().tolist() == [True, False]
+    assert lf.lm("y ~ I(row == 7) | a + b", tmp_path / "noise.parquet").robust("HC1").se.isna().all()

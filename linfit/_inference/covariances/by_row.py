@@ -14,12 +14,14 @@ from linfit._errors import DataError, LinfitError
 from linfit._fit import Fit
 from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, suits_householder
 from linfit._formula.tree import Node
+from linfit._inference.covariances.absorbed import SmallResiduals, fitted_exactly
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.leverage import NEAR_ONE, HighLeverage, MeanVariances, basis_rows, has_basis, on_effects
 from linfit._inference.row_values import FittedBlock, fitted_blocks
 from linfit._linalg.arrays import NO_COLUMNS, Array
 from linfit._linalg.block import Block
-from linfit._linalg.whitened import Scores, Whitened, stacked
+from linfit._linalg.scores import Scores
+from linfit._linalg.whitened import Whitened, stacked
 
 # The power of 1 - h that each residual is divided by.
 _POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1}
@@ -27,14 +29,45 @@ _POWERS = {"HC0": 0, "HC1": 0, "HC2": 0.5, "HC3": 1}
 _EXACT = 1e-6
 
 
-def _fitted_exactly(part: FittedBlock, variances: MeanVariances) -> Array:
-    """The rows of a leverage near 1, among those that have no residual to speak of."""
-    small = np.flatnonzero(np.abs(part.residuals) * part.weighted(np.ones(1)) <= _EXACT * part.fit.sigma)
-    return (
-        np.asarray(small[variances.leverages(part.take(small)) > NEAR_ONE])
-        if len(small) and has_basis(part.fit)
-        else NO_COLUMNS
-    )
+def _small_residuals(part: FittedBlock) -> Array:
+    roots = part.weighted(np.ones(len(part)))
+    return np.flatnonzero((np.abs(part.residuals) * roots <= _EXACT * part.fit.sigma) & (roots > 0))
+
+
+@dataclass
+class _Aside:
+    """The rows that have a leverage near 1 or, where leverages cannot be found, that may have."""
+
+    high: list[Whitened] = field(default_factory=list)  # Their rows of Q.
+    doubted: list[SmallResiduals] = field(default_factory=list)
+
+    def __add__(self, other: "_Aside") -> "_Aside":
+        return _Aside(self.high + other.high, self.doubted + other.doubted)
+
+    def take_high(self, part: FittedBlock, rows: Array) -> Array:
+        if len(rows):
+            self.high.append(basis_rows(part.take(rows)))
+        return rows
+
+    def take_exact(self, part: FittedBlock, variances: MeanVariances) -> Array:
+        """The same without every row's leverage: only those with no residual to speak of are looked at."""
+        if not len(small := _small_residuals(part)):
+            return NO_COLUMNS
+        if has_basis(part.fit):
+            return self.take_high(part, small[variances.leverages(part.take(small)) > NEAR_ONE])
+        self.doubted.append(SmallResiduals.of(part.take(small)))
+        return NO_COLUMNS
+
+    def settled(self, fit: Fit) -> tuple[HighLeverage | None, Scores | None]:
+        """Those of high leverage, and the directions of those that have leverage 1."""
+        high = HighLeverage.of(fit, self.high) if self.high else None
+        if high is not None:
+            exact = on_effects(fit, high.basis.take(np.flatnonzero(high.rest == 0)))
+        elif self.doubted:
+            exact = fitted_exactly(fit, self.doubted)
+        else:
+            return None, None
+        return high, Scores.of([exact]) if len(exact) else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +78,7 @@ class _ScoreRows:
     rows: CodedRows
     power: float
     variances: MeanVariances
-    aside: list[Whitened] = field(default_factory=list)
+    aside: _Aside = field(default_factory=_Aside)
 
     @property
     def width(self) -> int:
@@ -61,20 +94,12 @@ class _ScoreRows:
             factors = part.residuals / (self.fit.sigma or 1)
             if self.power:
                 leverages = self.variances.leverages(part)
-                high = np.flatnonzero(leverages > NEAR_ONE)
+                high = self.aside.take_high(part, np.flatnonzero(leverages > NEAR_ONE))
                 factors /= (1 - leverages) ** self.power
             else:
-                high = _fitted_exactly(part, self.variances)
-            if len(high):
-                self.aside.append(basis_rows(part.take(high)))
-                factors[high] = 0
+                high = self.aside.take_exact(part, self.variances)
+            factors[high] = 0
             yield block.scaled(factors if part.weights is None else factors * part.weights)
-
-
-def _undefined(fit: Fit, high: HighLeverage | None) -> Scores | None:
-    if high is None or high.rest.all():
-        return None
-    return Scores.of([on_effects(fit, high.basis.take(np.flatnonzero(high.rest == 0)))])
 
 
 def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
@@ -101,16 +126,14 @@ def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
     if solution.has_block:
         block = scipy.sparse.diags_array(fit.sigma * triangle.roots * solution.reciprocals, shape=(len(dense), count))
         parts = [Whitened(dense, block.tocsr())]
-    high = HighLeverage.of(fit, aside) if aside else None
+    high, undefined = aside.settled(fit)
     if high is not None:
         parts.append(
             on_effects(fit, high.basis).scaled(np.where(high.rest > 0, high.residuals / high.rest**power, 0.0))
         )
     multiple = fit.nobs / fit.df_residual if request.kind == "HC1" else 1
     middle = ((multiple, Scores.of(parts)),)
-    return Sandwich(
-        middle, fit.sigma**2, fit.df_residual, request.kind, undefined=_undefined(fit, high), request=request
-    )
+    return Sandwich(middle, fit.sigma**2, fit.df_residual, request.kind, undefined=undefined, request=request)
 
 
 def newey_west(fit: Fit, request: Request) -> Sandwich:
@@ -121,12 +144,11 @@ def newey_west(fit: Fit, request: Request) -> Sandwich:
     variances, time = MeanVariances(fit), request.time
 
     def gathered(rows: CodedRows) -> list[Any]:
-        scores, aside = [], []
+        scores, aside = [], _Aside()
         for part in fitted_blocks(fit, rows, room=fit.solution.root.shape[1]):
             part = part if part.weights is None else part.take(np.flatnonzero(part.weights))
             scores.append(fit.solution.whiten_rows(part.block).scaled(part.weighted(part.weighted(part.residuals))))
-            if len(high := _fitted_exactly(part, variances)):
-                aside.append(basis_rows(part.take(high)))
+            aside.take_exact(part, variances)
         return [scores, aside, [] if time is None or not rows.size else [_times(rows, request)]]
 
     also = fit.rows.source.header.used_by(time) if isinstance(time, Node) else []
@@ -145,7 +167,7 @@ def newey_west(fit: Fit, request: Request) -> Sandwich:
     detail = f"with {lags} lag{'s' * (lags != 1)}" + (
         f" in the order of {time.label}" if isinstance(time, Node) else ""
     )
-    undefined = _undefined(fit, HighLeverage.of(fit, aside) if aside else None)
+    undefined = aside.settled(fit)[1]
     middle = ((1 / (lags + 1), Scores.of([windows])),)
     return Sandwich(middle, fit.sigma**2, fit.df_residual, "HAC", detail, undefined=undefined, request=request)
 

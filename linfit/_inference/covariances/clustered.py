@@ -13,20 +13,15 @@ from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
 from linfit._errors import DataError
 from linfit._fit import Fit
-from linfit._inference.covariances.one_cluster import (
-    DOMINANT,
-    cluster_blocks,
-    constant_of,
-    nested_factors,
-    resting_on_one,
-    slopes_on_one,
-)
+from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
+from linfit._inference.covariances.one_cluster import cluster_blocks, resting_on_one
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.small_samples import adjusted
 from linfit._linalg.arrays import Array, Matrix, row_squares
 from linfit._linalg.block import Block
+from linfit._linalg.scores import Scores
 from linfit._linalg.tallies import GroupSums, pair_sums
-from linfit._linalg.whitened import Scores, Whitened
+from linfit._linalg.whitened import Whitened
 from linfit._variables.spec import RowArgument
 
 # Scores are whitened about this many values at a time.
@@ -40,8 +35,7 @@ class _ClusterSums:
     dense: Array  # A row for each dense column.
     tables: list[Matrix]  # For each set of cells, with a row for each cluster.
     form: Block  # No rows; it says which columns those are.
-    # With absorbed factors, the clusters that hold a large share of some slope's variation.
-    dominant: Array
+    leverages: Array  # With absorbed factors, those of all the clusters, whether or not they have weight.
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
@@ -92,12 +86,12 @@ def _cluster_sums(fit: Fit, clusters: Groups) -> _ClusterSums:
 
     forms, sums, *piles = fit.rows.reduce(summed, lambda a, b: [a[0], *add_each(a[1:], b[1:])], clusters.unread)
     dense, tables = sums.total, [scipy.sparse.csr_array(pile.total) for pile in piles]
-    dominant = np.flatnonzero(dense[-1] > DOMINANT) if fit.design.absorption else np.empty(0, np.intp)
-    if not (seen := dense[-1] > 0).all():
+    leverages = dense[-1]
+    if not (seen := leverages > 0).all():
         dense, tables = dense[:, seen], [table[seen] for table in tables]
     if dense.shape[1] < 2:
         raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
-    return _ClusterSums(dense[:-1], tables, forms[0], dominant)
+    return _ClusterSums(dense[:-1], tables, forms[0], leverages)
 
 
 def _parameters(fit: Fit, nested: set[int]) -> int:
@@ -122,9 +116,10 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
     detail = f"clustered by {' and '.join(way.label for way in ways)}"
     if request.kind in ("CR2", "CR3"):
         return replace(adjusted(fit, ways[0], request.kind), detail=detail, request=request)
-    nested = {f for way in ways for f in nested_factors(fit, way)}
+    nestings = {way: Nesting.of(fit, way) for way in ways}
+    nested = {f for nesting in nestings.values() for f in nesting.factors}
     correction = (fit.nobs - 1) / (fit.nobs - _parameters(fit, nested)) if request.kind == "HC1" else 1
-    parts, counts, undefined = [], [], [constant_of(fit)] * bool(nested)
+    parts, counts, undefined = [], [], []
     for size in range(1, len(ways) + 1):
         for chosen in combinations(ways, size):
             clusters = chosen[0] if size == 1 else groups_of(sum((way.arguments for way in chosen), ()))
@@ -136,9 +131,17 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
                 undefined += (
                     resting_on_one(fit, clusters, scores)
                     if fit.design.absorption is None
-                    else slopes_on_one(fit, clusters, sums.dominant)
+                    else slopes_on_one(fit, clusters, sums.leverages, nestings[clusters])
                 )
     directions = Scores.of(undefined) if undefined else None
     return Sandwich(
-        tuple(parts), fit.sigma**2, min(counts) - 1, request.kind, detail, tuple(counts), directions, None, request
+        tuple(parts),
+        fit.sigma**2,
+        min(counts) - 1,
+        request.kind,
+        detail,
+        tuple(counts),
+        directions,
+        request=request,
+        nested=any(nesting.some for nesting in nestings.values()),
     )

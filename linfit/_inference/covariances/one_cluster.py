@@ -15,26 +15,23 @@ from typing import Any
 import numpy as np
 import scipy
 
-from linfit._design.coded_rows import CodedRows, Span
+from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
 from linfit._errors import DataError
 from linfit._fit import Fit
-from linfit._inference.leverage import basis_rows, has_basis, on_effects
+from linfit._inference.leverage import basis_rows
 from linfit._inference.row_values import FittedBlock, fitted_blocks
 from linfit._linalg.arrays import Array, Matrix, row_squares, unit_rows
 from linfit._linalg.lengths import RowSquares
+from linfit._linalg.scores import Scores
 from linfit._linalg.tallies import GroupSums, pair_sums
-from linfit._linalg.whitened import Scores, Whitened, stacked
+from linfit._linalg.whitened import Whitened, stacked
 
 # A share of a direction that is this near to 1 is all of it.
 WHOLE = 1 - 1e-9
 # Along such a direction every score is zero: under this many σ.
 _NO_SCORE = 1e-3
-# A slope that rests on one cluster has more than this share of its variation there, whatever the absorbed factors take.
-DOMINANT = 0.2
-# So many rows are usually enough to show that a factor is not nested.
-_FIRST_LOOK = 1 << 13
 # Blocks are joined up to about this many values.
 _JOINED = 1 << 20
 
@@ -59,56 +56,15 @@ def resting_on_one(fit: Fit, clusters: Groups, scores: Scores) -> list[Whitened]
     ):
         return []
     bounds, nested = _screen(fit, clusters)
-    found = list(_directions(fit, clusters, np.flatnonzero(bounds >= WHOLE)))
+    found = list(directions_within(fit, clusters, np.flatnonzero(bounds >= WHOLE)))
     if len(nested):
         found.append(Whitened(np.zeros((len(nested), count)), unit_rows(nested, len(fit.solution.reciprocals))))
     return found
 
 
-def slopes_on_one(fit: Fit, clusters: Groups, suspects: Array) -> list[Whitened]:
-    """`resting_on_one`, for a fit with absorbed factors. Only the `suspects` can hold all that is known of a slope."""
-    return [on_effects(fit, found) for found in _directions(fit, clusters, suspects)] if has_basis(fit) else []
-
-
-def dominant_clusters(fit: Fit, clusters: Groups) -> Array:
-    return np.flatnonzero(_screen(fit, clusters)[0] > DOMINANT)
-
-
-def constant_of(fit: Fit) -> Whitened:
-    """The average of the absorbed effects. If they are nested in the clusters, each part of it rests on one."""
-    return Whitened(np.eye(1, fit.solution.rank))
-
-
-def nested_factors(fit: Fit, clusters: Groups) -> list[int]:
-    """The absorbed factors that have each level within one cluster."""
-    if (absorption := fit.design.absorption) is None:
-        return []
-    own = {getattr(given, "key", None) for given in clusters.arguments}
-    evident = [f for f, term in enumerate(fit.design.formula.absorbed) if own <= {node.key for node in term}]
-    if len(evident) == len(absorption.groupings):
-        return evident
-
-    def owners(rows: CodedRows) -> list[Array | None]:
-        """For each factor, each level's cluster or -1; or None if it has several."""
-        used = np.ones(rows.frame.size, bool) if rows.frame.used is None else rows.frame.used
-        every = Span(slice(None), None if used.all() else np.flatnonzero(used), 0)
-        groups, found = every.of(clusters.codes(rows.frame)), list[Array | None]()
-        for f, levels in enumerate(rows.absorbed_codes(every)):
-            owner = np.full(len(absorption.groupings[f]), -1)
-            for part in slice(_FIRST_LOOK), slice(None):
-                owner[levels[part]] = groups[part]
-                if f in evident or not (nested := np.array_equal(owner.take(levels[part]), groups[part])):
-                    break
-            found.append(owner if f not in evident and nested else None)
-        return found
-
-    def agreed(first: Array | None, second: Array | None) -> Array | None:
-        if first is None or second is None or ((first != second) & (first >= 0) & (second >= 0)).any():
-            return None
-        return np.asarray(np.maximum(first, second))
-
-    found = fit.rows.reduce(owners, lambda a, b: list(map(agreed, a, b)), clusters.unread)
-    return [f for f, owner in enumerate(found) if f in evident or owner is not None]
+def cluster_leverages(fit: Fit, clusters: Groups) -> Array:
+    """With absorbed factors, the sum over each cluster's rows of their leverages in the slopes and the constant."""
+    return _screen(fit, clusters)[0]
 
 
 def _screen(fit: Fit, clusters: Groups) -> tuple[Array, Array]:
@@ -139,7 +95,8 @@ def _screen(fit: Fit, clusters: Groups) -> tuple[Array, Array]:
     return traces.total[0] + np.bincount(table.row, extra, shape[0]), table.col[shares >= WHOLE]
 
 
-def _directions(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitened]:
+def directions_within(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitened]:
+    """On the columns of Q, the directions that are zero outside one of the clusters `suspects`."""
     if not len(suspects):
         return
     count = fit.solution.root.shape[1]

@@ -1,104 +1,150 @@
 """CR2 and CR3: clustered errors that allow for each cluster's leverage, without a rows × rows matrix.
 
-A cluster's residuals e are multiplied by B^(-power), where B = I + U·C·U' and U has only a few columns. For CR3, and
-for CR2 without weights, U is the cluster's rows of Q, and C = -I. With Γ = U'U = F·F', any function of B has
-
-    U'·f(B)·U = F · f(I + F'CF) · F',
-
-so all comes from each cluster's cross-products. e is taken into U as a last column, on which C is zero.
+A cluster's residuals e are multiplied by B^(-power), where B = I + U·M·U' and U has only a few columns. For CR3, and
+for CR2 without weights, U is the cluster's rows of Q, and M = -I. All that is needed is [U e]'·B^(-power)·[U e], which
+is the same for any rows that have the cross-products of [U e]. So a cluster that has more rows than [U e] has columns
+is replaced by that many, and B is never larger than the shorter side of the cluster.
 
 With weights, CR2 is estimatr's: B = (I - H)(I - H)' for the unweighted rows. Then U = [W^(-1/2)·Q, W^(1/2)·Q].
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy
 
 from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
 from linfit._errors import DataError, LinfitError
 from linfit._fit import Fit
-from linfit._inference.covariances.one_cluster import (
-    WHOLE,
-    cluster_blocks,
-    constant_of,
-    dominant_clusters,
-    nested_factors,
-    resting_on_one,
-    slopes_on_one,
-)
-from linfit._inference.covariances.sandwich import Sandwich, Satterthwaite
+from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
+from linfit._inference.covariances.one_cluster import WHOLE, cluster_blocks, cluster_leverages, resting_on_one
+from linfit._inference.covariances.sandwich import Sandwich, adjusted_part
+from linfit._inference.covariances.satterthwaite import ByCluster, Clusters
 from linfit._inference.leverage import basis_rows, on_effects
 from linfit._linalg.arrays import Array
+from linfit._linalg.scores import Scores
 from linfit._linalg.tallies import GroupSums
-from linfit._linalg.whitened import Scores, Whitened
+from linfit._linalg.whitened import Whitened
 
-# The most values in all clusters' cross-products together.
-MOST_PRODUCTS = 1 << 25
-# With this many rows a cluster, a matrix product for each is quicker than sums by cluster of every product.
-_LONG_CLUSTERS = 256
+# The most values in all clusters' rows together, counting no more rows for a cluster than there are columns.
+MOST_VALUES = 1 << 25
+# The most products in a function's degrees of freedom, which take clusters × columns².
+_MOST_PRODUCTS = 1 << 28
+# With this many products for each cluster, a matrix product for each is quicker than sums by cluster of every product.
+_LONG_CLUSTERS = 4096
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Which of the columns of Q the adjustment covers: those of the block or none of them, and then the others."""
+
+    levels: int
+    dense: int
+    with_block: bool
+
+    @property
+    def count(self) -> int:
+        return self.dense + self.levels * self.with_block
+
+    def on_effects(self, fit: Fit, rows: Array) -> Whitened:
+        block = rows[:, : self.levels] if self.with_block else scipy.sparse.csr_array((len(rows), self.levels))
+        return on_effects(fit, Whitened(rows[:, self.count - self.dense :], block if self.levels else None))
 
 
 def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
     weighted = kind == "CR2" and fit.design.spec.weights is not None
-    undefined, levels, dense, nested = _shape(fit, clusters)
-    # A block whose levels each lie within one cluster has leverage 1 there and no score, so it can be left out.
-    with_block = bool(levels) and (weighted or not nested)
-    count = dense + levels * with_block
-    products, seen = _cross_products(fit, clusters, count, with_block, weighted)
+    nesting = Nesting.of(fit, clusters)
+    undefined, columns = _shape(fit, clusters, nesting, weighted)
+    count, sizes = columns.count, _sizes(fit, clusters)
+    width, seen = count * (1 + weighted) + 1, int(np.count_nonzero(sizes))
+    _check_room(sizes, width, kind)
+    stacks = list(_short_rows(fit, clusters, sizes, width, columns.with_block, weighted))
+    if seen < 2:
+        raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
 
-    middle = -np.eye(count)
+    middle, scoring = -np.eye(count), slice(width - 1 - count, width - 1)
     if weighted:
-        spread = products[:, count:-1, count:-1].sum(axis=0)  # Q'WQ
+        spread = sum(np.tensordot(rows[..., scoring], rows[..., scoring], ([0, 1], [0, 1])) for rows in stacks)  # Q'WQ
         middle = np.block([[spread, middle], [middle, np.zeros((count, count))]])
-    scoring = slice(len(middle) - count, len(middle))
-    once, twice = _through_inverse(products, middle, 0.5 if kind == "CR2" else 1.0)
+    to_effects = None if fit.design.absorption is None else columns.on_effects(fit, np.eye(count)).dense
+    scores, parts = [], []
+    for stack in stacks:
+        basis = stack[..., :-1]
+        values, vectors = np.linalg.eigh((basis @ middle if weighted else -basis) @ basis.transpose(0, 2, 1))
+        rows, kept = vectors.transpose(0, 2, 1) @ stack, values > -WHOLE  # A singular B has a pseudo-inverse.
+        diagonal = np.where(kept, 1 + values, 1.0)
+        scaled = rows[..., scoring] * (kept / diagonal ** (0.5 if kind == "CR2" else 1))[..., None]
+        scores.append(np.einsum("gr,grk->gk", rows[..., -1], scaled))
+        if kind == "CR2":
+            parts.append(Clusters(rows[..., :-1], scaled if to_effects is None else scaled @ to_effects, diagonal))
 
-    def on_solution(rows: Array) -> Whitened:
-        block = rows[:, :levels] if with_block else scipy.sparse.csr_array((len(rows), levels)) if levels else None
-        return on_effects(fit, Whitened(rows[:, count - dense :], block))
-
-    scores, df = Scores.of([on_solution(once[:, scoring, -1])]), None
-    if kind == "CR2":
-        own, shared = twice[:, scoring, scoring], once[:, :-1, scoring]
-        if fit.design.absorption is not None:
-            effects = on_solution(np.eye(count)).dense
-            own, shared = effects.T @ own @ effects, shared @ effects
-        df = Satterthwaite(own, shared, middle)
+    pooled = Scores.of([columns.on_effects(fit, np.concatenate(scores))])
     directions = Scores.of(undefined) if undefined else None
-    return Sandwich(((1.0, scores),), fit.sigma**2, seen - 1, kind, "", (seen,), directions, df)
+    sandwich = Sandwich(((1.0, pooled),), fit.sigma**2, seen - 1, kind, "", (seen,), directions, nested=nesting.some)
+    if kind == "CR3":
+        return sandwich
+    coefficients = fit.translation.whitened
+    known = coefficients.take(np.flatnonzero(~np.isnan(sandwich.variances(coefficients))))
+    functions = adjusted_part(known, parts[0].adjusted.shape[2])
+    return replace(sandwich, satterthwaite=ByCluster(tuple(parts), middle, int(sizes[sizes > 0].min()), functions))
 
 
-def _shape(fit: Fit, clusters: Groups) -> tuple[list[Whitened], int, int, bool]:
-    """What rests on one cluster; Q's width in its block, and beside it; and whether the block is nested."""
+def _shape(fit: Fit, clusters: Groups, nesting: Nesting, weighted: bool) -> tuple[list[Whitened], _Columns]:
+    """What rests on one cluster, and the columns to adjust."""
     solution, absorption = fit.solution, fit.design.absorption
     if absorption is None:
-        dense = solution.root.shape[1]
+        levels, dense = len(solution.reciprocals), solution.root.shape[1]
         undefined = resting_on_one(fit, clusters, Scores(np.empty((0, dense))))
-        alone = sum(len(part) for part in undefined if not part.dense.any())
-        return undefined, len(solution.reciprocals), dense, alone == np.count_nonzero(solution.reciprocals)
-    dummies, nested = (
-        absorption.basis_rows([np.empty(0, np.intp)] * len(absorption.groupings)),
-        nested_factors(fit, clusters),
+        nested = sum(len(part) for part in undefined if not part.dense.any()) == np.count_nonzero(solution.reciprocals)
+    else:
+        dummies = absorption.basis_rows([np.empty(0, np.intp)] * len(absorption.groupings))
+        largest = absorption.absorber.needed[0]
+        levels, dense = len(absorption.groupings[largest]), dummies.dense.shape[1] + solution.rank - 1
+        undefined = slopes_on_one(fit, clusters, cluster_leverages(fit, clusters), nesting)
+        nested = largest in nesting.factors
+    # A block whose levels each lie within one cluster has leverage 1 there and no score, so it can be left out.
+    return undefined, _Columns(levels, dense, bool(levels) and (weighted or not nested))
+
+
+def _sizes(fit: Fit, clusters: Groups) -> Array:
+    """How many rows that have weight each cluster has."""
+
+    def counted(rows: CodedRows) -> GroupSums:
+        codes, sums = clusters.codes(rows.frame), GroupSums(1, len(clusters), rows.size)
+        codes = codes[codes >= 0 if rows.frame.used is None else (codes >= 0) & rows.frame.used]
+        sums.add(codes, [np.ones(len(codes))])
+        return sums
+
+    return np.asarray(fit.rows.reduce(counted, also=clusters.unread).total[0], np.intp)
+
+
+def _check_room(sizes: Array, width: int, kind: str) -> None:
+    count, values = np.count_nonzero(sizes), int(np.minimum(sizes, width).sum()) * width
+    if max(values, 2 * width**2) > MOST_VALUES:
+        need, limit = f"{max(values, 2 * width**2):,} values", MOST_VALUES
+    elif kind == "CR2" and count * width**2 > _MOST_PRODUCTS:
+        need, limit = f"{count * width**2:,} products for each test", _MOST_PRODUCTS
+    else:
+        return
+    raise LinfitError(
+        f"with {width:,} columns in each of {count:,} clusters, {kind} takes {need}, past the limit of {limit:,}. "
+        "With many clusters, HC1 is as good."
     )
-    undefined = slopes_on_one(fit, clusters, dominant_clusters(fit, clusters)) + [constant_of(fit)] * bool(nested)
-    largest = absorption.absorber.needed[0]
-    return undefined, len(absorption.groupings[largest]), dummies.dense.shape[1] + solution.rank - 1, largest in nested
 
 
-def _cross_products(fit: Fit, clusters: Groups, count: int, with_block: bool, weighted: bool) -> tuple[Array, int]:
-    """[U e]'[U e] for each cluster that has weight, and how many there are."""
-    width = count * (1 + weighted) + 1
-    if len(clusters) * width**2 > MOST_PRODUCTS:
-        raise LinfitError(
-            f"CR2 and CR3 take a matrix of {width:,} × {width:,} for each of {len(clusters):,} clusters, past the "
-            f"limit of {MOST_PRODUCTS:,} values. With many clusters, HC1 is as good."
-        )
-    upper = np.triu_indices(width)
+def _short_rows(
+    fit: Fit, clusters: Groups, sizes: Array, width: int, with_block: bool, weighted: bool
+) -> Iterator[Array]:
+    """Stacks of (clusters, rows, width): each cluster's [U e], or `width` rows that have its cross-products."""
+    long, upper = sizes > width, np.triu_indices(width if (sizes > width).any() else 0)
+    places = long.cumsum() - 1  # Of each long cluster, among the long ones.
 
-    def summed(rows: CodedRows) -> Any:
-        sums = GroupSums(len(upper[0]) + 1, len(clusters), rows.size)
+    def gathered(rows: CodedRows) -> list[Any]:
+        sums, held, owners = GroupSums(len(upper[0]), int(long.sum()), rows.size), [], []
         for part, own in cluster_blocks(fit, rows, clusters, room=width):
             if part.weights is not None:
                 own = own[part.weights > 0]
@@ -107,40 +153,40 @@ def _cross_products(fit: Fit, clusters: Groups, count: int, with_block: bool, we
             q, root = basis.written_out() if with_block else basis.dense, part.weighted(np.ones(len(part)))[:, None]
             residuals = part.residuals[:, None]
             columns = np.hstack([q / root, q * root, residuals] if weighted else [q, residuals * root])
-            _add_products(sums, own, columns, upper)
-        return sums
+            summed = long[own]
+            held.append(columns[~summed])
+            owners.append(own[~summed])
+            if summed.any():
+                _add_products(sums, places[own[summed]], columns if summed.all() else columns[summed], upper)
+        return [sums, held, owners]
 
-    total = fit.rows.reduce(summed, also=clusters.unread).total
-    total = total[:-1, total[-1] > 0]
-    if total.shape[1] < 2:
-        raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
-    products = np.empty((total.shape[1], width, width))
-    products[:, upper[0], upper[1]] = products[:, upper[1], upper[0]] = total.T
-    return products, len(products)
+    sums, held, owners = fit.rows.reduce(gathered, add_each, clusters.unread)
+    rows, owners = np.concatenate(held), np.concatenate(owners)
+    order = np.argsort(owners, kind="stable")
+    own_sizes = sizes[owners[order]]
+    for size in np.unique(own_sizes):
+        yield rows[order[own_sizes == size]].reshape(-1, size, width)
+    if long.any():
+        products = np.empty((long.sum(), width, width))
+        products[:, upper[0], upper[1]] = products[:, upper[1], upper[0]] = sums.total.T
+        yield _roots(products)
 
 
 def _add_products(sums: GroupSums, groups: Array, columns: Array, upper: tuple[Array, ...]) -> None:
-    """Add the upper triangle of each group's cross-products, and then its number of rows."""
+    """Add the upper triangle of each group's cross-products."""
     distinct, own = np.unique(groups, return_inverse=True)
-    if len(groups) * len(upper[0]) > 16 * _LONG_CLUSTERS * len(distinct):
+    if len(groups) * len(upper[0]) > _LONG_CLUSTERS * len(distinct):
         parts = np.split(columns[np.argsort(own, kind="stable")], np.bincount(own).cumsum()[:-1])
-        found = np.array([np.append((part.T @ part)[upper], len(part)) for part in parts]).T
+        found = np.array([(part.T @ part)[upper] for part in parts]).T
     else:
         vectors = np.ascontiguousarray(columns.T)
-        found = np.array(
-            [*(np.bincount(own, vectors[i] * vectors[j]) for i, j in zip(*upper, strict=True)), np.bincount(own)]
-        )
+        found = np.array([np.bincount(own, vectors[i] * vectors[j]) for i, j in zip(*upper, strict=True)])
     sums.add(distinct, found)
 
 
-def _through_inverse(products: Array, middle: Array, power: float) -> tuple[Array, Array]:
-    """[U e]'·A·[U e] and [U e]'·A²·[U e], for A = B^(-power). A singular B has a pseudo-inverse."""
+def _roots(products: Array) -> Array:
+    """For each of a stack of cross-products, a square matrix of rows that has them."""
     scales = np.sqrt(np.einsum("gii->i", products))
     scales[scales == 0] = 1
     values, vectors = np.linalg.eigh(products / np.outer(scales, scales))
-    factor = scales[:, None] * vectors * np.sqrt(values.clip(0))[:, None, :]
-    values, vectors = np.linalg.eigh(factor[:, :-1].transpose(0, 2, 1) @ middle @ factor[:, :-1])
-    multiples = np.where(values > -WHOLE, 1 + values, np.inf)[:, None, :] ** -power
-    rotated = factor @ vectors
-    scaled = rotated * multiples
-    return scaled @ rotated.transpose(0, 2, 1), scaled @ scaled.transpose(0, 2, 1)
+    return np.asarray(np.sqrt(values.clip(0))[..., None] * vectors.transpose(0, 2, 1) * scales)

@@ -1,0 +1,205 @@
+"""What rests on one cluster or one row, in a fit that has absorbed factors.
+
+Such a direction v is a column of the model that is zero in all other rows. The solution has an effect only for the
+constant and the slopes, so what is kept of v is its part along those.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from linfit._design.coded_rows import CodedRows, Span
+from linfit._design.fit_rows import add_each
+from linfit._design.groups import Groups
+from linfit._fit import Fit
+from linfit._inference.covariances.one_cluster import WHOLE, cluster_blocks, directions_within
+from linfit._inference.leverage import constant_sign, has_basis, on_effects
+from linfit._inference.row_values import FittedBlock
+from linfit._linalg.absorber import Absorber
+from linfit._linalg.arrays import Array, nonzero, row_norms
+from linfit._linalg.tallies import GroupSums, pair_sums
+from linfit._linalg.whitened import Whitened, stacked
+
+# A slope that rests on one cluster keeps more than this share of its variation there, unless the cluster holds most of
+# some absorbed level: if it holds the share h of one, the level's mean moves all but 1 - h of that to other rows.
+_DOMINANT = 0.2
+# Below this share it would have to hold 99.5% of a level that is not nested, and no level's share is looked up.
+_SLIGHT = 1e-3
+# Up to this many levels beside the largest factor's, a basis of the dummies is quicker than solving for them again.
+_FEW_LEVELS = 200
+# So many rows are usually enough to show that a factor is not nested.
+_FIRST_LOOK = 1 << 13
+# Of noise of variance 1, a row of leverage 1 keeps a residual under this: the iteration's error, with room to spare.
+_NO_RESIDUAL = 1e-7
+# What `_owners` has in place of a cluster, for a level that has no rows and for one that is in several clusters.
+_NO_ROWS, _SEVERAL = -1, -2
+
+
+class Nesting(NamedTuple):
+    """How the absorbed factors lie in the clusters."""
+
+    factors: list[int]  # Those that have each level within one cluster.
+    some: bool  # Whether any level of any factor is within one.
+
+    @classmethod
+    def of(cls, fit: Fit, clusters: Groups) -> "Nesting":
+        own = {getattr(given, "key", None) for given in clusters.arguments}
+        terms = fit.design.formula.absorbed
+        evident = [f for f, term in enumerate(terms) if own <= {node.key for node in term}]
+        if not (doubted := [f for f in range(len(terms)) if f not in evident]):
+            return cls(evident, bool(evident))
+
+        def owners(rows: CodedRows) -> list[Array]:
+            groups, codes, found = _used(rows, clusters.codes(rows.frame)), _absorbed_codes(fit, rows), []
+            for f in doubted:
+                levels, count = _used(rows, codes[f]), len(_absorber(fit).weights[f])
+                first = _owners(levels[:_FIRST_LOOK], groups[:_FIRST_LOOK], count)
+                # Beside a factor that is nested, it only matters whether all of this one's levels are.
+                found.append(first if evident and (first == _SEVERAL).any() else _owners(levels, groups, count))
+            return found
+
+        found = fit.rows.reduce(owners, lambda a, b: list(map(_agreed, a, b)), clusters.unread)
+        nested = [f for f, owner in zip(doubted, found, strict=True) if not (owner == _SEVERAL).any()]
+        return cls(sorted(evident + nested), bool(evident) or any((owner >= 0).any() for owner in found))
+
+
+def _absorber(fit: Fit) -> Absorber:
+    assert fit.design.absorption is not None
+    return fit.design.absorption.absorber
+
+
+def _absorbed_codes(fit: Fit, rows: CodedRows) -> list[Array]:
+    """Of all the frame's rows, kept or not."""
+    return rows.absorbed_codes(Span(slice(None), None, rows.frame.size))
+
+
+def _used(rows: CodedRows, values: Array) -> Array:
+    return values if rows.frame.used is None else values[rows.frame.used]
+
+
+def _owners(levels: Array, groups: Array, count: int) -> Array:
+    """Each level's cluster. Rows in the levels (0, 0, 2, 2) and the clusters (5, 5, 5, 6) give (5, none, several)."""
+    owners = np.full(count, _NO_ROWS)
+    owners[levels] = groups
+    owners[levels[owners.take(levels) != groups]] = _SEVERAL
+    return owners
+
+
+def _agreed(first: Array, second: Array) -> Array:
+    both = np.where(first == second, first, _SEVERAL)
+    return np.where(first == _NO_ROWS, second, np.where(second == _NO_ROWS, first, both))
+
+
+def slopes_on_one(fit: Fit, clusters: Groups, leverages: Array, nesting: Nesting) -> list[Whitened]:
+    """The directions that rest on one cluster, from each cluster's leverage in the solution's own columns."""
+    if leverages.max(initial=0) <= _SLIGHT:
+        return []
+    least = np.maximum(_DOMINANT * (1 - _largest_shares(fit, clusters, nesting)), _SLIGHT)
+    suspects, absorber = np.flatnonzero(leverages > least), _absorber(fit)
+    if has_basis(fit) and sum(absorber.sizes[f] for f in absorber.needed[1:]) <= _FEW_LEVELS:
+        return [on_effects(fit, found) for found in directions_within(fit, clusters, suspects)]
+    return list(_lost_without_each(fit, clusters, suspects, np.eye(fit.solution.rank)[1:]))
+
+
+def _largest_shares(fit: Fit, clusters: Groups, nesting: Nesting) -> Array:
+    """The largest share that each cluster holds of an absorbed level, among those that it does not hold whole."""
+    absorber, largest = _absorber(fit), np.zeros(len(clusters))
+    if not (crossing := [f for f in absorber.needed if f not in nesting.factors]):
+        return largest
+
+    def tallied(rows: CodedRows) -> list[Any]:
+        groups, codes = _used(rows, clusters.codes(rows.frame)), _absorbed_codes(fit, rows)
+        weights = None if rows.frame.weights is None else _used(rows, rows.frame.weights)
+        return [
+            pair_sums(groups, _used(rows, codes[f]), weights, (len(clusters), len(absorber.weights[f])))
+            for f in crossing
+        ]
+
+    for f, pile in zip(crossing, fit.rows.reduce(tallied, add_each, clusters.unread), strict=True):
+        table = scipy.sparse.csr_array(pile.total).tocoo()
+        shares = table.data / nonzero(absorber.weights[f]).take(table.col)
+        np.maximum.at(largest, table.row, np.where(shares < WHOLE, shares, 0.0))
+    return largest
+
+
+def _lost_without_each(fit: Fit, clusters: Groups, suspects: Array, slopes: Array) -> Iterator[Whitened]:
+    """Leave out all the suspects at once. Only what is lost then can be lost without a half of them, and so on down."""
+    if not len(suspects) or not len(slopes):
+        return
+    lost, constants = _lost_without(fit, clusters, suspects, slopes)
+    if len(suspects) > 1:
+        for half in suspects[::2], suspects[1::2]:
+            yield from _lost_without_each(fit, clusters, half, lost)
+    elif len(lost):
+        yield Whitened(np.column_stack([constants, lost[:, 1:]]))
+
+
+def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array) -> tuple[Array, Array]:
+    """The combinations r of some orthonormal slopes that the factors fit exactly, in the other clusters' rows.
+
+    Then v = r - (that fit) is zero in those rows. The second result is each v's part along the constant.
+    """
+    weights, coefficients = _absorber(fit).weights, fit.solution.root @ slopes.T
+    pairs = list(combinations(range(len(weights)), 2))
+
+    def summed(rows: CodedRows) -> list[Any]:
+        codes = clusters.codes(rows.frame)
+        rows = rows.among(~np.isin(codes, left_out, kind="table"))
+        products = np.zeros((len(slopes), len(slopes)))
+        sums = [GroupSums(1 + len(slopes), len(own), rows.size) for own in weights]
+        for part, _ in cluster_blocks(fit, rows, clusters, len(slopes), codes):
+            values = part.block.times(coefficients).T
+            row_weights = np.ones(len(part)) if part.weights is None else part.weights
+            products += (weighted := values * row_weights) @ values.T
+            for own, levels in zip(sums, part.absorbed_codes, strict=True):
+                own.add(levels, [row_weights, *weighted])
+        left_in = [_used(rows, own) for own in _absorbed_codes(fit, rows)]
+        used = None if rows.frame.weights is None else _used(rows, rows.frame.weights)
+        tables = (pair_sums(left_in[f], left_in[g], used, (len(weights[f]), len(weights[g]))) for f, g in pairs)
+        return [products, *sums, *tables]
+
+    products, *tallies = fit.rows.reduce(summed, add_each, clusters.unread)
+    sums = [tally.total for tally in tallies[: len(weights)]]
+    if not sums[0][0].any():
+        return slopes, np.zeros(len(slopes))  # No rows are left.
+    tables = [scipy.sparse.csr_array(tally.total) for tally in tallies[len(weights) :]]
+    others = Absorber([own[0] for own in sums], dict(zip(pairs, tables, strict=True)))
+    effects = others.effects([own[1:] for own in sums], np.ones(len(slopes)))
+    left, vectors = np.linalg.eigh(products - sum(own[1:] @ found.T for own, found in zip(sums, effects, strict=True)))
+    lost = vectors[:, left < 1 - WHOLE].T
+    # r sums to zero over all the rows, so v sums to minus the sum of that fit.
+    totals = -sum(found @ own for found, own in zip(effects, weights, strict=True))
+    return lost @ slopes, constant_sign(fit.solution) * lost @ totals / np.sqrt(weights[0].sum())
+
+
+class SmallResiduals(NamedTuple):
+    """Some rows that have weight, and no residual to speak of."""
+
+    basis: Whitened  # Their rows of Q, on the solution's own effects.
+    roots: Array  # Of their weights.
+    codes: list[Array]
+
+    @classmethod
+    def of(cls, part: FittedBlock) -> "SmallResiduals":
+        roots = part.weighted(np.ones(len(part)))
+        return cls(part.fit.solution.whiten_rows(part.block).scaled(roots), roots, part.absorbed_codes)
+
+
+def fitted_exactly(fit: Fit, parts: Sequence[SmallResiduals]) -> Whitened:
+    """Those of the rows that have leverage 1, without their leverages: the model fits them exactly in noise as well."""
+    absorber, basis = _absorber(fit), stacked([part.basis for part in parts])
+    roots = np.concatenate([part.roots for part in parts])
+    codes = [np.concatenate(own) for own in zip(*(part.codes for part in parts), strict=True)]
+    noise = np.random.default_rng(0).standard_normal(len(roots))  # A weighted response, which is zero in other rows.
+    sums = [
+        np.bincount(own, roots * noise, len(weights))[None]
+        for own, weights in zip(codes, absorber.weights, strict=True)
+    ]
+    effects = absorber.effects(sums, row_norms(noise[None]))
+    slopes = basis.dense[:, 1:]
+    by_factors = sum(own[0].take(levels) for own, levels in zip(effects, codes, strict=True))
+    fitted = roots * by_factors + slopes @ (noise @ slopes)
+    return basis.take(np.flatnonzero(np.abs(noise - fitted) < _NO_RESIDUAL))
