@@ -14,14 +14,16 @@ Escape = Callable[[str], str]
 _MARKDOWN = re.compile(r"""[\\`*_\[\]|~$^@"']|(?<=-)-|(?<=\.)\.|:(?=[\w+-]+:)""")
 # At the start of a line, these begin a list, a heading, a quotation or a caption.
 _MARKDOWN_START = re.compile(r"^(\w*(?=[.)](?: |$))|\(\w+(?=\)(?: |$))|[Tt]able(?=:)|(?=[-+#>=:%]))")
+# A percent sign after an even number of backslashes.
+_BARE_PERCENT = re.compile(r"(?<!\\)((?:\\\\)*)%")
 
 
-def _in_markdown(text: str) -> str:
+def in_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", text.replace("&", "&amp;").replace("<", "&lt;"))
 
 
 def _markdown_line(text: str) -> str:
-    return _MARKDOWN_START.sub(r"\1\\", _in_markdown(text))
+    return _MARKDOWN_START.sub(r"\1\\", in_markdown(text))
 
 
 def _rows(grid: Grid, escape: Escape) -> list[tuple[str, ...]]:
@@ -112,7 +114,7 @@ def with_html_head(table: str, caption: str | None, attributes: dict[str, object
 def markdown_caption(caption: str | None, label: str | None) -> str:
     """As pandoc reads it. Other readers show it as a paragraph."""
     _check_text(caption=caption, label=label)
-    parts = [_in_markdown(one_line(caption or "")), f"{{#{label}}}" if label else ""]
+    parts = [in_markdown(one_line(caption or "")), f"{{#{label}}}" if label else ""]
     return "\n\nTable: " + " ".join(filter(None, parts)) if any(parts) else ""
 
 
@@ -122,7 +124,7 @@ def as_markdown(
     parts, below = [], markdown_caption(caption, label)
     for part in _paragraphs(sections):
         if isinstance(part, Grid):
-            parts.append(_tabulated(part, "pipe", _in_markdown, header) + below)
+            parts.append(_tabulated(part, "pipe", in_markdown, header) + below)
             below = ""
         else:
             parts.append("  \n".join(map(_markdown_line, part)))
@@ -131,7 +133,16 @@ def as_markdown(
 
 def _latex_caption(text: str) -> str:
     """As in pandas, a caption may be LaTeX. One that has no command and no mathematics is text."""
-    return text if "\\" in text or (text.count("$") and not text.count("$") % 2) else in_latex(text)
+    if "\\" in text or (text.count("$") and not text.count("$") % 2):
+        return _BARE_PERCENT.sub(r"\1\\%", text)  # As a comment, it would hide the caption's closing brace.
+    return in_latex(text)
+
+
+def latex_captions(caption: str | tuple[str, str] | None) -> tuple[str | None, str | None]:
+    """The full caption, and the short one for the list of tables."""
+    full, short = caption if isinstance(caption, tuple) and len(caption) == 2 else (caption, None)
+    _check_text(caption=full, short_caption=short)
+    return None if full is None else _latex_caption(str(full)), f"{{{_latex_caption(short)}}}" if short else None
 
 
 def as_latex(
@@ -145,8 +156,8 @@ def as_latex(
     column_format: str | None = None,
 ) -> str:
     """With a caption, a label or a position it is a floating `table`, in which the notes are small."""
-    full, short = caption if isinstance(caption, tuple) and len(caption) == 2 else (caption, None)
-    _check_text(caption=full, short_caption=short, label=label, position=position, column_format=column_format)
+    full, short = latex_captions(caption)
+    _check_text(label=label, position=position, column_format=column_format)
 
     def written(some: Sequence[Section]) -> list[str]:
         return [
@@ -160,8 +171,8 @@ def as_latex(
         return "\n\n".join(written(sections))
     lines = [r"\begin{table}" + (f"[{position}]" if position else ""), r"\centering"]
     if full is not None:
-        listed = f"[{{{_latex_caption(short)}}}]" if short else ""
-        lines.append(rf"\caption{listed}{{{_latex_caption(str(full))}}}")
+        listed = f"[{short}]" if short else ""
+        lines.append(rf"\caption{listed}{{{full}}}")
     if label is not None:
         lines.append(rf"\label{{{label}}}")
     parts = written([section for section in sections if not isinstance(section, Note)])

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from linfit._display.latex_text import in_latex
+from linfit._display import pandas_writers
 from linfit._display.markup import as_html, as_latex, as_markdown, markdown_caption, with_html_head
 from linfit._display.numbers import LEGEND, significant
 from linfit._display.printable import Destination, Printable, written
@@ -132,8 +132,8 @@ class Table(Printable, pd.DataFrame):
         if others:
             others |= {"index": index, "na_rep": "NA" if na_rep is None else na_rep, "escape": escape}
             others |= {"float_format": _formatter(float_format), "classes": classes, "border": border}
-            page = self._renamed(columns, header).to_html(header=header is not False, table_id=label, **others)
-            return written(with_html_head(page, caption, {}), buf, encoding=encoding)
+            page = self._renamed(columns, header).to_html(header=header is not False, **others)
+            return written(with_html_head(page, caption, {"id": label}), buf, encoding=encoding)
         sections = self._laid_out(columns, header, index, na_rep, float_format)
         text = as_html(
             sections, caption, label, header=header is not False, escape=escape, classes=classes, border=border
@@ -168,7 +168,8 @@ class Table(Printable, pd.DataFrame):
         |    1.12 |     1.87 |
         """
         if others:
-            text = self._renamed(columns, header).to_markdown(index=index, **others) + markdown_caption(caption, label)
+            text = pandas_writers.markdown(self._renamed(columns, header), index, others)
+            text += markdown_caption(caption, label)
         else:
             sections = self._laid_out(columns, header, index, na_rep, float_format)
             text = as_markdown(sections, caption, label, header=header is not False)
@@ -208,12 +209,9 @@ class Table(Printable, pd.DataFrame):
         """
         if others:
             others |= {"index": index, "na_rep": "NA" if na_rep is None else na_rep, "column_format": column_format}
-            others |= {"caption": caption, "label": label, "position": position, "header": header is not False}
-            frame = self._renamed(columns, header)
-            if escape:  # pandas's own escaping leaves what is not ASCII, and < and |.
-                frame = frame.map(_escaped).rename(index=_escaped, columns=_escaped)
-                frame = frame.rename_axis(index=list(map(_escaped, frame.index.names)))
-            text = frame.to_latex(float_format=_formatter(float_format), escape=False, **others)
+            others |= {"label": label, "position": position, "header": header is not False}
+            others |= {"float_format": _formatter(float_format)}
+            text = pandas_writers.latex(self._renamed(columns, header), caption, escape, others)
         else:
             sections = self._laid_out(columns, header, index, na_rep, float_format)
             text = as_latex(
@@ -231,10 +229,6 @@ class Table(Printable, pd.DataFrame):
         """A plain DataFrame, for pandas's writers."""
         frame = pd.DataFrame(self._only(columns, header))
         return frame if isinstance(header, bool) else frame.set_axis(list(header), axis=1)
-
-
-def _escaped(value: Any) -> Any:
-    return in_latex(value) if isinstance(value, str) else value
 
 
 def _formatter(float_format: FloatFormat) -> Callable[[float], str] | None:
