@@ -9,7 +9,7 @@ import scipy
 
 import linfit as lf
 from tests.oracle.exchange import assert_close
-from tests.support import messy_fit
+from tests.support import digits, example, messy_fit
 
 
 def test_sequential_shares_add_up_to_r_squared():
@@ -76,3 +76,41 @@ def test_simple_effects_have_sizes_against_the_fits_own_residuals():
 def test_by_is_only_for_type_three(call, message):
     with pytest.raises(lf.LinfitError, match=message):
         call(messy_fit(formula="y ~ g*h"))
+
+
+CO2 = example("co2")
+
+
+@pytest.mark.parametrize(
+    ("right", "expected"),  # From omega_squared() in R's effectsize 1.0.3.
+    [
+        ("conc + Error(Plant/conc)", ["0.39395296"]),
+        ("Type*conc + Error(Plant)", ["0.6416491431", "0.6586272058", "0.1379939153"]),
+        (
+            "Type*Treatment*conc + Error(Plant/conc)",
+            [
+                "0.9040265524",
+                "0.7293582254",
+                "0.3500100462",
+                "0.8840820445",
+                "0.3981284461",
+                "0.1273501948",
+                "0.1428324891",
+            ],
+        ),
+    ],
+)
+def test_partial_omega_within_subjects_counts_the_subjects(right, expected):
+    sizes = lf.aov(f"uptake ~ {right}", CO2.astype({"conc": "category"})).anova().effect_sizes()
+    assert sizes["Partial omega^2"].tolist() == list(map(digits, expected))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("block/irrigation", "block + plot"), ("block + irrigation", "irrigation + block")],
+)
+def test_partial_omega_does_not_depend_on_how_the_errors_are_written(first, second):
+    rows = example("split_plot")
+    rows["plot"] = rows["block"].astype(str) + rows["irrigation"]
+    sizes = (lf.aov(f"crop ~ factor(nitrogen) + Error({own})", rows).anova().effect_sizes() for own in (first, second))
+    assert_close(*(own["Partial omega^2"].to_numpy() for own in sizes))

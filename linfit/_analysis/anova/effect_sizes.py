@@ -56,16 +56,24 @@ def share_interval(f: float, df: tuple[int, int], count: int, level: float) -> t
     return end((1 + level) / 2), end((1 - level) / 2)
 
 
-def sizes_table(sums: Sums, level: float, generalized: Array | None = None) -> Table:
+def _partial_omega(sums: Sums, subjects: Array | None) -> Array:
+    """(SS − df·MSE) / (SS + RSS + what the `subjects` add). Without strata, that is df(F − 1) / (df(F − 1) + n)."""
+    mean_error = sums.error_squares / sums.error_df
+    effect = sums.squares - sums.df * mean_error
+    whole = effect + sums.nobs * mean_error if subjects is None else sums.squares + sums.error_squares + subjects
+    return np.where(sums.df > 0, effect / whole, np.nan)
+
+
+def sizes_table(sums: Sums, level: float, generalized: Array | None = None, subjects: Array | None = None) -> Table:
+    """`generalized` η² and the variation among `subjects` are for an experiment with error strata."""
     check_between("level", level)
     f = sums.f
-    excess = sums.df * (f - 1)
     tests = zip(f.tolist(), sums.df.tolist(), sums.error_df.tolist(), strict=True)
     # Smithson's interval: it counts only the observations that the other terms leave, as partial η² does.
     limits = np.reshape([share_interval(own, (df, error), df + error + 1, level) for own, df, error in tests], (-1, 2))
     sizes = {
         "Partial eta^2": sums.squares / (sums.squares + sums.error_squares),
-        "Partial omega^2": np.where(np.isinf(f), 1.0, excess / (excess + sums.nobs)),
+        "Partial omega^2": _partial_omega(sums, subjects),
         "lower.CL": limits[:, 0],
         "upper.CL": limits[:, 1],
         "eta^2": sums.squares / sums.total,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from linfit._analysis.anova.type_three import TypeThree
 from linfit._analysis.anova.type_two import type_two_gains
+from linfit._analysis.anova.types import idle_note
 from linfit._analysis.estimability.estimable import estimates_of
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -41,7 +42,7 @@ def _by_response(fit: Fit, labels: list[str], name: str, columns: dict[str, Any]
     codes: Any = [np.repeat(np.arange(count), len(labels)), np.tile(places, count)]
     index = pd.MultiIndex([response_index(fit), distinct], codes, names=["response", name], verify_integrity=False)  # type: ignore[list-item]
     data = {key: np.broadcast_to(values, (len(labels), count)).flatten("F") for key, values in columns.items()}
-    return Table.of(data, index, style if len(index) <= _LONG else Style("rows", style.heading))
+    return Table.of(data, index, style if len(index) <= _LONG else Style("rows", style.heading, notes=style.notes))
 
 
 @quiet
@@ -58,32 +59,36 @@ def estimate_each(fit: Fit, L: Any, level: float) -> Table:
 
 @quiet
 def anova_each(fit: Fit, type: int) -> Table:
+    notes: list[str] = []
     if type == 1:
         found = Submodels(fit).sequence()[fit.design.spans_constant :]
+    elif type == 2:
+        found = type_two_gains(fit)
     else:
-        found = type_two_gains(fit) if type == 2 else _type_three_gains(fit)
+        found, notes = _type_three_gains(fit)
     gains = {label: gain for label, gain in zip(fit.terms, found, strict=True) if gain.df or type > 1}
+    if idle := [label for label, gain in gains.items() if not gain.df]:
+        notes.append(idle_note(idle))
     heading = "Analysis of Variance Table\n" if type == 1 else f"Anova Table (Type {'I' * type} tests)\n"
     df = np.array([*(gain.df for gain in gains.values()), fit.df_residual])[:, None]
     squares = np.array([*(gain.squares for gain in gains.values()), fit.solution.rss * bool(fit.df_residual)])
     f = squares / df / variances(fit)
     f[-1] = np.nan
     columns = {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df, "F value": f, "Pr(>F)": f_tail(f, df, df[-1])}
-    return _by_response(fit, [*gains, "Residuals"], "term", columns, Style("anova", heading))
+    return _by_response(fit, [*gains, "Residuals"], "term", columns, Style("anova", heading, notes=tuple(notes)))
 
 
-def _type_three_gains(fit: Fit) -> list[Gain]:
-    hypotheses, submodels, effects, gains = (
-        TypeThree(fit),
-        Submodels(fit),
-        fit.solution.coordinates(fit.working_coef),
-        [],
-    )
+def _type_three_gains(fit: Fit) -> tuple[list[Gain], list[str]]:
+    """What each term adds, and the table's notes."""
+    hypotheses, submodels, effects = TypeThree(fit), Submodels(fit), fit.solution.coordinates(fit.working_coef)
+    gains, counts = [], []
     for hypothesis in map(hypotheses.hypothesis, range(len(fit.terms))):
+        counts.append(hypothesis.count)
         if hypothesis.spanned is not None:
             gains += submodels.gains(hypothesis.spanned, [np.flatnonzero(~hypothesis.spanned)])
             continue
         functions = hypothesis.estimates.whitened
         values = functions.products(functions.like(effects.T))
         gains.append(Gain(len(functions), Hypothesis(fit, functions, values).orthonormal[1]))
-    return gains
+    partial = [label for label, gain, count in zip(fit.terms, gains, counts, strict=True) if gain.df < count]
+    return gains, hypotheses.notes(partial)

@@ -25,6 +25,7 @@ from linfit._linalg.arrays import Array, quiet
 Correction = Literal["GG", "HF"]
 RESIDUALS = "Residuals"
 _CORRECTIONS = {"GG": "Greenhouse-Geisser", "HF": "Huynh-Feldt"}
+_SEQUENTIAL = 'The corrected tests are sequential (Type I). For Type III, use anova(type=3, correction="GG").'
 
 
 class Line(NamedTuple):
@@ -41,10 +42,11 @@ class Line(NamedTuple):
 
 
 class Sources(NamedTuple):
-    """What generalized η² needs beyond each test's own sums."""
+    """What generalized η² and partial ω² need beyond each test's own sums."""
 
     errors: float  # The residual sums of squares of all strata.
     variables: list[set[str]]  # For each row, the labels and columns of its term's variables.
+    subjects: Array | None  # For each row, the variation among the largest units. None without Error().
 
 
 class StrataTable(Table):
@@ -64,8 +66,9 @@ class StrataTable(Table):
     def effect_sizes(self, *, level: float = 0.95, observed: str | Sequence[str] = ()) -> Table:
         """The share of the variation that each term accounts for.
 
-        The columns are those of `AnovaTable.effect_sizes`, with each stratum's own residuals and dimension. Generalized
-        η² is SS over SS plus the residual sums of squares of all strata, and so can be compared between designs.
+        The columns are those of `AnovaTable.effect_sizes`, with each stratum's own residuals. Partial ω² also counts
+        the variation among subjects, as R's effectsize does. Generalized η² is SS over SS plus the residual sums of
+        squares of all strata, and so can be compared between designs.
 
         Parameters
         ----------
@@ -83,13 +86,14 @@ class StrataTable(Table):
         """
         if not hasattr(self, "_sums"):
             raise LinfitError("effect sizes need the table as anova() returns it")
-        squares, (errors, variables) = self._sums.squares, self._sources
+        squares, (errors, variables, subjects) = self._sums.squares, self._sources
         names = list(map(str, observed)) if pd.api.types.is_list_like(observed) else [str(observed)]
         known = sorted(set[str]().union(*variables))
         if unknown := [name for name in names if name not in known]:
             raise LinfitError(f"observed names {unknown[0]!r}, which is in no term. {nearest(unknown[0], known)}")
         measured = np.array([not own.isdisjoint(names) for own in variables], bool)
-        return sizes_table(self._sums, level, squares / (squares * ~measured + squares[measured].sum() + errors))
+        generalized = squares / (squares * ~measured + squares[measured].sum() + errors)
+        return sizes_table(self._sums, level, generalized, subjects)
 
 
 def _with_residuals(trial: Trial, tested: Sequence[Line]) -> list[Line]:
@@ -192,21 +196,45 @@ def anova_table(trial: Trial, type: AnovaType, correction: Correction | None) ->
 
 def _effect_sums(trial: Trial, lines: list[Line], index: "pd.Index[Any]") -> tuple[Sums, Sources]:
     pooled, fits = trial.pooled, [line.stratum.fit for line in lines]
-    # The first stratum has lent a dimension to the grand mean: with that, it counts its units.
-    lent = [trial.grand_mean is not None and line.stratum is trial.strata[0] for line in lines]
     sums = Sums(
         index,
         squares=np.array([line.squares for line in lines], float),
         df=np.array([line.df for line in lines], int),
         error_squares=np.array([fit.rss if fit.df_residual else np.nan for fit in fits], float),
         error_df=np.array([fit.df_residual for fit in fits], int),
-        nobs=np.array([fit.nobs + extra for fit, extra in zip(fits, lent, strict=True)], int),
+        nobs=np.array([fit.nobs for fit in fits], int),
         total=model_squares(pooled) + pooled.rss,
     )
     formula = pooled.design.formula
     nodes = [[formula.variables[v] for v in formula.terms[line.term]] for line in lines if line.term is not None]
     variables = [{name for node in own for name in (node.label, *node.names)} for own in nodes]
-    return sums, Sources(sum(stratum.fit.rss for stratum in trial.strata), variables)
+    among = _among_subjects(trial)
+    subjects = np.array([among[line.stratum] for line in lines], float) if among else None
+    return sums, Sources(sum(stratum.fit.rss for stratum in trial.strata), variables, subjects)
+
+
+def _among_subjects(trial: Trial) -> dict[Stratum, float]:
+    """For each stratum, what the subjects add to the denominator of partial ω².
+
+    The subjects are the largest units that have residuals: B in Error(B/V), and both in Error(row + column). They add
+    their residual sum of squares and its mean square. In their own stratum, that sum is already counted.
+    """
+    if (units := trial.units) is None:
+        return {}
+
+    def encloses(outer: Stratum, inner: Stratum) -> bool:
+        if outer is inner or outer.term is None:
+            return False
+        return inner.term is None or len(units.by(outer.term | inner.term)) == len(units.by(inner.term))
+
+    tested = [stratum for stratum in trial.strata if stratum.fit.df_residual]
+    largest = [own for own in tested if not any(encloses(other, own) for other in tested)]
+    return {
+        stratum: stratum.fit.sigma**2
+        if stratum in largest
+        else sum(own.fit.rss + own.fit.sigma**2 for own in largest if encloses(own, stratum))
+        for stratum in trial.strata
+    }
 
 
 @quiet
@@ -226,7 +254,7 @@ def sphericity_table(trial: Trial, measures: list[Repeated]) -> Table:
         "HF eps": np.array([test.huynh_feldt for test in own], float),
         "Pr(>F[HF])": corrected("HF"),
     }
-    notes = [] if lines else ["There is nothing to test: sphericity holds for a factor of two levels."]
+    notes = [_SEQUENTIAL] if lines else ["There is nothing to test: sphericity holds for a factor of two levels."]
     if any(test.huynh_feldt > 1 for test in own):
         notes.append("An HF eps above 1 is used as 1.")
     if singular := [stratum.label for stratum, test in found.items() if np.isnan(test.mauchly)]:
