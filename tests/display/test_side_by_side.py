@@ -91,7 +91,8 @@ GAPS = D.assign(x=D.x.mask(D.index == 0), z=D.z.mask(D.index == 1))
         (lf.lm("y ~ x", BINARY, subset="early"), lf.lm("y ~ x", BINARY, subset="late"), False),
         (lf.lm("y ~ x", BINARY, weights="1 * early"), lf.lm("y ~ x", BINARY, weights="1 * late"), False),
         (SMALL, BIG.robust(), True),
-        (SMALL, lf.lm("y ~ z", D[::-1], weights="x"), True),
+        (SMALL, lf.lm("y ~ z", D[::-1]), True),
+        (SMALL, lf.lm("y ~ z", D[::-1], weights="x"), False),
         (lf.lm("y ~ x", GAPS), lf.lm("I(y) ~ g", D[1:].reset_index()), True),
     ],
 )
@@ -145,3 +146,32 @@ def test_the_columns_of_an_event_study_are_chosen_and_relabelled_by_term():
     term = "i(g, x, ref = 'b')"
     assert coefficients(fit, keep=term) == ["g::a:x", "g::c:x"]
     assert coefficients(fit, keep=term, labels={term: "Effect"}) == ["Effect a:x", "Effect c:x"]
+
+
+STORES = example("stores")
+
+
+def test_weights_are_named_and_aic_needs_the_same_ones():
+    plain, named = (lf.lm("sales ~ price", STORES, weights=weights) for weights in (None, "quarter"))
+    by_row = lf.lm("sales ~ region", STORES[::-1], weights=STORES["quarter"].to_numpy()[::-1])
+    assert lf.side_by_side(plain, named, by_row).loc["Weights"].tolist() == ["None", "quarter", "Given by row"]
+    assert "Weights" not in lf.side_by_side(plain, drop="Weights").index
+    assert "AIC" in lf.side_by_side(named, by_row).index
+    for other in plain, named.update(weights="price"):
+        assert "AIC" not in lf.side_by_side(named, other).index and "AIC" not in lf.side_by_side(other, by_row).index
+
+
+@pytest.mark.parametrize(
+    ("right", "labels", "title"),
+    [
+        ("i(quarter)", {"quarter": "Q"}, "Q 8"),
+        ("i(quarter, ref=4)", {"quarter": "Q"}, "Q 8"),
+        ("i(quarter, treated, ref=4)", {"quarter": "Q", "treated": "Treated"}, "Q 8 × Treated"),
+        ("i(x=treated, f=quarter)", {"treated": "Treated"}, "quarter::8 × Treated"),
+        ("i(quarter, treated)", {"i(quarter, treated)": "Event"}, "Event 8:treated"),
+        ("i(quarter):price", {"i(quarter)": "Q"}, "Q 8 × price"),
+        ("price:i(quarter, 4)", {"quarter": "Q", "price": "Price"}, "Price × Q 8"),
+    ],
+)
+def test_labels_reach_the_variables_inside_i(right, labels, title):
+    assert title in lf.side_by_side(lf.lm(f"sales ~ {right}", STORES), labels=labels).index

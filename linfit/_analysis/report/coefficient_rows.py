@@ -10,17 +10,25 @@ from pandas.api.types import is_list_like
 from linfit._errors import LinfitError, nearest
 from linfit._fit import Fit
 from linfit._formula.formula import read_formula
-from linfit._formula.tree import Node, quoted
+from linfit._formula.tree import Call, Node, quoted
 
 Names = str | Sequence[str] | None
 NOT_ESTIMABLE = "† Not estimable on its own: the value depends on which other columns were aliased."
 
 
 class Part(NamedTuple):
-    """One variable's share of a coefficient's name. `log(x):gb` has the parts (log(x), "") and (g, "b")."""
+    """One variable's share of a coefficient's name. `log(x):gb` has the parts (log(x), "") and (g, "b").
+
+    `f::3:x`, of i(f, x), has the parts (f, "::3") and (x, "").
+    """
 
     variable: Node
     ending: str
+    call: Node | None = None  # The i() that it stands in.
+
+    @property
+    def level(self) -> str:
+        return self.ending.removeprefix("::") if self.call else self.ending
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +57,25 @@ def _term_key(text: str) -> frozenset[str] | None:
     return keys[0] if len(keys) == 1 else None
 
 
-def _parts(name: str, variables: tuple[Node, ...]) -> tuple[Part, ...]:
-    parts, rest = [], name
-    for i, variable in enumerate(variables):
+def _named_by(variable: Node) -> list[tuple[Node, Node | None]]:
+    """What a variable's columns are named by: itself or, for an i(), its arguments, each with that call."""
+    if not isinstance(variable, Call) or variable.function.rpartition("::")[2] != "i":
+        return [(variable, None)]
+    arguments = variable.argument("f", 0), variable.argument("x", 1)
+    return [(argument, variable) for argument in arguments if argument and argument.names]
+
+
+def _parts(name: str, term: tuple[Node, ...]) -> tuple[Part, ...]:
+    named = [own for variable in term for own in _named_by(variable)]
+    parts, rest, variables = [], name, [variable for variable, _ in named]
+    for i, (variable, call) in enumerate(named):
         if not rest.startswith(variable.label):
             return ()
         rest = rest.removeprefix(variable.label)
         end = len(rest) if i + 1 == len(variables) else rest.find(":" + variables[i + 1].label)
         if end < 0:
             return ()
-        parts.append(Part(variable, rest[:end]))
+        parts.append(Part(variable, rest[:end], call))
         rest = rest[end + 1 :]
     return tuple(parts)
 
@@ -121,6 +138,7 @@ def chosen_rows(rows: list[Row], keep: Names, drop: Names, others: Sequence[str]
 def relabelled(rows: list[Row], every: list[Row], measures: list[str], labels: Mapping[str, str]) -> list[str]:
     """The title of each of `rows`. With the labels {"x": "Dose", "g": "Site"}, `x:gb` is "Dose × Site b"."""
     variables = {variable.key for row in every for variable in row.variables}
+    variables |= {part.variable.key for row in every for part in row.parts}
     pieces = {part.variable.label + part.ending for row in every for part in row.parts} if labels else set()
     by_variable = {}
     for name, label in labels.items():
@@ -130,21 +148,22 @@ def relabelled(rows: list[Row], every: list[Row], measures: list[str], labels: M
         elif name not in {*measures, *pieces} and not any(name in r.spellings or r.is_of_term(name) for r in every):
             raise _unknown("labels", name, every, measures)
 
-    def piece(variable: Node, ending: str) -> str:
-        if variable.label + ending in labels:
-            return str(labels[variable.label + ending])
-        return (
-            f"{by_variable[variable.key]} {ending}".rstrip() if variable.key in by_variable else variable.label + ending
-        )
+    def piece(part: Part) -> str:
+        if (spelled := part.variable.label + part.ending) in labels:
+            return str(labels[spelled])
+        key = part.call.key if part.call and part.ending and part.call.key in by_variable else part.variable.key
+        return f"{by_variable[key]} {part.level}".rstrip() if key in by_variable else spelled
 
     def title(row: Row) -> str:
         if own := [label for name, label in labels.items() if name in row.spellings]:
             return str(own[0])
         if own := [label for name, label in labels.items() if row.is_of_term(name)]:
             # The columns of i(period) are named period::3.
-            endings = [part.ending for part in row.parts if part.ending] if row.parts else row.name.split("::", 1)[1:]
+            is_event = len(row.variables) == 1 and any(part.call for part in row.parts)
+            levels = [part.level for part in row.parts if part.ending]
+            endings = levels if row.parts and not is_event else row.name.split("::", 1)[1:]
             return f"{own[0]} {', '.join(endings)}".rstrip()
-        texts = [piece(*part) for part in row.parts]
+        texts = list(map(piece, row.parts))
         return " × ".join(texts) if texts != [part.variable.label + part.ending for part in row.parts] else row.name
 
     return list(map(title, rows)) if labels else [row.name for row in rows]

@@ -16,6 +16,7 @@ from linfit._display.table import Table
 from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit, Model, record_of
 from linfit._formula.groupings import group_label
+from linfit._formula.tree import Node
 from linfit._inference import goodness
 from linfit._inference.coefficients import coef_values, df_values, se_values
 from linfit._inference.estimates import t_test
@@ -41,7 +42,7 @@ def side_by_side(
     """A table of text with a column for each fit: coefficients with standard errors and stars, then the fit's measures.
 
     A coefficient that is not estimable on its own has † in place of stars. AIC is shown only if all fits have the same
-    response on the same rows.
+    response on the same rows, with the same weights.
 
     Parameters
     ----------
@@ -90,7 +91,7 @@ def side_by_side(
 
     every, measures = coefficient_rows(records), _measures(records, text)
     # An absorbed factor's row also goes by the factor's own name.
-    known = [*measures, *(name.removeprefix(_ABSORBED) for name in measures), "AIC", "Within R-squared"]
+    known = [*measures, *(name.removeprefix(_ABSORBED) for name in measures), "AIC", "Within R-squared", "Weights"]
     rows, dropped = chosen_rows(every, keep, drop, known)
     shown_measures = [name for name in measures if {name, name.removeprefix(_ABSORBED)}.isdisjoint(dropped)]
     columns = [_cells(fit, [row.places.get(i) for row in rows], text, marks) for i, fit in enumerate(records)]
@@ -164,6 +165,8 @@ def _measures(fits: list[Fit], text: Callable[[float], str]) -> dict[str, list[s
         rows[titles.setdefault(key, _ABSORBED + group_label(term))] = [
             "Yes" if key in own else "No" for own in absorbed
         ]
+    if any(fit.design.spec.weights is not None for fit in fits):
+        rows["Weights"] = list(map(_weights_text, fits))
     rows["Standard errors"] = [fit.covariance.label for fit in fits]
     rows["Observations"] = [str(fit.nobs) for fit in fits]
     rows["R-squared"] = [text(goodness.r_squared(fit)) for fit in fits]
@@ -177,8 +180,13 @@ def _measures(fits: list[Fit], text: Callable[[float], str]) -> dict[str, list[s
     return rows
 
 
+def _weights_text(fit: Fit) -> str:
+    weights = fit.design.spec.weights
+    return "None" if weights is None else weights.label if isinstance(weights, Node) else "Given by row"
+
+
 def _same_responses(first: Fit, second: Fit) -> bool:
-    """Whether two likelihoods are of the same values: in the same order, or else under the same row labels."""
+    """Whether two fits have the same responses and weights: in the same order, or else under the same row labels."""
     if first.nobs != second.nobs:
         return False
     if first.rows is second.rows and first.response == second.response:
@@ -203,15 +211,18 @@ def _used(rows: CodedRows) -> Array:
 
 
 def _responses(fit: Fit, rows: CodedRows) -> Array:
-    assert rows.frame.response is not None
-    return np.asarray(rows.frame.response.columns[fit.response][_used(rows)], float)
+    """A row for each row used, with its response and its weight."""
+    frame = rows.frame
+    assert frame.response is not None
+    weights = np.ones(frame.size) if frame.weights is None else frame.weights
+    return np.column_stack([frame.response.columns[fit.response], weights])[_used(rows)].astype(float)
 
 
 def _digest(fit: Fit) -> int:
-    """Of the responses with their row labels, whatever their order and their division into chunks."""
+    """Of the responses and weights with their row labels, whatever their order and their division into chunks."""
 
     def of(rows: CodedRows) -> int:
-        responses = pd.Series(_responses(fit, rows), rows.frame.index[_used(rows)])
+        responses = pd.DataFrame(_responses(fit, rows), rows.frame.index[_used(rows)])
         return int(pd.util.hash_pandas_object(responses).to_numpy().sum())
 
     return fit.rows.reduce(of) % 2**64
