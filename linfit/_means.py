@@ -99,12 +99,13 @@ class MeansTable(LevelTable):
         ----------
         method : "trt.vs.ctrl", "pairwise", "revpairwise", "consec", "eff", "poly", or weights
             Each mean against a control; all pairs, either way round; each against the one before; each against the
-            average of all; orthogonal polynomials; or your own weights on the means, as a vector, a matrix, or a dict
-            from names to vectors.
+            average of all; orthogonal polynomials; or your own weights on the means, as a vector, a matrix, text
+            such as "a - b", or a dict from names to vectors. "poly" needs levels in a known order: numbers, a
+            Categorical, `factor(g, levels=...)`, or the order of `at`.
         interaction : method, list or dict of methods, or True, optional
             Contrasts of contrasts, with one method for all the factors or one for each. True takes `method`.
         ref : optional
-            The control's level; by default the first. With `interaction`, it may be a dict by factor.
+            The control's level, not its position; by default the first. With `interaction`, it may be a dict by factor.
         scores : list of numbers, optional
             Where the levels lie, for "poly"; by default they are evenly spaced. It too may be a dict by factor.
         adjust : {"tukey", "dunnett", "holm", "bonferroni", "sidak", "fdr", "scheffe", "none"}, optional
@@ -125,9 +126,9 @@ class MeansTable(LevelTable):
         factors = [margin.name for margin in means.margins[: len(means.margins) - means.by]]
         chosen = Contrasts.of(factors, method, interaction, ref, scores)
         procedure = chosen.procedure(adjust, alternative, report.level if level is None else level)
-        result = report.compared(chosen, procedure)
+        result, interval = report.compared(chosen, procedure)
         table = ComparisonTable.by_level(result.columns, result.margins, _style(result))
-        return table.carrying(_interval=procedure.interval_text)
+        return table.carrying(_interval=interval)
 
     @quiet
     def cld(self, *, adjust: Adjust = "tukey", alpha: float = 0.05) -> "MeansTable":
@@ -158,7 +159,7 @@ class MeansTable(LevelTable):
         >>> lf.lm("y ~ g * h", df).emmeans("g", by="h").plot().axes[0].get_xlabel()
         'g'
         """
-        return plot_means(self, self._report.column, self._report.quantity, self._report.level, ax)
+        return plot_means(self, self._report.column, self._report.quantity, self._report.level, self._style.by, ax)
 
 
 def _means_table(report: Report, result: Result) -> MeansTable:

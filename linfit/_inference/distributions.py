@@ -140,6 +140,7 @@ def dunnett(correlation: Array, sides: int = 2) -> LargestT:
     It is a double integral when one common factor explains the correlation, as it does for independent means. Any
     remainder is added by quasi-Monte Carlo, on a fixed sequence.
     """
+    correlation = _semidefinite(correlation)
     loadings = _loadings(correlation)
     fitted = np.outer(loadings, loadings)
     np.fill_diagonal(fitted, 1)
@@ -154,6 +155,16 @@ def dunnett(correlation: Array, sides: int = 2) -> LargestT:
         return found
     reaches, weights = _remainder(correlation, fitted, sides)
     return replace(found, reaches=reaches, weights=weights)
+
+
+def _semidefinite(correlation: Array) -> Array:
+    """Without any directions of negative variance, which clusters in two ways can give and no distribution has."""
+    values, vectors = np.linalg.eigh(correlation)
+    if values[0] >= 0:
+        return correlation
+    covariance = vectors * values.clip(0) @ vectors.T
+    scales = np.sqrt(covariance.diagonal())
+    return np.asarray(covariance / np.outer(scales, scales))
 
 
 def _one_factor_tail(loadings: Array, points: Array, sides: int) -> Array:

@@ -1,5 +1,6 @@
 """Axes to draw on, and points that stay readable and quick however many there are."""
 
+import textwrap
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -13,6 +14,8 @@ INK, ACCENT, FAINT = "#1f4e79", "#c0392b", "#8c8c8c"
 # With more points than this, a plot shows their density, and as points only those that stand alone.
 MOST_POINTS = 5000
 _BINS = 160
+_CAPTION_WIDTH = 72
+NO_INTERVAL = "× has no interval: its standard error could not be estimated."
 _MOST_IN_A_ROW, _MOST_IN_A_COLUMN = 6, 16
 
 
@@ -53,7 +56,7 @@ def place_legend(axis: Any, handles: Any, labels: Any, *, title: str | None = No
     handles, labels = list(handles), list(labels)
     options = {"title": title, "frameon": False, "fontsize": 9, "title_fontsize": 9, **options}
     if len(labels) <= _MOST_IN_A_ROW and axis.get_yscale() == "linear":
-        legend = axis.legend(handles, labels, loc="upper center", ncols=len(labels), columnspacing=1.2, **options)
+        legend = _legend(axis, handles, labels, loc="upper center", ncols=len(labels), columnspacing=1.2, **options)
         box, room = legend.get_window_extent(), axis.get_window_extent()
         # The layout may yet shrink the axes a little, and a point's label reaches above the point.
         share = 1.1 * (room.y1 - box.y0) / room.height + 0.02
@@ -62,7 +65,34 @@ def place_legend(axis: Any, handles: Any, labels: Any, *, title: str | None = No
             axis.set_ylim(bottom, bottom + (top - bottom) / (1 - share))
             return
     columns = -(-len(labels) // _MOST_IN_A_COLUMN)
-    axis.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=max(columns, 1), **options)
+    _legend(axis, handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=max(columns, 1), **options)
+
+
+def _legend(axis: Any, handles: list[Any], labels: list[str], **options: Any) -> Any:
+    """The labels are set afterwards, since matplotlib leaves out one that starts with an underscore."""
+    legend = axis.legend(handles, ["label"] * len(labels), **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+    return legend
+
+
+def group_colours(count: int) -> list[Any]:
+    """A different colour for each: those of the user's style, or from a colour map if that has too few."""
+    matplotlib = require("matplotlib", "plot")
+    cycle = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color", [])
+    return list(cycle[:count] if count <= len(cycle) else matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count)))
+
+
+def caption(axis: Any, sentences: Sequence[str]) -> None:
+    """Small text above the axes."""
+    if sentences:
+        axis.set_title(literal(textwrap.fill(" ".join(sentences), _CAPTION_WIDTH)), fontsize=8)
+
+
+def mark_without_interval(axis: Any, x: Array, y: Array, colour: Any = INK) -> None:
+    """A cross for each estimate whose error is unknown. A dot with no bar would look exact."""
+    if len(x):
+        axis.plot(x, y, "x", color=colour, markersize=7, markeredgewidth=1.5)
 
 
 def literal(text: object) -> str:
@@ -84,11 +114,16 @@ def level_ticks(axis: Any, positions: Array, levels: Sequence[str]) -> None:
     axis.set_xticks(positions[::step], list(map(literal, shown)), rotation=90 * crowded)
 
 
+def point_style(count: int) -> dict[str, float]:
+    """Many points are smaller and fainter."""
+    return {"s": 18, "alpha": 0.7} if count < 300 else {"s": 7, "alpha": 0.35}
+
+
 def points(axis: Any, x: Array, y: Array) -> None:
     known = np.isfinite(x) & np.isfinite(y)
     x, y = (x, y) if known.all() else (x[known], y[known])
     if len(x) <= MOST_POINTS:
-        axis.scatter(x, y, s=18 if len(x) < 300 else 7, color=INK, alpha=0.7 if len(x) < 300 else 0.35, linewidths=0)
+        axis.scatter(x, y, color=INK, linewidths=0, **point_style(len(x)))
         return
     ranges = [
         (values.min(), values.max()) if np.ptp(values) else (values[0] - 0.5, values[0] + 0.5) for values in (x, y)

@@ -12,7 +12,7 @@ from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values, df_values, se_values
 from linfit._inference.estimates import margins
 from linfit._linalg.arrays import Array, quiet
-from linfit._plots.canvas import FAINT, INK, axes_for, level_ticks, literal
+from linfit._plots.canvas import FAINT, INK, NO_INTERVAL, axes_for, caption, level_ticks, literal, mark_without_interval
 
 _MOST_TICKS = 60
 
@@ -23,8 +23,9 @@ def plot_coef(
 ) -> Any:
     """Draw the coefficients with their confidence intervals, and return the matplotlib figure.
 
-    One that is not estimable on its own is hollow, and has †. A model with one `i()` term is drawn as an event study:
-    that term's periods in order, with the reference at zero. `keep` chooses another such term, or other coefficients.
+    One that is not estimable on its own is hollow, and has †. One whose error is NaN is a cross. A model with one
+    `i()` term is drawn as an event study: that term's periods in order, with the reference at zero. `keep` chooses
+    another such term, or other coefficients.
 
     Parameters
     ----------
@@ -62,8 +63,8 @@ def plot_coef(
         names = [literal(fit.design.names[j] + marks[j]) for j in shown]
         _draw_list(axis, names, values[shown], margin[shown], doubtful[shown])
         axis.set(xlabel=title)
-    if doubtful[shown].any():
-        axis.set_title(NOT_ESTIMABLE.replace(": ", ":\n"), fontsize=8, loc="left")
+    bare = np.isnan(margin) & ~np.isnan(values)
+    caption(axis, [text for text, which in ((NOT_ESTIMABLE, doubtful), (NO_INTERVAL, bare)) if which[shown].any()])
     return figure
 
 
@@ -80,8 +81,11 @@ def _draw_list(axis: Any, names: list[str], values: Array, margin: Array, doubtf
     places, step = np.arange(len(names)), -(-len(names) // _MOST_TICKS)
     size = 5 / step**0.5
     axis.axvline(0, color=FAINT, linestyle=":", linewidth=1)
-    axis.errorbar(values, places, xerr=margin, fmt="o", color=INK, markersize=size, linewidth=0.3 * size)
-    _hollow(axis, values, places, doubtful, size)
+    bare = np.isnan(margin) & ~np.isnan(values)
+    dots = np.where(bare, np.nan, values)
+    axis.errorbar(dots, places, xerr=margin, fmt="o", color=INK, markersize=size, linewidth=0.3 * size)
+    _hollow(axis, values, places, doubtful & ~bare, size)
+    mark_without_interval(axis, values[bare], places[bare])
     axis.set_yticks(places[::step], names[::step])
     axis.set_ylim(len(names) - 0.5, -0.5)
 
@@ -93,8 +97,11 @@ def _draw_periods(axis: Any, periods: Expansion, values: Array, margin: Array, d
     heights, margins_of_all = np.zeros((2, len(levels)))
     heights[estimated], margins_of_all[estimated] = values, margin
     axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
-    axis.errorbar(places, heights, margins_of_all, fmt="o", color=INK, markersize=5, linewidth=1.5)
-    _hollow(axis, places[estimated], values, doubtful, 5)
+    bare = np.isnan(margins_of_all) & ~np.isnan(heights)
+    dots = np.where(bare, np.nan, heights)
+    axis.errorbar(places, dots, margins_of_all, fmt="o", color=INK, markersize=5, linewidth=1.5)
+    _hollow(axis, places[estimated], values, doubtful & ~bare[estimated], 5)
+    mark_without_interval(axis, places[bare], heights[bare])
     for place in places[~estimated]:
         axis.axvline(place, color=FAINT, linestyle="--", linewidth=0.8, zorder=0)
     for place in places[np.isnan(heights)]:

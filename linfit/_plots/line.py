@@ -1,18 +1,27 @@
 """The fitted line along one covariate."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from linfit._analysis.means.comparisons import Report
 from linfit._analysis.means.curves import Curves
+from linfit._data.values import label
 from linfit._fit import Fit
 from linfit._inference.estimates import is_classical, margins
 from linfit._linalg.arrays import Array, quiet
-from linfit._plots.canvas import ACCENT, MOST_POINTS, axes_for, literal, place_legend, points
-
-_CAPTION_WIDTH = 72
+from linfit._plots.canvas import (
+    ACCENT,
+    MOST_POINTS,
+    axes_for,
+    caption,
+    group_colours,
+    literal,
+    place_legend,
+    point_style,
+    points,
+)
 
 
 @quiet
@@ -28,7 +37,7 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
     x : str
         The column.
     by : str, optional
-        A factor, for a line at each of its levels.
+        A factor, or a column with two values, for a line at each. Of more than 5,000 rows, a sample is then drawn.
     level : float
     ax : Axes, optional
 
@@ -40,24 +49,31 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
     curves = Curves.of(fit, x, by)
     columns, observed = Report(curves.means, level).table().columns, curves.observed
     lines = curves.means.families()
-    heights, caption = _heights(curves, np.array([np.isnan(columns["emmean"][rows]).all() for rows in lines]))
+    heights, sentences = _heights(curves, np.array([np.isnan(columns["emmean"][rows]).all() for rows in lines]))
 
     figure, (axis,) = axes_for(ax)
-    if not by or len(heights) > MOST_POINTS:
+    groups, colours = curves.means.margins[-1], group_colours(len(lines)) if by else [ACCENT]
+    known = np.flatnonzero(np.isfinite(observed.x) & np.isfinite(heights))
+    sample = _sampled(known, observed.line, len(lines)) if by else known
+    if len(sample) < len(known):
+        sentences.append(
+            f"A sample of {len(sample):,} of the {len(known):,} rows is drawn, with one limit for each group."
+        )
+    if not by:
         points(axis, observed.x, heights)
-    drawn, names = [], []
-    for rows in lines:
+    if (np.isnan(columns["SE"]) & ~np.isnan(columns["emmean"])).any():
+        sentences.append("Where a line has no band, its standard error could not be estimated.")
+    drawn = []
+    for rows, colour in zip(lines, colours, strict=True):
         nodes, centre = curves.nodes[curves.means.margins[0].places[rows]], columns["emmean"][rows]
-        drawn += axis.plot(nodes, centre, color=None if by else ACCENT)
-        shade = {"color": drawn[-1].get_color(), "linewidth": 0}
+        drawn += axis.plot(nodes, centre, color=colour)
+        shade = {"color": colour, "linewidth": 0}
         band = axis.fill_between(nodes, columns["lower.CL"][rows], columns["upper.CL"][rows], alpha=0.22, **shade)
         if by:
-            groups = curves.means.margins[1]
-            names.append(literal(groups.labels[groups.places[rows[0]]]))
-            if len(heights) <= MOST_POINTS:
-                own = observed.line == groups.places[rows[0]]
-                axis.scatter(observed.x[own], heights[own], s=18, alpha=0.7, **shade)
+            own = sample[observed.line[sample] == groups.places[rows[0]]]
+            axis.scatter(observed.x[own], heights[own], **point_style(len(sample)), **shade)
     if by:
+        names = [literal(label(groups.labels[groups.places[rows[0]]])) for rows in lines]
         place_legend(axis, drawn, names, title=literal(by))
     else:
         bands = {f"{100 * level:g}% confidence": band}
@@ -70,9 +86,21 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
         axis.xaxis_date()
         axis.tick_params(axis="x", labelrotation=30)
     axis.set(xlabel=literal(x), ylabel=literal(fit.response_text))
-    if caption:
-        axis.set_title(literal(textwrap.fill(" ".join(caption), _CAPTION_WIDTH)), fontsize=8)
+    caption(axis, sentences)
     return figure
+
+
+def _sampled(rows: Array, line: Array, lines: int) -> Array:
+    """Those of the rows that are drawn in their line's colour.
+
+    A density has only one colour, so too many rows are sampled instead. Each line has the same allowance, which keeps
+    all of a small group.
+    """
+    if len(rows) <= MOST_POINTS:
+        return rows
+    shuffled = np.random.default_rng(0).permutation(rows)
+    rank_in_line = pd.Series(shuffled).groupby(line[shuffled]).cumcount().to_numpy()
+    return np.sort(shuffled[rank_in_line < max(MOST_POINTS // lines, 1)])
 
 
 def _heights(curves: Curves, missing: Array) -> tuple[Array, list[str]]:
@@ -82,10 +110,11 @@ def _heights(curves: Curves, missing: Array) -> tuple[Array, list[str]]:
         return curves.observed.response, ["The line is not estimable, so the points are the data.", *adjusted]
     if not adjusted:
         return curves.observed.response, []
-    heights, caption = curves.partial_residuals(), ["Points are partial residuals.", *adjusted]
+    heights, sentences = curves.partial_residuals(), ["Points are partial residuals.", *adjusted]
     if missing.any():
         groups = curves.means.margins[-1]
         lost = [groups.places[rows[0]] for rows, absent in zip(curves.means.families(), missing, strict=True) if absent]
         heights[np.isin(curves.observed.line, lost)] = np.nan
-        caption.append(f"Not estimable, and so not drawn: {', '.join(groups.labels[place] for place in lost)}.")
-    return heights, caption
+        names = ", ".join(label(groups.labels[place]) for place in lost)
+        sentences.append(f"Not estimable, and so not drawn: {names}.")
+    return heights, sentences

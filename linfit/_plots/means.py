@@ -1,6 +1,7 @@
 """Plots of marginal means, and of their comparisons."""
 
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,17 @@ import pandas as pd
 from linfit._data.values import label
 from linfit._errors import require
 from linfit._linalg.arrays import Array
-from linfit._plots.canvas import FAINT, INK, axes_for, literal, place_legend
+from linfit._plots.canvas import (
+    FAINT,
+    INK,
+    NO_INTERVAL,
+    axes_for,
+    caption,
+    group_colours,
+    literal,
+    mark_without_interval,
+    place_legend,
+)
 
 _MOST_TICKS = 60
 _NAMES = {"estimate": "Estimate", "ratio": "Ratio", "odds.ratio": "Odds ratio"}
@@ -33,45 +44,97 @@ def _limits(table: pd.DataFrame, estimates: Array, floor: float = -np.inf) -> tu
     return np.where(unbounded, np.array(ends)[:, None], limits), unbounded
 
 
-def plot_means(table: pd.DataFrame, column: str, quantity: str, level: float, ax: Any) -> Any:
-    """The first factor runs along the axis, with a line for each combination of the others."""
-    keys = _keys(table)
-    ticks = {name: i for i, name in enumerate(dict.fromkeys(key[0] for key in keys))}
-    lines: dict[tuple[str, ...], list[int]] = {}
+def _without_interval(estimates: Array, limits: Array) -> Array:
+    return np.asarray(np.isnan(limits).any(axis=0) & ~np.isnan(estimates))
+
+
+def plot_means(table: pd.DataFrame, column: str, quantity: str, level: float, by: int, ax: Any) -> Any:
+    """The first factor runs along the axis, with a line for each combination of the others.
+
+    Letters compare only the means of one level of `by`. With them, each such family has its own stretch of the axis.
+    """
+    keys, names = _keys(table), list(map(str, table.index.names))
+    lettered = "group" in table.columns and len(table) <= _MOST_TICKS
+    split = max(len(names) - by, 1) if lettered else len(names)
+    ticks = {tick: i for i, tick in enumerate(dict.fromkeys((key[split:], key[0]) for key in keys))}
+    lines = {line: i for i, line in enumerate(dict.fromkeys(key[1:split] for key in keys))}
+    stretches: dict[tuple[str, ...], list[int]] = {}  # The rows of one line in one family.
     for row, key in enumerate(keys):
-        lines.setdefault(key[1:], []).append(row)
+        stretches.setdefault(key[1:], []).append(row)
+    gap = min(0.2 if lettered else 0.08, 0.5 / len(lines))
+    x = np.array([ticks[key[split:], key[0]] + (lines[key[1:split]] - (len(lines) - 1) / 2) * gap for key in keys])
+
     figure, (axis,) = axes_for(ax)
     means = table[column].to_numpy(float)
     limits, unbounded = _limits(table, means)
-    lettered = "group" in table.columns and len(table) <= _MOST_TICKS
-    drawn, gap = [], min(0.2 if lettered else 0.08, 0.5 / len(lines))
-    for i, rows in enumerate(lines.values()):
-        x = np.array([ticks[keys[row][0]] for row in rows]) + (i - (len(lines) - 1) / 2) * gap
-        style = {"fmt": "o-"} if len(lines) > 1 else {"fmt": "o", "color": INK}
-        bars = axis.errorbar(x, means[rows], np.abs(limits[:, rows] - means[rows]), capsize=3, **style)
-        drawn.append(bars)
-        color = bars[0].get_color()
-        for ends, open_ended, marker in zip(limits[:, rows], unbounded[:, rows], "v^", strict=True):
-            axis.scatter(x[open_ended], ends[open_ended], marker=marker, color=color)
-        for position in x[np.isnan(means[rows])]:
-            style = {"rotation": "vertical", "ha": "center", "color": color}
-            axis.text(position, 0.03, "not estimable", transform=axis.get_xaxis_transform(), fontsize=8, **style)
-        for position, row in zip(x, rows if lettered else (), strict=False):
-            if group := table["group"].iloc[row]:
-                axis.annotate(
-                    group, (position, limits[1, row]), (0, 3), textcoords="offset points", ha="center", color=color
-                )
+    colours, drawn = group_colours(len(lines)) if len(lines) > 1 else [INK], {}
+    for rows in stretches.values():
+        line = lines[keys[rows[0]][1:split]]
+        own = _Points(x[rows], means[rows], limits[:, rows], unbounded[:, rows])
+        drawn[line] = _draw_means(axis, own, colours[line], joined=len(lines) > 1)
+        if lettered:
+            _draw_letters(axis, own, table["group"].iloc[rows].tolist(), colours[line])
     if lettered:
         axis.margins(y=0.1)
-    step, crowded = -(-len(ticks) // 40), sum(map(len, ticks)) + 2 * len(ticks) > 60
-    axis.set_xticks(range(0, len(ticks), step), list(map(literal, ticks))[::step], rotation=90 * crowded)
-    axis.set(xlabel=literal(table.index.names[0]), xlim=(-0.5, len(ticks) - 0.5))
+    texts = [name for _, name in ticks]
+    step, crowded = -(-len(ticks) // 40), sum(map(len, texts)) + 2 * len(ticks) > 60
+    axis.set_xticks(range(0, len(ticks), step), list(map(literal, texts))[::step], rotation=90 * crowded)
+    axis.set(xlabel=literal(names[0]), xlim=(-0.5, len(ticks) - 0.5))
     space = " " if len(quantity) < 24 else "\n"
     axis.set_ylabel(literal(f"{quantity},{space}with {100 * level:g}% interval"))
+    sentences = [NO_INTERVAL] if _without_interval(means, limits).any() else []
+    if split < len(names):
+        _divide_families(axis, [family for family, _ in ticks], names[split:])
+        sentences.append(f"Letters compare means only within one level of {' and '.join(names[split:])}.")
+    caption(axis, sentences)
     if len(lines) > 1:
-        title = literal(", ".join(map(str, table.index.names[1:])))
-        place_legend(axis, drawn, [literal(", ".join(key)) for key in lines], title=title)
+        labels = [literal(", ".join(line)) for line in lines]
+        handles, title = [drawn[line] for line in lines.values()], literal(", ".join(names[1:split]))
+        # The frame hides a rule between families.
+        place_legend(axis, handles, labels, title=title, frameon=split < len(names), framealpha=1)
     return figure
+
+
+class _Points(NamedTuple):
+    x: Array
+    means: Array
+    limits: Array  # Two rows, as `_limits` gives them.
+    unbounded: Array
+
+
+def _draw_means(axis: Any, points: _Points, colour: Any, joined: bool) -> Any:
+    """Returns what a legend shows."""
+    x, means, limits, unbounded = points
+    bare = _without_interval(means, limits)
+    style = {"fmt": "o-" if joined else "o", "color": colour, "markevery": (~bare).tolist()}
+    bars = axis.errorbar(x, means, np.abs(limits - means), capsize=3, **style)
+    mark_without_interval(axis, x[bare], means[bare], colour)
+    for ends, open_ended, marker in zip(limits, unbounded, "v^", strict=True):
+        axis.scatter(x[open_ended], ends[open_ended], marker=marker, color=colour)
+    for position in x[np.isnan(means)]:
+        style = {"rotation": "vertical", "ha": "center", "color": colour}
+        axis.text(position, 0.03, "not estimable", transform=axis.get_xaxis_transform(), fontsize=8, **style)
+    return bars
+
+
+def _draw_letters(axis: Any, points: _Points, groups: list[str], colour: Any) -> None:
+    tops = np.fmax(points.limits[1], points.means)
+    for position, top, group in zip(points.x, tops, groups, strict=True):
+        if group:
+            axis.annotate(group, (position, top), (0, 5), textcoords="offset points", ha="center", color=colour)
+
+
+def _divide_families(axis: Any, families: list[tuple[str, ...]], names: list[str]) -> None:
+    """A rule between families, and each one's levels above it. `families` has that of each tick."""
+    starts = [i for i, family in enumerate(families) if not i or family != families[i - 1]]
+    for start in starts[1:]:
+        axis.axvline(start - 0.5, color="black", linewidth=0.8)
+    middles = [(start + stop - 1) / 2 for start, stop in pairwise([*starts, len(families)])]
+    titles = ["\n".join(map("{} = {}".format, names, families[start])) for start in starts]
+    crowded = len(titles) * max(len(line) for title in titles for line in title.split("\n")) > 60
+    above = axis.secondary_xaxis("top")
+    above.set_xticks(middles, list(map(literal, titles)), fontsize=9, rotation=90 * crowded)
+    above.tick_params(length=0)
 
 
 def plot_comparisons(table: pd.DataFrame, by: int, interval: str, ax: Any) -> Any:
@@ -89,7 +152,10 @@ def plot_comparisons(table: pd.DataFrame, by: int, interval: str, ax: Any) -> An
     limits, unbounded = _limits(table, np.append(estimates, float(ratios)), 0 if ratios else -np.inf)
     axis.axvline(float(ratios), color=FAINT, linestyle=":", linewidth=1)
     sizes = {"markersize": 5 / step**0.5, "linewidth": 1.5 / step**0.5}
-    axis.errorbar(estimates, rows, xerr=np.abs(limits - estimates), fmt="o", color=INK, **sizes)
+    bare = _without_interval(estimates, limits)
+    axis.errorbar(np.where(bare, np.nan, estimates), rows, xerr=np.abs(limits - estimates), fmt="o", color=INK, **sizes)
+    mark_without_interval(axis, estimates[bare], rows[bare])
+    caption(axis, [NO_INTERVAL] if bare.any() else [])
     for ends, open_ended, marker in zip(limits, unbounded, "<>", strict=True):
         axis.scatter(ends[open_ended], rows[open_ended], marker=marker, color=INK, s=24 / step)
     for row in rows[::step][np.isnan(estimates[::step])]:

@@ -210,7 +210,7 @@ def test_simple_effects_are_the_joint_tests_of_pairs():
         (lambda: lf.lm("y ~ g + x", D).emmeans("g", at={"x": np.nan}), "must give 'x' a number"),
         (lambda: lf.lm("y ~ g + x", D).emmeans("g", at={"x": [[1, 2]]}), "flat list"),
         (lambda: lf.lm("y ~ g + cut(x, 3)", D).emmeans("g", at={"x": 99}), "has no level at"),
-        (lambda: lf.lm("y ~ g + i(w, x)", D).emtrends("g", var="x"), "takes 'w' as levels"),
+        (lambda: lf.lm("y ~ g + i(w, x)", D).emtrends("g", var="x", weights="proportional"), "takes 'w' as levels"),
         (lambda: lf.lm("y ~ g + x", D).emtrends("g", var="g"), "var must be"),
         (lambda: lf.lm("y ~ g + x", D).anova(type=3, by="x"), "by must name factors"),
     ],

@@ -1,6 +1,7 @@
 """Means, trends, comparisons and simple effects against R's emmeans, on its datasets and on random designs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -20,10 +21,15 @@ def tolerances(question):
     return {}, 1e-6 if question.startswith("trends") else 1e-8  # R's trends are finite differences.
 
 
+def with_declared_order(data):
+    """R takes trends over sorted text. Here that needs a Categorical."""
+    return data.astype({name: "category" for name in data if pd.api.types.infer_dtype(data[name]) == "string"})
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_every_table_is_emmeans(name):
     case = CASES[name]
-    fit = lf.lm(case.formula, case.data, weights=case.weights)
+    fit = lf.lm(case.formula, with_declared_order(case.data), weights=case.weights)
     assert RECORD["answers"][name].keys() == case.questions.keys()
     for question, (call, _) in case.questions.items():
         ours, theirs = call(fit), np.array(RECORD["answers"][name][question])

@@ -36,6 +36,15 @@ def test_an_update_is_judged_by_its_own_text(change, count):
     assert len(updated(read_formula("y ~ x"), "y", change).power_warnings(["x", "z"])) == count
 
 
+def test_a_fit_warns_of_a_lost_square_and_is_rs():
+    stores = example("stores")
+    with pytest.warns(lf.LinfitWarning, match=r"write I\(price\^2\)") as caught:
+        fit = lf.lm("sales ~ price + price^2 + region^2", stores)
+    assert len(caught) == 1 and fit.coef.equals(lf.lm("sales ~ price + region", stores).coef)
+    with pytest.warns(lf.LinfitWarning, match=r"write I\(price\^2\)"):
+        lf.lm("sales ~ price", stores).update(". ~ . + price^2")
+
+
 def test_the_advice_for_varying_slopes_is_the_model_that_was_meant():
     with pytest.raises(lf.FormulaError) as refusal:
         lf.lm("sales ~ price | store[quarter] + quarter", example("stores"))

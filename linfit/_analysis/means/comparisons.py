@@ -13,6 +13,7 @@ from linfit._analysis.means.response import ResponseScale, response_node
 from linfit._errors import LinfitError
 from linfit._formula.tree import Name
 from linfit._inference.estimates import margins as half_widths
+from linfit._linalg.arrays import Array
 
 
 class Result(NamedTuple):
@@ -66,7 +67,8 @@ class Report:
         notes = (*means.notes, *self._scale_notes(True), f"Confidence level used: {self.level:g}", *found.notes)
         return Result(columns, means.margins, means.by, notes)
 
-    def compared(self, chosen: Contrasts, procedure: Procedure) -> Result:
+    def compared(self, chosen: Contrasts, procedure: Procedure) -> tuple[Result, str]:
+        """The contrasts, and what their intervals are, in words."""
         means, split = self.means, len(self.means.margins) - self.means.by
         found = [
             (rows, chosen.among([margin.take(rows) for margin in means.margins[:split]])) for rows in means.families()
@@ -87,7 +89,7 @@ class Report:
         else:
             notes += self._scale_notes(False)
         unknown = np.isnan(tested.errors) > np.isnan(tested.estimate)
-        notes += [*procedure.notes, *means.fit.covariance.notes(bool(unknown.any()))]
+        notes += [*tested.procedure.notes, *means.fit.covariance.notes(bool(unknown.any()))]
 
         columns = {name: shown[0], "SE": shown[1], "df": tested.df, "lower.CL": shown[2], "upper.CL": shown[3]}
         columns |= {"t.ratio": tested.t, "p.value": tested.p}
@@ -95,25 +97,43 @@ class Report:
         # A contrast has the `by` levels of its family's first mean.
         firsts = np.repeat([rows[0] for rows, _ in found], [weights.matrix.shape[0] for _, weights in found])
         margins += [margin.take(firsts) for margin in means.margins[split:]]
-        return Result(columns, margins, means.by, tuple(notes))
+        return Result(columns, margins, means.by, tuple(notes)), tested.procedure.interval_text
 
     def lettered(self, adjust: Any, alpha: float) -> Result:
         table, means, procedure = self.table(), self.means, Procedure.of(adjust, "two-sided", 1 - alpha)
-        estimates, errors = table.columns[self.column], table.columns["SE"]
+        estimates = table.columns[self.column]
         pairs = [(rows, *all_pairs(len(rows))) for rows in means.families()]
         families = [Family(rows, differences(first, second, len(rows))) for rows, first, second in pairs if len(first)]
-        significant = procedure.test(means, families).p < alpha if families else np.empty(0, bool)
-        groups, stop = np.full(len(estimates), "", object), 0
+        tested = procedure.test(means, families) if families else None
+        every_p = np.empty(0) if tested is None else tested.p
+        groups, stop, untested = np.full(len(estimates), "", object), 0, False
         for rows, first, second in pairs:
-            differ = np.zeros((len(rows), len(rows)), bool)
-            differ[first, second] = differ[second, first] = significant[stop : (stop := stop + len(first))]
-            # A mean with no standard error gets no letter.
-            known = np.flatnonzero(~np.isnan(errors[rows]))
-            order = known[estimates[rows[known]].argsort(kind="stable")]
-            groups[rows[order]] = letters(differ[np.ix_(order, order)])
-        meaning = f"Means that share a letter were not shown to differ at the level {alpha:g}."
-        notes = *table.notes, *procedure.test_notes, meaning
-        return table._replace(columns=table.columns | {"group": groups}, notes=notes)
+            p = np.ones((len(rows), len(rows)))
+            p[first, second] = p[second, first] = every_p[stop : (stop := stop + len(first))]
+            order = _comparable(estimates[rows], p)
+            among = p[np.ix_(order, order)]
+            groups[rows[order]] = letters(among < alpha)
+            untested |= bool(np.isnan(among).any())
+        notes = [*table.notes, *(tested.procedure.test_notes if tested else ())]
+        notes.append(f"Means that share a letter were not shown to differ at the level {alpha:g}.")
+        if untested:
+            notes.append("Some share a letter only because their comparison could not be tested. See pairs().")
+        if (~np.isnan(estimates) & (groups == "")).any():
+            notes.append("A mean has no letter if none of its comparisons could be tested. See pairs().")
+        return table._replace(columns=table.columns | {"group": groups}, notes=tuple(notes))
+
+
+def _comparable(estimates: Array, p: Array) -> Array:
+    """The means of one family that get letters, from the lowest up.
+
+    `p` has the test of each pair, and 1 on its diagonal. A mean's own error does not matter: it may be unknown when
+    those of its comparisons are not.
+    """
+    known = np.flatnonzero(~np.isnan(estimates))
+    if len(known) > 1:
+        tests = np.count_nonzero(~np.isnan(p[np.ix_(known, known)]), axis=1) - 1
+        known = known[tests > 0]
+    return known[estimates[known].argsort(kind="stable")]
 
 
 def _as_ratio(label: str) -> str:

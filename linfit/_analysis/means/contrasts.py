@@ -86,7 +86,8 @@ class Contrasts:
 
 
 def _kind_of(method: Any) -> str:
-    if not isinstance(method, str):
+    """One word is a method's name, or a slip for one. Other text is a contrast, such as "a - b"."""
+    if not isinstance(method, str) or not re.fullmatch(r"[\w.]*", method):
         return "custom"
     kind = _SYNONYMS.get(method, method)
     check_choice("method", kind, _METHODS)
@@ -104,6 +105,7 @@ def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -
     names, kind = list(map(" ".join, zip(*parts, strict=True))), _kind_of(method)
     count = len(names)
     if kind == "poly":
+        _check_order(margins)
         degrees = _DEGREES[: count - 1]
         if scores is not None:
             return Weights(_orthonormal_polynomials(scores, count, len(degrees)), [degrees])
@@ -113,7 +115,7 @@ def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -
             raise LinfitError("there are no contrasts")
         linear = read_linear(method, names, "a contrast")
         if linear.constants.any():
-            raise LinfitError("a contrast cannot have a constant")
+            raise LinfitError(f"a contrast cannot have a constant. The means are named {listed(names)}.")
         return Weights(linear.matrix, [linear.labels])
     shown = [f"({name})" if set(name) & set("-+*/") else name for name in names]
     if kind == "eff":
@@ -156,8 +158,25 @@ def _control(margins: Sequence[Margin], names: list[str], ref: Any) -> int:
         _name(margin, level_named(level, margin.by_value or {})) for margin, level in zip(margins, given, strict=False)
     )
     if wanted not in names or len(given) > len(margins):
-        raise LinfitError(f"ref must be one of {listed(names)}, not {ref!r}")
+        raise LinfitError(f"ref must be one of {listed(names)}, not {ref!r}. It is a level, not a position.")
     return names.index(wanted)
+
+
+def _check_order(margins: Sequence[Margin]) -> None:
+    """A trend runs along one factor, in an order that the data or the user gave."""
+    varying = [margin for margin in margins if np.ptp(margin.places)]
+    if len(varying) > 1:
+        raise LinfitError(
+            f"the combinations of {listed([margin.name for margin in varying])} have no order to take a trend over. "
+            "Put all but one of them in by=, or use interaction='poly' for the products of their trends."
+        )
+    for margin in varying:
+        if not margin.ordered:
+            raise LinfitError(
+                f"a trend needs the levels of {margin.name!r} in their own order, but none was given: they stand as "
+                f"{listed(margin.labels)}. Give it with at={{{margin.name!r}: [...]}}, with levels= in factor(), or by "
+                "making the column a Categorical."
+            )
 
 
 def _uneven(margins: Sequence[Margin]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The values at which covariates are held, and the numeric part of the working columns there."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,14 @@ _NOISE = 1e-13
 def takes_levels(node: Node, name: str) -> bool:
     """Whether the expression takes the column's values as levels, as factor(x) and i(x, z) do."""
     calls = [part for part in node.walk() if isinstance(part, Call) and part.function in CONVERSIONS]
-    arguments = [child for call in calls for child in call.children[: None if call.function == "interaction" else 1]]
+    arguments = [child for call in calls for child in _factor_arguments(call)]
     return any(isinstance(argument, Name) and argument.name == name for argument in arguments)
+
+
+def _factor_arguments(call: Call) -> Sequence[Node | None]:
+    if call.function == "interaction":
+        return call.children
+    return [call.argument("f" if call.function == "i" else "x", 0)]
 
 
 class Covariates:
@@ -62,10 +68,27 @@ class Covariates:
         """A factor has no mean, so a number that is made from one is held at its own."""
         return node.key in self.grid.totals.made and self.given.keys().isdisjoint(node.names)
 
+    def is_averaged(self, node: Node) -> bool:
+        """Whether this is an i() whose levels count equally, as those of a factor do."""
+        own = self.grid.indicators.get(node.key)
+        return own is not None and own.column not in self.given and not self.grid.proportional
+
+    def _over_levels(self, node: Node, evaluate: Callable[[Points], Array]) -> Array:
+        """A value or a slope of an i(), averaged over its levels.
+
+        With three levels, i(f, x, ref=1) is (0, 0), (x, 0) and (0, x). So each column has the average x/3.
+        """
+        own = self.grid.indicators[node.key]
+        columns = {name: self._column(name) for name in self.columns_of(node) if name != own.column}
+        at_one_level = evaluate(Points(self.design, columns | {own.column: own.first_coded(self.size)}, self.size))
+        return np.broadcast_to(at_one_level[0] / len(own.values), at_one_level.shape)
+
     def numbers(self, node: Node) -> Array:
         """An array of (the variable's columns, the points)."""
         if node.key not in self._numbers:
-            if self.is_made_from_levels(node):
+            if self.is_averaged(node):
+                found = self._over_levels(node, lambda points: points.numbers(node))
+            elif self.is_made_from_levels(node):
                 means = self.grid.totals.made[node.key] / self.grid.fit.nobs
                 found, self.held[node.label] = self._at_all(means), float(means[0]) if len(means) == 1 else None
             else:
@@ -116,7 +139,12 @@ class Covariates:
         variables, landmarks = self.design.variables, self.grid.totals.landmarks[name]
 
         def derivative(node: Node) -> Array:
-            return _finite(self.points(node).derivative(node, name, landmarks), node, "slope")
+            def at(points: Points) -> Array:
+                return points.derivative(node, name, landmarks)
+
+            return _finite(
+                self._over_levels(node, at) if self.is_averaged(node) else at(self.points(node)), node, "slope"
+            )
 
         moving = [v for v, own in enumerate(variables) if not own.levels and name in own.node.names]
         slopes = {v: derivative(variables[v].node) for v in moving}

@@ -1,7 +1,7 @@
 """Tests and intervals for one family of contrasts, adjusted for its size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -37,6 +37,7 @@ class Tested(NamedTuple):
     upper: Array
     t: Array
     p: Array
+    procedure: "Procedure"  # As it was carried out.
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Procedure:
     alternative: Alternative
     level: float
     replaced: str | None = None  # The adjustment that was asked for, if it does not apply.
+    needless: bool = False  # Whether one was asked for, but no family had more than one test.
 
     @classmethod
     def of(cls, adjust: Any, alternative: Alternative, level: float) -> "Procedure":
@@ -75,6 +77,8 @@ class Procedure:
     @property
     def test_notes(self) -> list[str]:
         notes = [] if self.adjust == "none" else [f"P value adjustment: {self.adjust} method"]
+        if self.needless:
+            notes.append("Nothing was adjusted, since no family of comparisons has more than one test.")
         if self.replaced:
             notes[0] += f", since the {self.replaced} method is two-sided"
         return notes + [f"P values are {'right' if self.alternative == 'greater' else 'left'}-tailed"] * (
@@ -94,26 +98,32 @@ class Procedure:
         values, errors = found.values + weights @ means.offsets, found.errors
         t = divide(values, errors)
         extreme = np.abs(t) if self.sides == 2 else t if self.alternative == "greater" else -t
-        p, critical = self._adjusted(families, functions, found, extreme)
+        p, critical, any_adjusted = self._adjusted(families, functions, found, extreme)
         margins = critical * errors
         unbounded = margins * 0 + np.inf  # It is NaN where they are.
         lower = values - (unbounded if self.alternative == "less" else margins)
         upper = values + (unbounded if self.alternative == "greater" else margins)
-        return Tested(values, errors, found.df, lower, upper, t, p)
+        idle = self.adjust != "none" and not any_adjusted
+        done = replace(self, adjust="none", replaced=None, needless=True) if idle else self
+        return Tested(values, errors, found.df, lower, upper, t, p, done)
 
     def _adjusted(
         self, families: Sequence[Family], functions: Matrix, found: Estimates, t: Array
-    ) -> tuple[Array, Array]:
-        """The p-values, and the critical values of t. A family's size is the number of its tests that can be made."""
+    ) -> tuple[Array, Array, bool]:
+        """The p-values, the critical values of t, and whether any of them is adjusted.
+
+        A family's size is the number of its tests that can be made.
+        """
         df, alpha = found.df, 1 - self.level
         p = self.sides * scipy.special.stdtr(df, -t)
         alphas, ranks, ranges = np.full(len(t), alpha), np.ones(len(t)), np.zeros(len(t), int)
         joint: list[tuple[Array, LargestT]] = []
-        stop = 0
+        stop, largest_family = 0, 0
         for family in families if self.adjust != "none" else ():
             own = np.arange(stop, stop := stop + family.weights.shape[0])
             tested = ~np.isnan(p[own])
             known = own[tested]
+            largest_family = max(largest_family, len(known))
             if self.adjust == "scheffe":
                 ranks[own] = max(_rank(functions[own]), 1)
             elif len(known) < 2:
@@ -126,14 +136,15 @@ class Procedure:
                 p[own] = adjusted_p_values(p[own], self.adjust)
                 alphas[own] = -np.expm1(np.log1p(-alpha) / len(known)) if self.adjust == "sidak" else alpha / len(known)
         if self.adjust == "scheffe":
-            return f_tail(t**2 / ranks, ranks, df), np.sqrt(ranks * scipy.special.fdtri(ranks, df, self.level))
+            critical = np.sqrt(ranks * scipy.special.fdtri(ranks, df, self.level))
+            return f_tail(t**2 / ranks, ranks, df), critical, bool((ranks > 1).any())
         # A quantile is slow, and few of them differ.
         distinct, which = np.unique([df, alphas], axis=1, return_inverse=True) if len(t) > 64 else ((df, alphas), None)
         critical = -scipy.special.stdtrit(distinct[0], distinct[1] / self.sides)[which].ravel()
         joint += [(np.flatnonzero(ranges == count), tukey(count)) for count in set(ranges.tolist()) - {0}]
         for known, largest in joint:
             p[known], critical[known] = largest.tail(t[known], df[known]), largest.critical(alpha, df[known])
-        return p, critical
+        return p, critical, largest_family > 1
 
     def _dunnett(self, found: Estimates) -> LargestT:
         if len(found) > _MOST_CORRELATED:

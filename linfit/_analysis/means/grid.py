@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit._analysis.means.functions import assembled
+from linfit._analysis.means.indicators import Indicators, indicators_of
 from linfit._analysis.means.nesting import find_parents
 from linfit._caching import cached_property
 from linfit._design.grid_totals import GridTotals
@@ -65,6 +66,10 @@ class ReferenceGrid:
     def sizes(self) -> dict[int, int]:
         """The number of each factor's levels in the design."""
         return self.data.sizes
+
+    @cached_property
+    def indicators(self) -> dict[str, Indicators]:
+        return indicators_of(self.fit.design)
 
     def with_parents(self, factors: Iterable[int]) -> Term:
         own = tuple(factors)

@@ -14,7 +14,15 @@ from linfit._analysis.means.functions import scaled, stacked
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.notes import held_note, interaction_note, nesting_note
 from linfit._analysis.means.points import in_data_units
-from linfit._analysis.means.predictors import Axis, Names, Predictors, level_finder
+from linfit._analysis.means.predictors import (
+    Axis,
+    Names,
+    Predictors,
+    has_order,
+    is_self_ordered,
+    level_finder,
+    level_named,
+)
 from linfit._data.columns import read_series
 from linfit._data.values import Factor, Numbers, Value, as_factor, missing_rows
 from linfit._errors import LinfitError, check_choice, nearest
@@ -34,6 +42,7 @@ class Margin(NamedTuple):
     labels: Sequence[Any]  # A factor's levels as text, or a covariate's values.
     by_value: dict[Any, str] | None  # For a factor, the labels of the levels that are not text in the data.
     places: Array  # Each row's place in `labels`.
+    ordered: bool = True  # Whether the order of the labels means something, as a trend needs.
 
     def take(self, rows: Array) -> "Margin":
         return self._replace(places=self.places[rows])
@@ -88,7 +97,8 @@ class Request:
         predictors = Predictors(grid)
         predictors.check_separate()
         primary, groups = predictors.specification(factors)
-        groups = list(dict.fromkeys(groups + predictors.axes(by)))
+        primary = list(dict.fromkeys(map(predictors.indicated_axis, primary)))
+        groups = list(dict.fromkeys(map(predictors.indicated_axis, groups + predictors.axes(by))))
         overall = isinstance(factors, str) and not primary and not groups
         if not (primary := [axis for axis in primary if axis not in groups]) and not overall:
             raise LinfitError("emmeans needs at least one factor that is not also in by")
@@ -98,15 +108,21 @@ class Request:
         self.targets = tuple(axis for axis in self.axes if isinstance(axis, int))
 
         self.values: dict[str, list[Any]] = {}
+        self.arranged: set[Axis] = set()  # What `at` gives in an order, as a list does and a set does not.
         levels = {}
         for name, given in (at or {}).items():
-            axis, values = predictors.axis(str(name)), list(given) if pd.api.types.is_list_like(given) else [given]
+            axis = predictors.indicated_axis(predictors.axis(str(name)))
+            values = list(given) if pd.api.types.is_list_like(given) else [given]
+            if not isinstance(given, set | frozenset):
+                self.arranged.add(axis)
             if not values:
                 raise LinfitError(f"at gives no value for {name!r}")
             if not all(map(pd.api.types.is_scalar if isinstance(axis, str) else pd.api.types.is_hashable, values)):
                 raise LinfitError(f"at must give {name!r} one value, or a flat list of them")
             if isinstance(axis, int):
                 levels[axis] = pd.unique(predictors.levels(axis, values))
+            elif axis in predictors.indicated:
+                self.values[axis] = predictors.indicated_values(axis, values)
             else:
                 self.values[axis] = [float(value) if type(value) is int else value for value in dict.fromkeys(values)]
         for axis in self.axes:
@@ -151,8 +167,12 @@ class Request:
         grid, predictors, followers = self.grid, self.predictors, self.followers(list(self.values))
         averaged: list[Axis] = [v for v, levels in grid.levels.items() if len(levels) > 1 and v not in followers]
         averaged += [name for name, values in self.values.items() if len(values) > 1]
+        nodes = grid.fit.design.formula.variables
+        averaged += [grid.indicators[node.key].column for node in nodes if covariates.is_averaged(node)]
         notes = nesting_note(predictors)
-        if averaged := [axis for axis in averaged if axis not in self.axes]:
+        if averaged := [
+            axis for axis in dict.fromkeys(map(predictors.indicated_axis, averaged)) if axis not in self.axes
+        ]:
             notes.append(f"Results are averaged over the levels of: {predictors.names(averaged)}")
         if var is None and (absorbed := grid.fit.design.formula.absorbed):
             notes.append(f"Results are averaged over the absorbed factors: {', '.join(map(group_label, absorbed))}")
@@ -169,7 +189,9 @@ def _is_curved(predictors: Predictors, name: str) -> bool:
 
 
 def _own_values(predictors: Predictors, name: str) -> list[Any]:
-    """The values of a covariate that has no more than two."""
+    """The levels of a factor inside i(), or the values of a covariate that has no more than two."""
+    if name in predictors.indicated:
+        return predictors.indicated[name].values
     totals, design = predictors.grid.totals, predictors.grid.fit.design
     if name not in totals.sums:
         raise LinfitError(f"{name!r} is not a factor in the model. Give its values, as in at={{{name!r}: [...]}}.")
@@ -183,7 +205,8 @@ def _own_values(predictors: Predictors, name: str) -> list[Any]:
     return list(in_data_units(landmarks, totals.kinds[name], bool(design.learned.get((name, "zoned")))).tolist())
 
 
-def _read(request: Request, name: str) -> Value:
+def given_column(request: Request, name: str) -> Value:
+    """The request's values of a column, as rows of it."""
     values, kind = request.values[name], request.grid.totals.kinds.get(name)
     if kind == "number" and all(isinstance(value, float) for value in values):
         found: Value = Numbers(np.array(values))
@@ -236,7 +259,7 @@ def marginal_means(request: Request, var: str | None = None) -> Means:
     shape = [len(values) for values in request.values.values()]
     check_cells(size := prod(shape))
     places = dict(zip(request.values, np.indices(shape).reshape(len(shape), size), strict=True))
-    covariates = Covariates(grid, {name: _read(request, name).take(own) for name, own in places.items()}, size)
+    covariates = Covariates(grid, {name: given_column(request, name).take(own) for name, own in places.items()}, size)
     products, offsets = covariates.products() if var is None else covariates.derivatives(var)
     amplification = covariates.amplification() if var is None else np.ones(products.shape[1])
 
@@ -254,6 +277,8 @@ def marginal_means(request: Request, var: str | None = None) -> Means:
 def _check_var(predictors: Predictors, var: str) -> None:
     sums = predictors.grid.totals.sums
     choices = [name for name in predictors.covariates if name in sums and sums[name].size == 2]
+    if var in predictors.indicated:
+        raise LinfitError(f"i() takes {var!r} as levels, so it has no slope. Compare its levels with emmeans({var!r}).")
     if var not in choices:
         raise LinfitError(
             f"var must be a column that enters the model as a number, not {var!r}. {nearest(var, choices)}"
@@ -280,7 +305,14 @@ def _parts(
 
 def _margin(request: Request, axis: Axis, places: Array) -> Margin:
     if isinstance(axis, str):
-        return Margin(axis, request.values[axis], None, places)
+        values, own = request.values[axis], request.predictors.indicated.get(axis)
+        if own is None:
+            return Margin(axis, values, None, places)
+        by_value = level_finder(own.labels, own.values)
+        ordered = axis in request.arranged or (values == own.values and (own.declared_order or is_self_ordered(values)))
+        return Margin(axis, [level_named(value, by_value) for value in values], by_value, places, ordered)
     variable = request.grid.fit.design.variables[axis]
-    labels = [variable.levels[j] for j in request.grid.levels[axis].tolist()]
-    return Margin(request.predictors.name(axis), labels, level_finder(variable.levels, variable.values), places)
+    levels = request.grid.levels[axis]
+    labels, by_value = [variable.levels[j] for j in levels.tolist()], level_finder(variable.levels, variable.values)
+    ordered = axis in request.arranged or (has_order(variable) and bool((np.diff(levels) > 0).all()))
+    return Margin(request.predictors.name(axis), labels, by_value, places, ordered)

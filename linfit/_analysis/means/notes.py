@@ -53,10 +53,14 @@ def interaction_note(
             return not (is_axis(v) or nested or len(grid.levels[v]) == 1 or set(predictors.sources[v]) & set(fixed))
         return not all(name in axes or name in fixed or name == var for name in predictors.sources[v])
 
+    def is_product(v: int) -> bool:
+        """i(f, x) is an interaction by itself."""
+        return formula.variables[v].key in grid.indicators
+
     found = [
         name
         for name, term in zip(formula.labels, formula.terms, strict=True)
-        if any(is_axis(v) and any(is_hidden(u) for u in term if u != v) for v in term)
+        if any(is_axis(v) and any(is_hidden(u) for u in term if u != v or is_product(v)) for v in term)
         and (var is None or any(var in predictors.sources[v] for v in term))
     ]
     more = f" and {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""

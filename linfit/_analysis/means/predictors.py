@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 
 from linfit._analysis.means.grid import ReferenceGrid
+from linfit._analysis.means.indicators import Indicators
 from linfit._caching import cached_property
 from linfit._data.values import label
 from linfit._design.design import Variable
 from linfit._design.grid_totals import offsets_of
 from linfit._errors import LinfitError, listed, nearest
-from linfit._formula.tree import Call, Name
+from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._variables.functions.factors import CONVERSIONS
 
 Names = str | Sequence[str]
 # A factor, by its position among the variables, or a covariate, by its column's name.
 Axis = int | str
+# These fix the order of the levels, but not along any scale.
+_REARRANGING = ("relevel", "interaction", "addNA")
 
 
 def level_finder(levels: Sequence[str], values: Sequence[Any]) -> dict[Any, str]:
@@ -40,6 +43,26 @@ def is_conversion(variable: Variable) -> bool:
     while isinstance(node, Call) and node.function in CONVERSIONS:
         node = node.children[0]
     return isinstance(node, Name)
+
+
+def has_order(variable: Variable) -> bool:
+    """Whether a trend can be taken over a factor's levels. Text that was only sorted has no order of its own."""
+    node = variable.node
+    while isinstance(node, Call) and node.function in CONVERSIONS:
+        if node.function in ("factor", "ordered", "C") and "levels" in node.keywords:
+            return True
+        if node.function in _REARRANGING:
+            return False
+        node = node.children[0]
+    return variable.declared_order or is_self_ordered(variable.values)
+
+
+def is_self_ordered(values: Sequence[Any]) -> bool:
+    """Whether sorting these levels put them in their own order: they are not text, or are ascending numerals."""
+    if not any(isinstance(value, str) for value in values):
+        return True
+    numbers = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(float)
+    return bool((np.diff(numbers) > 0).all())
 
 
 class Predictors:
@@ -69,6 +92,17 @@ class Predictors:
         nodes = {v: self.variables[v].node for v in self.grid.sizes}
         return {self.name(v): v for v in nodes} | {node.label: v for v, node in nodes.items()}
 
+    @cached_property
+    def indicated(self) -> dict[str, Indicators]:
+        """By column, the factors inside i(). Such an axis is the column, and its values are the levels."""
+        return {own.column: own for own in self.grid.indicators.values()}
+
+    def indicated_axis(self, axis: Axis) -> Axis:
+        """In g + i(g, x), the factor g must take its level from the column, as the i() does."""
+        if isinstance(axis, int) and is_conversion(self.variables[axis]) and self.name(axis) in self.indicated:
+            return self.name(axis)
+        return axis
+
     def is_derived(self, v: int) -> bool:
         """Whether the factor is made from numbers, and so has a level at any values of them."""
         sums = self.grid.totals.sums
@@ -79,12 +113,22 @@ class Predictors:
         design = self.grid.fit.design
         nodes = [*design.formula.variables, *offsets_of(design)]
         for v in self.grid.sizes:
-            others = [node for u, node in enumerate(nodes) if u != v and set(node.names) & set(self.sources[v])]
+            sharing = [u for u, node in enumerate(nodes) if u != v and set(node.names) & set(self.sources[v])]
+            others = [nodes[u] for u in sharing if not self._moves_with(v, u, nodes[u])]
             if others and not self.is_derived(v):
                 raise LinfitError(
                     f"{nodes[v].label!r} and {others[0].label!r} come from the same column, so they cannot be set "
                     "separately. Make each a column of its own."
                 )
+
+    def _moves_with(self, v: int, u: int, node: Node) -> bool:
+        """Whether the variable u is an i() of the factor v's column, whose levels count equally in both."""
+        grid, own = self.grid, self.grid.indicators.get(node.key)
+        nesting = grid.parents[v] or any(v in parents for parents in grid.parents.values())
+        crossed = any(u in term and v in term for term in grid.fit.design.formula.terms)
+        return (
+            own is not None and own.column == self.indicated_axis(v) and not (nesting or crossed or grid.proportional)
+        )
 
     def check_not_absorbed(self, axis: Axis) -> None:
         """The working columns lack an absorbed factor's own effects, though its other terms may be among them."""
@@ -131,14 +175,21 @@ class Predictors:
     def levels(self, v: int, given: Iterable[Any]) -> Array:
         """The positions of some levels, in the order given."""
         variable = self.variables[v]
-        by_value = level_finder(variable.levels, variable.values)
         known = {variable.levels[j]: j for j in self.grid.levels[v].tolist()}
-        wanted = [level_named(value, by_value) for value in given]
-        if unknown := [name for name in wanted if name not in known]:
-            raise LinfitError(
-                f"{variable.node.label!r} has no level {listed(unknown)}. Its levels are {listed(list(known))}."
-            )
-        return np.array([known[name] for name in wanted], np.intp)
+        return _positions(variable.node.label, known, level_finder(variable.levels, variable.values), given)
+
+    def indicated_values(self, name: str, given: Iterable[Any]) -> list[Any]:
+        """Some levels of a factor inside i(), as the data has them, in the order given."""
+        own = self.indicated[name]
+        known = {level: j for j, level in enumerate(own.labels)}
+        return [own.values[j] for j in pd.unique(_positions(name, known, level_finder(own.labels, own.values), given))]
+
+
+def _positions(factor: str, known: dict[str, int], by_value: dict[Any, str], given: Iterable[Any]) -> Array:
+    wanted = [level_named(value, by_value) for value in given]
+    if unknown := [name for name in wanted if name not in known]:
+        raise LinfitError(f"{factor!r} has no level {listed(unknown)}. Its levels are {listed(list(known))}.")
+    return np.array([known[name] for name in wanted], np.intp)
 
 
 def _split(text: str, separators: str) -> list[str]:

@@ -97,6 +97,8 @@ def slopes(fit: Fit, x: str, by: Names | None = None, *, level: float = 0.95) ->
     numbers = values, errors, values - margin, values + margin, *t_test(values, errors, found.df)
     table = dict(zip([*T_COLUMNS[:2], "lwr", "upr", *T_COLUMNS[2:]], numbers, strict=True))
     notes = [*effect.notes, *found.notes]
+    if fit.design.spec.weights is not None:
+        notes.append("The fit is weighted, but in this average every row of positive weight counts equally.")
     if np.isnan(values).any():
         notes.append(
             "An effect is NA if it is not estimable: it needs an empty cell, or a column that others determine."

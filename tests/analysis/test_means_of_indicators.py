@@ -1,0 +1,81 @@
+"""A factor inside i() has the means that it has as a factor."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linfit as lf
+from tests.support import example
+
+STORES = example("stores").sample(300, random_state=0)  # Unbalanced, so that the weights of levels matter.
+STORES["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(STORES["quarter"], "D")
+STORES["late"], STORES["tenth"] = STORES["quarter"] > 5, (STORES["quarter"] / 10).astype("float32")
+STORES["coded"] = STORES["quarter"].astype("category")
+SAME = [
+    ("i(quarter) + region", "factor(quarter) + region", ["quarter", "region"]),
+    ("i(quarter, ref=3) + region + price", "factor(quarter) + region + price", ["quarter", "region", "~ 1"]),
+    ("i(region, ref='west') * treated", "region * treated", ["region", "treated", "region | treated"]),
+    ("i(quarter, treated)", "factor(quarter):treated", ["quarter", "treated", "treated | quarter"]),
+    ("i(x=treated, f=factor(quarter))", "factor(quarter):treated", ["quarter", "treated"]),
+    ("region + i(region, price) + treated", "region / price + treated", ["region", "treated"]),
+    (
+        "i(quarter) + treated + i(quarter, treated, ref=4)",
+        "factor(quarter) * treated",
+        ["quarter", "treated | quarter"],
+    ),
+    *((f"i({name}, price)", f"factor({name}):price", [name, "~ 1"]) for name in ("late", "tenth", "coded")),
+]
+
+
+def fits(*rights):
+    return [lf.lm(f"sales ~ {right}", STORES) for right in rights]
+
+
+@pytest.mark.parametrize(("ours", "theirs", "asked"), SAME)
+def test_means_and_pairs_are_those_of_the_factor(ours, theirs, asked):
+    for factors in asked:
+        found, expected = (fit.emmeans(factors) for fit in fits(ours, theirs))
+        pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected))
+        if len(found) > 1:
+            pd.testing.assert_frame_equal(pd.DataFrame(found.pairs()), pd.DataFrame(expected.pairs()))
+
+
+def test_dates_are_levels_too():
+    assert_allclose(*(fit.emmeans("day") for fit in fits("i(day, price)", "factor(day):price")))
+
+
+@pytest.mark.parametrize("factors", ["region", "~ 1"])
+def test_trends_are_those_of_the_factor(factors):
+    found, expected = fits("region + i(region, log(price))", "region / log(price)")
+    assert_allclose(found.emtrends(factors, "price"), expected.emtrends(factors, "price"), rtol=1e-7)
+
+
+def test_at_chooses_levels_by_label_or_by_value():
+    found, expected = (fit.emmeans("quarter", at={"quarter": ["5", 2]}) for fit in fits("i(quarter, 3)", "C(quarter)"))
+    assert found.index.tolist() == ["5", "2"] and np.allclose(found.loc[5], expected.loc[5])
+
+
+def test_the_notes_name_what_is_averaged_over():
+    text = repr(fits("i(quarter, treated)")[0].emmeans("treated"))
+    assert "averaged over the levels of: quarter" in text and "interaction i(quarter, treated)" in text
+
+
+def test_a_saved_fit_has_the_same_means(tmp_path):
+    (fit,) = fits("region + i(region, price)")
+    fit.save(tmp_path / "fit")
+    assert repr(lf.load(tmp_path / "fit").emmeans("region")) == repr(fit.emmeans("region"))
+
+
+@pytest.mark.parametrize(
+    ("right", "call", "message"),
+    [
+        ("i(quarter, price)", lambda fit: fit.emmeans("quarter", at={"quarter": 9}), "no level '9'"),
+        ("i(quarter, price) + region", lambda fit: fit.emtrends("region", "quarter"), "as levels"),
+        ("i(quarter, treated) | quarter", lambda fit: fit.emmeans("quarter"), "absorbed"),
+        ("i(quarter, treated)", lambda fit: fit.emmeans("treated", weights="proportional"), "Give one in at="),
+    ],
+)
+def test_refusals(right, call, message):
+    with pytest.raises(lf.LinfitError, match=message):
+        call(*fits(right))

@@ -1,0 +1,72 @@
+"""A trend over levels needs an order that the data or the user gave."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import linfit as lf
+
+DOSES = ["5mg", "10mg", "15mg"]
+ROWS = pd.DataFrame({"dose": DOSES * 8, "mg": [5, 10, 15] * 8, "arm": [1, 1, 1, 2, 2, 2] * 4, "id": np.arange(24) // 3})
+ROWS["y"] = ROWS["mg"] + np.random.default_rng(0).normal(size=24)
+ROWS["declared"] = pd.Categorical(ROWS["dose"], DOSES)
+ROWS["alphabetical"] = pd.Categorical(ROWS["dose"].map(dict(zip(DOSES, "abc", strict=True))))
+RISE = ROWS.loc[ROWS["mg"] == 15, "y"].mean() - ROWS.loc[ROWS["mg"] == 5, "y"].mean()
+
+
+def means(right, factors="dose", **options):
+    return lf.lm(f"y ~ {right}", ROWS).emmeans(factors, **options)
+
+
+@pytest.mark.parametrize(
+    "trend",
+    [
+        lambda: means("dose").contrast("poly"),
+        lambda: means("dose").contrast("polynomial", scores=[5, 10, 15]),
+        lambda: means("dose", at={"dose": set(DOSES)}).contrast("poly"),
+        lambda: means("factor(dose)").contrast("poly"),
+        lambda: means("ordered(dose)").contrast("poly"),
+        lambda: means("relevel(dose, '5mg')").contrast("poly"),
+        lambda: means("addNA(dose)").contrast("poly"),
+        lambda: means("i(dose)").contrast("poly"),
+        lambda: means("i(dose, ref='5mg')").contrast("poly"),
+        lambda: means("factor(as.character(mg))", "mg").contrast("poly"),
+        lambda: means("dose * arm", by="arm").contrast("poly"),
+        lambda: means("dose * arm", "dose * arm").contrast(interaction=["poly", "consec"]),
+        lambda: lf.lm("y ~ dose * id", ROWS).emtrends("dose", "id").contrast("poly"),
+        lambda: lf.aov("y ~ dose + Error(id/dose)", ROWS).emmeans("dose").contrast("poly"),
+    ],
+)
+def test_text_that_was_only_sorted_has_no_trend(trend):
+    with pytest.raises(lf.LinfitError, match=r"in their own order.*at=.*Categorical"):
+        trend()
+
+
+def test_the_cells_of_two_factors_have_no_trend():
+    with pytest.raises(lf.LinfitError, match="combinations of 'declared', 'arm' have no order"):
+        means("declared * arm", "declared * arm").contrast("poly")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda: means("dose", at={"dose": DOSES}),
+        lambda: means("i(dose, ref='5mg')", at={"dose": DOSES}),
+        lambda: means("declared", "declared"),
+        lambda: means("i(declared, ref='10mg')", "declared"),
+        lambda: means("alphabetical", "alphabetical"),
+        lambda: means("factor(dose, levels=c('5mg', '10mg', '15mg'))"),
+        lambda: means("factor(mg)", "mg"),
+        lambda: means("factor(mg, labels=c('low', 'mid', 'high'))", "mg"),
+        lambda: means("cut(mg, 3)", "cut(mg, 3)"),
+        lambda: lf.aov("y ~ declared + Error(id/declared)", ROWS).emmeans("declared"),
+        lambda: lf.aov("y ~ mg + Error(id/mg)", ROWS).emmeans("mg"),
+    ],
+)
+def test_a_given_order_has_its_trend(table):
+    assert table().contrast("poly").loc["linear", "estimate"] == pytest.approx(RISE)
+
+
+def test_only_the_factor_with_the_trend_needs_an_order():
+    table = means("dose * arm", "dose * arm").contrast(interaction={"dose": "pairwise", "arm": "poly"})
+    assert len(table) == 3
