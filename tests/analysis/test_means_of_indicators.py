@@ -41,6 +41,15 @@ def test_means_and_pairs_are_those_of_the_factor(ours, theirs, asked):
             pd.testing.assert_frame_equal(pd.DataFrame(found.pairs()), pd.DataFrame(expected.pairs()))
 
 
+@pytest.mark.parametrize("term", ["i(quarter, ref=4)", "i(quarter, price)", "factor(quarter) + i(quarter, price)"])
+@pytest.mark.parametrize("factors", ["region", "quarter"])
+@pytest.mark.parametrize("gone", [1, 8])
+def test_a_level_of_weight_zero_is_left_out(term, factors, gone):
+    formula, kept = f"sales ~ region + {term}", STORES["quarter"] != gone
+    found = lf.lm(formula, STORES, weights=1.0 * kept).emmeans(factors)
+    assert_allclose(found, lf.lm(formula, STORES[kept]).emmeans(factors), equal_nan=False)
+
+
 def test_dates_are_levels_too():
     assert_allclose(*(fit.emmeans("day") for fit in fits("i(day, price)", "factor(day):price")))
 

@@ -81,7 +81,7 @@ class Covariates:
         own = self.grid.indicators[node.key]
         columns = {name: self._column(name) for name in self.columns_of(node) if name != own.column}
         at_one_level = evaluate(Points(self.design, columns | {own.column: own.first_coded(self.size)}, self.size))
-        return np.broadcast_to(at_one_level[0] / len(own.values), at_one_level.shape)
+        return np.outer(own.shares, at_one_level[0])
 
     def numbers(self, node: Node) -> Array:
         """An array of (the variable's columns, the points)."""

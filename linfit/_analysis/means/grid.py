@@ -69,7 +69,7 @@ class ReferenceGrid:
 
     @cached_property
     def indicators(self) -> dict[str, Indicators]:
-        return indicators_of(self.fit.design)
+        return indicators_of(self.fit, self.totals)
 
     def with_parents(self, factors: Iterable[int]) -> Term:
         own = tuple(factors)

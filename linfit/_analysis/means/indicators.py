@@ -8,8 +8,12 @@ import pandas as pd
 
 from linfit._data.columns import read_series
 from linfit._data.values import Value, labels_of
-from linfit._design.design import Design
+from linfit._design.design import Variable
+from linfit._design.grid_totals import GridTotals
+from linfit._fit import Fit
 from linfit._formula.tree import Call, Name, Node
+from linfit._inference.coefficients import coef_values
+from linfit._linalg.arrays import Array
 from linfit._variables.levels import Levels
 
 
@@ -18,8 +22,9 @@ class Indicators:
     """One such variable."""
 
     column: str  # f.
-    values: list[Any]  # Its levels, as the data has them.
-    omitted: tuple[str, ...]  # The labels of those that have no column.
+    values: list[Any]  # Its levels that have weight, as the data has them.
+    first: Any  # The level of the variable's first column.
+    shares: Array  # For each column, its level's share in an average over the levels.
 
     @property
     def labels(self) -> list[str]:
@@ -32,13 +37,12 @@ class Indicators:
 
     def first_coded(self, size: int) -> Value:
         """`size` rows of f, at the level of the variable's first column."""
-        place = next(j for j, label in enumerate(self.labels) if label not in self.omitted)
-        return read_series(pd.Series([self.values[place]]), self.column).take(np.zeros(size, np.intp))
+        return read_series(pd.Series([self.first]), self.column).take(np.zeros(size, np.intp))
 
 
-def indicators_of(design: Design) -> dict[str, Indicators]:
+def indicators_of(fit: Fit, totals: GridTotals) -> dict[str, Indicators]:
     """By the key of each variable that is an i() of a column's own levels."""
-    found = {}
+    design, found = fit.design, {}
     for variable in design.variables:
         node = variable.node
         if variable.expansion is None or not isinstance(node, Call) or (node.key, "levels") not in design.learned:
@@ -46,9 +50,20 @@ def indicators_of(design: Design) -> dict[str, Indicators]:
         factor = _unconverted(node.argument("f", 0))
         if isinstance(factor, Name) and sum(part.key == factor.key for part in node.walk()) == 1:
             levels = design.learned[node.key, "levels"]
-            values = [levels.values[key] for key in levels.in_order()]
-            found[node.key] = Indicators(factor.name, values, variable.expansion.omitted)
+            values = dict(zip(variable.expansion.levels, map(levels.values.get, levels.in_order()), strict=True))
+            coded = np.array([level for level in values if level not in variable.expansion.omitted], object)
+            weightless = _weightless(fit, variable, totals.made[node.key])
+            kept = [value for level, value in values.items() if level not in coded[weightless]]
+            found[node.key] = Indicators(factor.name, kept, values[coded[0]], ~weightless / max(len(kept), 1))
     return found
+
+
+def _weightless(fit: Fit, variable: Variable, sums: Array) -> Array:
+    """The columns of levels that only rows of weight zero have. They are aliased, and their sums are zero."""
+    if fit.survey.positive == fit.survey.complete:
+        return np.zeros(len(sums), bool)
+    aliased = fit.design.name_array[np.isnan(coef_values(fit))]
+    return np.asarray((sums == 0) & np.isin(variable.names, aliased))
 
 
 def _unconverted(node: Node | None) -> Node | None:

@@ -124,11 +124,11 @@ class Predictors:
     def _moves_with(self, v: int, u: int, node: Node) -> bool:
         """Whether the variable u is an i() of the factor v's column, whose levels count equally in both."""
         grid, own = self.grid, self.grid.indicators.get(node.key)
+        if own is None or own.column != self.indicated_axis(v) or len(own.values) != len(grid.levels[v]):
+            return False
         nesting = grid.parents[v] or any(v in parents for parents in grid.parents.values())
         crossed = any(u in term and v in term for term in grid.fit.design.formula.terms)
-        return (
-            own is not None and own.column == self.indicated_axis(v) and not (nesting or crossed or grid.proportional)
-        )
+        return not (nesting or crossed or grid.proportional)
 
     def check_not_absorbed(self, axis: Axis) -> None:
         """The working columns lack an absorbed factor's own effects, though its other terms may be among them."""
