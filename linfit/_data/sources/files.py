@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,8 @@ def _files_of(path: str) -> list[Path]:
     _refuse_table_formats({file.parent for file in files})
     if not files:
         raise DataError(f"there are no Parquet files in {path}")
-    return sorted(files, key=_natural_order)
+    order = {name: _natural_order(name) for name in {name for file in files for name in file.parts}}
+    return sorted(files, key=lambda file: [order[name] for name in file.parts])
 
 
 def _refuse_other_formats(path: str) -> None:
@@ -102,12 +103,12 @@ def _is_parquet(file: Path) -> bool:
         return opened.read(4) == b"PAR1"
 
 
-def _refuse_table_formats(folders: Iterable[Path]) -> None:
-    for folder in sorted({above for own in folders for above in (own, *own.parents)}):
+def _refuse_table_formats(folders: set[Path]) -> None:
+    for folder in sorted(map(str, folders.union(*(own.parents for own in folders)))):
         if (
-            (folder / "_delta_log").is_dir()
-            or (folder / ".hoodie").is_dir()
-            or any(folder.glob("metadata/*.metadata.json"))
+            os.path.isdir(f"{folder}/_delta_log")
+            or os.path.isdir(f"{folder}/.hoodie")
+            or (os.path.isdir(f"{folder}/metadata") and glob.glob("metadata/*.metadata.json", root_dir=folder))
         ):
             raise DataError(
                 f"{folder} is a Delta, Iceberg or Hudi table, whose folder also holds files that were removed from it. "
@@ -115,11 +116,7 @@ def _refuse_table_formats(folders: Iterable[Path]) -> None:
             )
 
 
-def _natural_order(file: Path) -> list[Any]:
+def _natural_order(name: str) -> tuple[list[Any], str]:
     """Numbers count by their value: `part.2` comes before `part.10`, and `k=0.25` before `k=0.5`."""
-    order = []
-    for name in file.parts:
-        # Text and numbers alternate, as in ["part.", "10", ".parquet"].
-        pieces = _NUMBER.split(unquote(name))
-        order.append(([Decimal(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name))
-    return order
+    pieces = _NUMBER.split(unquote(name))  # Text and numbers alternate, as in ["part.", "10", ".parquet"].
+    return [Decimal(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
