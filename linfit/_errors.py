@@ -66,6 +66,10 @@ class NotEstimableError(LinfitError):
     """
 
 
+class NoRowsLeft(DataError):
+    """No row is in the subset, complete, and of positive weight."""
+
+
 class NoSuchResult(LinfitError, AttributeError):
     """A property that this fit does not have, so that `hasattr` is False."""
 

@@ -22,14 +22,15 @@ from linfit._inference.multiplicity import Adjustment
 from linfit._linalg.arrays import Array, quiet
 from linfit._model import LinearModel
 from linfit._storage.fits import save_groups
+from linfit._variables.by_group import learns_by_group
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GroupedModel(Printable):
     """The fits of `lm(..., by=)`, in the sorted order of the groups. `fits[key]` is one group's own LinearModel.
 
-    In what stacks the groups, a column means the same in every row. So a coefficient is NaN in a group that cannot
-    estimate it, as when the baseline level is absent there.
+    Each group learns its own transforms. What stacks the groups has the levels and the baseline of them all, so a
+    coefficient is NaN in a group that cannot estimate it, as when the baseline level is absent there.
 
     Examples
     --------
@@ -94,6 +95,16 @@ class GroupedModel(Printable):
         if not isinstance(place, int | np.integer):
             raise NoSuchKey(f"there is no group {key!r}. The groups are {listed(keys)}.")
         return LinearModel(next(own_fits(self._fits, [int(place)])))
+
+    def keys(self) -> list[Any]:
+        """The groups that have rows, so that `dict(fits)` has each one's own fit.
+
+        Examples
+        --------
+        >>> lf.lm("y ~ x", df, by="h").keys()
+        ['u', 'v']
+        """
+        return list(self._fits.keys[self._fits.nobs > 0].tolist())
 
     def items(self) -> Iterator[tuple[Any, LinearModel]]:
         """Each group that has rows, with its own fit. That is quicker than `fits[key]` for each.
@@ -179,7 +190,8 @@ class GroupedModel(Printable):
         fits, coef = self._fits, self.coef
         rank, names = fits.solutions.kept.sum(axis=0), ", ".join(map(str, fits.keys.names))
         counts = {
-            "no rows left to fit": fits.nobs == 0,
+            "a transform that fails on their rows": fits.failed,
+            "no rows left to fit": (fits.nobs == 0) & ~fits.failed,
             "too few rows for standard errors": (fits.nobs > 0) & (fits.nobs == rank),
             "some coefficient that is not estimable (NA)": (fits.nobs > 0) & coef.isna().any(axis=1).to_numpy(),
         }
@@ -193,4 +205,6 @@ class GroupedModel(Printable):
             *[f"... and {len(coef) - SHOWN:,} more"] * cut,
         ]
         notes = [Note(f"Groups with {what}: {found.sum():,}") for what, found in counts.items() if found.any()]
+        if own := [node.label for node in fits.design.spec.nodes if learns_by_group(node, fits.design.learned)]:
+            notes.append(Note(f"Each group has its own {listed(own)}, so those columns differ from group to group."))
         return [*sections, *shown, "", *notes]

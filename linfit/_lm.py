@@ -101,7 +101,7 @@ def lm(
     env : dict, optional
         Constants, functions, variables (a Series, an array or a matrix) and fits that the formula may name.
     by : str or list of str, optional
-        Columns whose groups each get a fit of their own, on one shared design.
+        Columns whose groups each get a fit of their own.
 
     Returns
     -------

@@ -16,7 +16,7 @@ from linfit._binding import method, no_attribute, value
 from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.table import Table
-from linfit._display.text import Section
+from linfit._display.text import Note, Section
 from linfit._errors import LinfitError, NoSuchKey, check_choice, nearest
 from linfit._fit import Fit, Model
 from linfit._fitting.refit import changed_formula, refit, row_conditions
@@ -81,6 +81,16 @@ class MultivariateModel(Printable, Model):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fit.design.responses)
+
+    def keys(self) -> list[str]:
+        """The names of the responses, so that `dict(fit)` has each one's own fit.
+
+        Examples
+        --------
+        >>> dict(lf.lm("cbind(y, z) ~ x", df))["z"].formula
+        'z ~ x'
+        """
+        return self.responses
 
     if not TYPE_CHECKING:
 
@@ -256,7 +266,10 @@ class MultivariateModel(Printable, Model):
             coefficient_grid(coef.iloc[:, :SHOWN] if cut else coef),
             f"... and {coef.shape[1] - SHOWN:,} more responses",
         )
-        return [call_text(self._fit.design.spec, self.formula), "Coefficients:", grid, *[more] * cut, ""]
+        chosen, lost = self._fit.survey.chosen, self._fit.survey.chosen - self._fit.survey.complete
+        note = Note(f"Rows with a missing value are left out for every response: {lost:,} of {chosen:,}.")
+        sections = [call_text(self._fit.design.spec, self.formula), "Coefficients:", grid, *[more] * cut, ""]
+        return [*sections, *[note] * bool(lost)]
 
 
 def wrapped(fit: Fit) -> LinearModel | Any:

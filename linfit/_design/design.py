@@ -19,7 +19,7 @@ from linfit._design.absorption import Absorption
 from linfit._design.block_plan import plan_blocks
 from linfit._design.layout import Layout, Shape, lay_out
 from linfit._design.survey import MANY_RESPONSES, FactorSeen, NumbersSeen, Survey
-from linfit._errors import DataError, LinfitError, listed, nearest
+from linfit._errors import DataError, LinfitError, NoRowsLeft, listed, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Call, Name, Node
 from linfit._frames import text_index
@@ -192,7 +192,7 @@ class Design:
 def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
     formula = spec.formula
     if not survey.positive:
-        raise DataError(f"no rows are left to fit: {_why_no_rows(survey)}")
+        raise NoRowsLeft(f"no rows are left to fit: {_why_no_rows(survey)}")
     factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
     contrasts = _contrasts_by_label(spec.contrasts, factors, spec.inherited)
     learned.frozen = True

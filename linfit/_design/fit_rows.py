@@ -23,14 +23,14 @@ from linfit._errors import CHANGED, DataError, LinfitError, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
 from linfit._linalg.arrays import Array, quiet
-from linfit._variables.evaluate import Evaluator
+from linfit._variables.by_group import evaluator_for
 from linfit._variables.learned import Learned
 from linfit._variables.model_frame import ModelFrame, evaluate_frame
 from linfit._variables.spec import Spec
 
 
 def model_frame(chunk: Chunk, spec: Spec, learned: Learned, whole: bool) -> ModelFrame:
-    return evaluate_frame(spec, Evaluator(chunk, spec.env, learned, whole))
+    return evaluate_frame(spec, evaluator_for(chunk, spec.env, learned, whole))
 
 
 def checksums(frame: ModelFrame, formula: Formula) -> Counter[str]:

@@ -18,14 +18,12 @@ from linfit._variables.spec import RowArgument, Spec
 class Groups:
     arguments: tuple[RowArgument, ...]
     grouping: Grouping
-    # For rows in memory: their frame's chunk, and the codes that were found on the way.
+    # For rows in memory: their chunk, and the codes that were found on the way.
     known: tuple[Chunk, Array] | None = None
 
     @classmethod
-    def of(
-        cls, arguments: tuple[RowArgument, ...], source: Source, spec: Spec, learned: Learned, frame: ModelFrame | None
-    ) -> "Groups":
-        """Only the arguments' own columns are read. `frame` has all the rows, if they are in memory."""
+    def of(cls, arguments: tuple[RowArgument, ...], source: Source, spec: Spec, learned: Learned) -> "Groups":
+        """Only the arguments' own columns are read."""
         columns = source.header.used_by(*(argument for argument in arguments if isinstance(argument, Node)))
 
         @quiet
@@ -33,12 +31,12 @@ class Groups:
             evaluator = Evaluator(chunk, spec.env, dict(learned), source.whole)
             return [evaluator.variable(given) if isinstance(given, Node) else given for given in arguments]
 
-        if frame is None:
+        if not source.whole:
             piles = source.reduce(columns, lambda chunk: Grouping.of(values(chunk))[0].piled(), lambda a, b: a + b)
             grouping, known = piles.total, None
         else:
             grouping, codes = Grouping.of(values(source.first(columns)))
-            known = frame.evaluator.chunk, codes if frame.positions is None else codes[frame.positions]
+            known = source.first([]), codes
         grouping.check_tidy(arguments)
         return cls(arguments, grouping, known)
 
@@ -62,5 +60,5 @@ class Groups:
     def codes(self, frame: ModelFrame) -> Array:
         """For every row of the frame, kept or not. Negative for one that has no group."""
         if self.known is not None and self.known[0] is frame.evaluator.chunk:
-            return self.known[1]
+            return self.known[1] if frame.positions is None else self.known[1][frame.positions]
         return self.grouping.codes([frame.value(given) for given in self.arguments])

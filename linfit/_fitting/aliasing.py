@@ -14,7 +14,7 @@ from linfit._linalg.arrays import EPS, Array
 from linfit._linalg.solution import Solution
 from linfit._linalg.solve import solve
 from linfit._linalg.triangle import Triangle
-from linfit._variables.learned import Moments
+from linfit._variables.moments import Moments
 
 _SHARE_OF_SPREAD = 1e-3
 SHARE_OF_NORM = 1e-13

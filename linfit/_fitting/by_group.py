@@ -7,29 +7,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linfit._data.chunk import Chunk, Source
-from linfit._data.sources.memory import MemorySource
-from linfit._data.sources.pieces import PiecesSource, TakenChunk
-from linfit._data.values import Factor, Value
+from linfit._caching import cached_property
+from linfit._data.chunk import Source
+from linfit._data.values import Factor
 from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.fit_rows import FitRows, add_each, model_frame
 from linfit._design.groups import Groups
 from linfit._design.room import check_room
-from linfit._design.survey import Survey
 from linfit._errors import DataError, LinfitError
 from linfit._fit import Fit
 from linfit._fitting.aliasing import LEAST_TOL, SHARE_OF_NORM
-from linfit._fitting.fit import fit_model, solved
-from linfit._fitting.prepare import prepare
+from linfit._fitting.fit import solved
+from linfit._fitting.members import member_fit, member_sources, on_shared_design, prepare_groups
 from linfit._formula.tree import Node
-from linfit._linalg.arrays import Array, as_dense, quiet
-from linfit._linalg.stack import Solutions, Triangles, merged, triangles_of
+from linfit._linalg.arrays import EPS, Array, as_dense, nonzero, quiet
+from linfit._linalg.stack import Solutions, Triangles, by_group, merged, triangles_of
 from linfit._linalg.tallies import GroupSums, Pile
+from linfit._variables.by_group import failed_groups
 from linfit._variables.spec import Spec
 
 # A group whose centred columns inflate a standard error by more than this is refined, as a single fit would be.
 _ILL_CONDITIONED = 1e3
+# The most that rounding moves a mean of equal values, as a share of it.
+_ROUNDED_MEAN = 32 * EPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,11 @@ class GroupFits:
     def design(self) -> Design:
         return self.rows.design
 
+    @cached_property
+    def failed(self) -> Array:
+        """Whether a transform could not be learned in each group."""
+        return np.asarray(failed_groups(self.design.learned, len(self.groups))[self.present])
+
     def places(self, rows: CodedRows) -> Array:
         """The position of each row's group, or -1, for every row of the frame."""
         places = np.full(len(self.groups) + 2, -1)
@@ -62,11 +68,10 @@ class GroupFits:
 def fit_groups(spec: Spec, source: Source, by: tuple[Node, ...], tol: float) -> GroupFits:
     if spec.formula.absorbed:
         raise LinfitError("by= cannot be joined with absorbed factors. Write them as terms, such as C(unit).")
-    fit_rows = prepare(replace(spec, required=by), source).rows
-    design, held = fit_rows.design, fit_rows.held
+    groups, (fit_rows, *_) = prepare_groups(spec, source, by)
+    design = fit_rows.design
     if len(design.responses) > 1:
         raise LinfitError("by= takes one response. Fit each in turn.")
-    groups = Groups.of(by, source, design.spec, design.learned, None if held is None else held.frame)
     width = design.layout.width
     check_room(design, f"{len(groups):,} groups", len(groups) * (width + 1) // 2, width + 1)
     triangles, tallies = replace(fit_rows, just_read=True).reduce(lambda rows: _reduced(rows, groups), add_each)
@@ -89,13 +94,23 @@ def fit_groups(spec: Spec, source: Source, by: tuple[Node, ...], tol: float) -> 
         fit_rows, groups, present, keys, tol, solutions, nobs[present].astype(int), log_weights[present], np.empty(0)
     )
     doubted = np.flatnonzero(_in_doubt(solutions, matrices, norms, design))
-    for place, (own, source) in zip(doubted, group_sources(fits, doubted), strict=True):
-        solutions.put(int(place), solved(_on_shared_design(fits, own, source), None, tol))
+    for place, own in zip(doubted, member_sources(fit_rows, groups, present[doubted]), strict=True):
+        solutions.put(int(place), solved(on_shared_design(design, *own), None, tol))
+    if design.layout.starts_with_constant:
+        _level_constant_responses(solutions, matrices)
     fitted = np.einsum("ijg,jg->ig", matrices[:, :width], solutions.coef)
     if not design.formula.intercept and width:
         fitted += design.response_shift[0] * matrices[:, 0]
     explained = (fitted[int(design.formula.intercept) :] ** 2).sum(axis=0)
     return replace(fits, explained=explained * (solutions.kept.sum(axis=0) > design.formula.intercept))
+
+
+def _level_constant_responses(solutions: Solutions, matrices: Array) -> None:
+    """Where a group's response is constant, all but its mean is rounding error. Its own fit has exact zeros there."""
+    mean, rest = matrices[0, -1], matrices[1:, -1]
+    flat = np.einsum("ig,ig->g", rest, rest) <= (_ROUNDED_MEAN * mean) ** 2
+    solutions.coef[0, flat] = mean[flat] / nonzero(matrices[0, 0, flat])
+    solutions.coef[1:, flat] = solutions.rss[flat] = 0
 
 
 def _reduced(rows: CodedRows, groups: Groups) -> list[Any]:
@@ -108,25 +123,13 @@ def _reduced(rows: CodedRows, groups: Groups) -> list[Any]:
     )
     counted[2] = 0 if frame.weights is None else np.log(np.where(counted[1] > 0, frame.weights[chosen], 1))
     tallies.add(codes[chosen], counted)
-    order = None if (np.diff(kept) >= 0).all() else frame.kept(np.arange(frame.size))[_by_group(kept, len(groups))]
+    order = None if (np.diff(kept) >= 0).all() else frame.kept(np.arange(frame.size))[by_group(kept, len(groups))]
     parts = [Triangles(np.empty(0, np.intp), np.empty((rows.width, rows.width, 0)))]
     for span, block in rows.spans_and_blocks(expand=True, weighted=False, room=2 * rows.width, order=order):
         parts.append(
             triangles_of(block.dense, None if frame.weights is None else span.of(frame.weights), span.of(codes))
         )
     return [Pile.of(*merged(parts), merged), tallies]
-
-
-def _by_group(codes: Array, count: int) -> Array:
-    """A stable order by code, within stretches of rows that stay in the cache if the groups are few.
-
-    numpy sorts 16 bits in linear time, so take the low ones first, and then the high.
-    """
-    if len(codes) > (stretch := max(1 << 16, 2048 * count)):
-        starts = range(0, len(codes), stretch)
-        return np.concatenate([start + _by_group(codes[start : start + stretch], count) for start in starts])
-    order = np.argsort(codes.astype(np.uint16), kind="stable")
-    return order if count <= 1 << 16 else order[np.argsort((codes >> 16).astype(np.uint16)[order], kind="stable")]
 
 
 def _sorted(groups: Groups, present: Array, fit_rows: FitRows) -> "tuple[Array, pd.Index[Any]]":
@@ -160,63 +163,15 @@ def _in_doubt(solutions: Solutions, matrices: Array, norms: Array, design: Desig
     )
 
 
-def group_sources(fits: GroupFits, wanted: Sequence[int] | Array) -> Iterator[tuple[Spec, Source]]:
-    """For each group, a spec and a source of its rows alone. Rows that are read in pieces are brought into memory."""
-    if not len(wanted):
-        return
-    fit_rows, spec = fits.rows, replace(fits.design.spec, required=(), taught=fits.design.learned)
-    header = fit_rows.source.header.only(fit_rows.columns)
-
-    def split(rows: CodedRows) -> tuple[Chunk, Array, Array]:
-        """The chunk, the positions of the wanted rows in order of their groups, and those groups."""
-        frame, places = rows.frame, fits.places(rows)
-        inside = np.isin(places, wanted, kind="table") if len(wanted) > 1 else places == wanted[0]
-        found = np.flatnonzero(inside if frame.chosen is None else inside & frame.chosen)
-        found, chunk = found[np.argsort(places[found], kind="stable")], frame.evaluator.chunk
-        if fit_rows.held is None:
-            return TakenChunk(chunk, found).only(header), np.arange(len(found)), places[found]
-        return chunk, found if frame.positions is None else frame.positions[found], places[found]
-
-    parts = fit_rows.gather(split)
-    for place in wanted:
-        pieces = [(chunk, rows[slice(*groups.searchsorted([place, place + 1]))]) for chunk, rows, groups in parts]
-        if fit_rows.held is None:
-            yield spec, PiecesSource([TakenChunk(chunk, rows) for chunk, rows in pieces if len(rows)])
-        elif any(step == "own rows" for _, step in spec.taught):  # A function such as rank() must see all rows.
-            yield replace(spec, subset=pieces[0][1]), fit_rows.source
-        else:
-            chunk, rows = pieces[0]
-            given = {name: getattr(spec, name) for name in ("weights", "offset")}
-            taken: dict[str, Any] = {
-                name: value.take(rows) for name, value in given.items() if isinstance(value, Value)
-            }
-            yield (
-                replace(spec, subset=spec.subset if isinstance(spec.subset, Node) else None, **taken),
-                MemorySource(TakenChunk(chunk, rows)),
-            )
-
-
-def _on_shared_design(fits: GroupFits, spec: Spec, source: Source) -> FitRows:
-    design = replace(fits.design, spec=spec)
-    if not source.whole:
-        return FitRows(source, design)
-    return FitRows(source, design, CodedRows(design, model_frame(source.first([]), spec, design.learned, True)))
-
-
 def own_fits(fits: GroupFits, places: Sequence[int]) -> Iterator[Fit]:
-    if empty := [place for place in places if not fits.nobs[place]]:
+    # Fitting a group whose transform failed gives the reason.
+    told = fits.failed & (fits.saved is None)
+    if empty := [place for place in places if not fits.nobs[place] and not told[place]]:
         raise DataError(f"the group {fits.keys[empty].tolist()[0]!r} has no rows left to fit")
     if fits.saved is not None:
         return map(fits.saved, places)
-    return (_own_fit(fits, spec, source) for spec, source in group_sources(fits, places))
-
-
-@quiet
-def _own_fit(fits: GroupFits, spec: Spec, source: Source) -> Fit:
-    """As `subset` would give it; or on the shared design, if a factor has only one level there."""
-    try:
-        return fit_model(spec, source, fits.tol, singular_ok=True, warnings=False)
-    except LinfitError:
-        rows = _on_shared_design(fits, spec, source)
-    survey = rows.reduce(lambda own: Survey.of(own.frame, spec.formula))
-    return Fit(rows, survey, fits.tol, True, solved(rows, None, fits.tol))
+    sources = member_sources(fits.rows, fits.groups, fits.present[list(places)])
+    return (
+        member_fit(fits.design, spec, source, fits.tol, bool(fits.nobs[place]))
+        for place, (spec, source) in zip(places, sources, strict=True)
+    )

@@ -1,7 +1,7 @@
 """The passes that fix a design: what transforms learn, the levels, and the shifts."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,11 +16,11 @@ from linfit._design.survey import NumbersSeen, Survey
 from linfit._design.used_levels import periods_in_use
 from linfit._errors import DataError, LinfitError, listed, warn
 from linfit._fitting.absorb import absorb
+from linfit._fitting.learn import learn
 from linfit._fitting.reduce import gram_of
 from linfit._linalg.arrays import WIDE, quiet
 from linfit._linalg.products import Gram
-from linfit._variables.evaluate import Evaluator
-from linfit._variables.learned import Learned, Unlearned
+from linfit._variables.learned import Learned
 from linfit._variables.spec import Spec
 
 # A survey, checksums, and the sums that the guessed design gave, if it could.
@@ -33,10 +33,12 @@ class Prepared(NamedTuple):
     gram: Gram | None  # The cross-products, if a pass that was needed anyway could sum them.
 
 
-def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
-    prepared = _designed(spec, source, spec.taught)
+def prepare(spec: Spec, source: Source, warnings: bool = True, start: Learned | None = None) -> Prepared:
+    """`start` is what is known before any transform learns. By default it is what the spec was taught."""
+    start = Learned(spec.taught) if start is None else start
+    prepared = _designed(spec, source, start.alike(start))
     if fewer := periods_in_use(prepared.rows, prepared.survey):
-        prepared = _designed(spec, source, {**spec.taught, **fewer})
+        prepared = _designed(spec, source, start.alike({**start, **fewer}))
     if spec.formula.absorbed and spec.formula.response is not None:
         absorbed, gram = absorb(replace(prepared.rows, just_read=True))
         absorbed = replace(absorbed, just_read=False)
@@ -52,8 +54,7 @@ def prepare(spec: Spec, source: Source, warnings: bool = True) -> Prepared:
     return prepared
 
 
-def _designed(spec: Spec, source: Source, taught: Mapping[tuple[str, str], Any]) -> Prepared:
-    learned = Learned(taught)
+def _designed(spec: Spec, source: Source, learned: Learned) -> Prepared:
     if not source.whole:
         return _prepare_stream(spec, source, learned)
     frame = model_frame(source.first(spec.columns(source.header)), spec, learned, True)
@@ -67,7 +68,7 @@ def _prepare_stream(spec: Spec, source: Source, learned: Learned) -> Prepared:
     """Guess the design from the first chunk, so that one pass can both check the guess and reduce the rows."""
     columns = spec.columns(source.header)
     first = source.first(columns)
-    _learn(spec, source, first, learned)
+    learn(spec.nodes, spec.env, source, learned, first)
     guess = None
     with suppress(LinfitError):  # If the fault is not the first chunk's alone, it comes up again below.
         design = make_design(spec, learned, Survey.of(model_frame(first, spec, learned, False), spec.formula))
@@ -111,24 +112,3 @@ def _surveyor(spec: Spec, learned: Learned, guess: Design | None) -> Callable[[C
 
 def _merge_surveys(first: _Found, second: _Found) -> _Found:
     return first[0] + second[0], first[1] + second[1], first[2] and second[2] and add_each(first[2], second[2])
-
-
-def _learn(spec: Spec, source: Source, first: Chunk, learned: Learned) -> None:
-    """Make as many passes as the deepest transform has steps. Each reads only the columns that it needs."""
-
-    @quiet
-    def shares(chunk: Chunk, nodes: list[Any]) -> dict[Any, Any]:
-        evaluator, found = Evaluator(chunk, spec.env, learned, False), {}
-        for node in nodes:
-            try:
-                evaluator.evaluate(node)
-            except Unlearned as unlearned:
-                found[unlearned.key] = unlearned.share
-        return found
-
-    def merge(a: dict[Any, Any], b: dict[Any, Any]) -> dict[Any, Any]:
-        return a | b | {key: a[key] + b[key] for key in a.keys() & b.keys()}
-
-    while pending := [node for node in spec.nodes if shares(first, [node])]:
-        columns = source.header.used_by(*pending)
-        learned.update(source.reduce(columns, lambda chunk: shares(chunk, pending), merge))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from linfit._data.chunk import Source
+from linfit._data.chunk import Header, Source
 from linfit._data.sources.memory import MemorySource
 from linfit._data.values import Numbers
 from linfit._errors import LinfitError
@@ -51,7 +51,21 @@ def spec_for(fit: Fit, formula: Formula, required: tuple[Node, ...] = ()) -> Spe
     keys = [node.key for node in formula.variables]
     constant = None if spec.constant is None else spec.formula.variables[spec.constant].key
     place = keys.index(constant) if constant in keys and not formula.intercept else None
-    return replace(spec, formula=formula, required=required, inherited=True, constant=place)
+    return replace(spec, formula=formula, required=required, inherited=True, constant=place, siblings=_siblings(fit))
+
+
+def _siblings(fit: Fit) -> tuple[Node, ...]:
+    """All the responses, if the fit is of one among them. A matrix that is known to be complete is not read again."""
+    spec, response, held = fit.design.spec, fit.design.formula.response, fit.rows.held
+    complete = held is not None and held.frame.response is not None and held.frame.response.finite
+    if response is None or len(fit.solution.rss) == len(fit.design.responses) or complete:
+        return spec.siblings
+    return response.children if getattr(response, "function", "") == "cbind" else (response,)
+
+
+def siblings_in(spec: Spec, old: Header, new: Header) -> tuple[Node, ...]:
+    """Other data need not have the other responses."""
+    return tuple(node for node in spec.siblings if all(name in new for name in old.used_by(node)))
 
 
 def row_conditions(fit: Fit) -> tuple[Node, ...]:

@@ -19,6 +19,18 @@ class Triangles(NamedTuple):
     matrices: Array  # (width, width, groups)
 
 
+def by_group(codes: Array, count: int) -> Array:
+    """A stable order by code, within stretches of rows that stay in the cache if the groups are few.
+
+    numpy sorts 16 bits in linear time, so take the low ones first, and then the high.
+    """
+    if len(codes) > (stretch := max(1 << 16, 2048 * count)):
+        starts = range(0, len(codes), stretch)
+        return np.concatenate([start + by_group(codes[start : start + stretch], count) for start in starts])
+    order = np.argsort(codes.astype(np.uint16), kind="stable")
+    return order if count <= 1 << 16 else order[np.argsort((codes >> 16).astype(np.uint16)[order], kind="stable")]
+
+
 def triangles_of(columns: Array, weights: Array | None, groups: Array) -> Triangles:
     """The triangle of each run of rows that have the same group. `columns` has a row for each, and is overwritten."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))

@@ -20,10 +20,10 @@ from linfit._formula.tree import Name, Node
 from linfit._linalg.absorber import Absorber
 from linfit._storage.archive import ArrayReader, ArrayWriter
 from linfit._storage.values import index_entry, index_of, matrix_entry, matrix_of, value_entry, value_of
-from linfit._variables.functions.bases import PolynomialTriangle
 from linfit._variables.grouping import Grouping
-from linfit._variables.learned import Learned, Moments
+from linfit._variables.learned import Learned
 from linfit._variables.levels import Levels
+from linfit._variables.moments import Moments, PolynomialTriangle
 from linfit._variables.spec import Spec
 
 _BY_ROW = ("weights", "offset", "subset")

@@ -16,6 +16,7 @@ from linfit._data.untidy import unknown_column_hint
 from linfit._data.values import Factor, Numbers, Value
 from linfit._errors import DataError, FormulaError, LinfitError, close_name
 from linfit._formula.tree import Call, Chain, Group, Literal, Name, Node, Unary
+from linfit._linalg.arrays import Array
 from linfit._variables.functions import CONSTANTS, FUNCTIONS, elementwise, vectors
 from linfit._variables.learned import Site, digest_of
 from linfit._variables.own_functions import as_argument, call_own, column_argument
@@ -81,14 +82,21 @@ class Evaluator:
             return self._call(node)
         if not isinstance(node, Chain):
             raise node.error("'.' stands for terms, and cannot be used inside an expression or on the left")
-        value = self.evaluate(node.children[0])
+        value = self._operand(node, node.children[0])
         for operator, child in zip(node.operators, node.children[1:], strict=True):
-            right = self.evaluate(child)
+            right = self._operand(node, child)
             if operator in elementwise.COMPARISONS:
                 value = elementwise.compare(self._site(node), elementwise.COMPARISONS[operator], value, right)
             else:
                 value = vectors.seq(value, right) if operator == ":" else elementwise.INFIX[operator](value, right)
         return value
+
+    def failed_rows(self, node: Node) -> Array | None:
+        """In a fit by group, the rows in which a variable is missing because their group could not learn it."""
+        return None
+
+    def _operand(self, chain: Chain, node: Node) -> Any:
+        return self.evaluate(node)
 
     def _site(self, node: Node) -> Site:
         return Site(node, self.learned, self.whole)

@@ -92,9 +92,9 @@ class Grouping:
             codes = own
         return np.where(missing, MISSING, np.where(codes < 0, UNSEEN, codes))
 
-    def level_codes(self) -> list[Array]:
+    def level_codes(self, groups: Array | None = None) -> list[Array]:
         """For each variable, the position of each group's level."""
-        codes, found = np.arange(len(self)), []
+        codes, found = np.arange(len(self)) if groups is None else groups, []
         for levels, pairs in zip(self.levels[:0:-1], self.pairs[::-1], strict=True):
             codes, own = np.divmod(pairs.to_numpy()[codes], len(levels))
             found.append(own)
@@ -105,9 +105,23 @@ class Grouping:
             return self.levels[0].rename(names[0])
         return pd.MultiIndex(list(self.levels), self.level_codes(), names=list(names))  # type: ignore[arg-type]
 
+    def only(self, groups: Array) -> "tuple[Grouping, Array]":
+        """A grouping of just these groups, which names no other level; and the same groups, in its order."""
+        codes = self.level_codes(groups)
+        grouping, places = Grouping.of(
+            [Factor(*_distinct(own, levels)) for own, levels in zip(codes, self.levels, strict=True)]
+        )
+        return grouping, groups[np.argsort(places)]
+
     def piled(self) -> "Pile[Grouping]":
         """The groups of chunks add up."""
         return Pile.of(self, len(self), _united)
+
+
+def _distinct(codes: Array, levels: "pd.Index[Any]") -> "tuple[Array, pd.Index[Any]]":
+    """The same values, as codes for only the levels that occur."""
+    used, places = np.unique(codes, return_inverse=True)
+    return places, levels[used]
 
 
 def _united(parts: Sequence[Grouping]) -> tuple[Grouping, int]:

@@ -1,7 +1,7 @@
 """What transforms learn from the data: summaries that can be made chunk by chunk and added up."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,21 +12,33 @@ from linfit._data.values import Factor
 from linfit._errors import LinfitError
 from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array
+from linfit._variables.grouping import Grouping
 from linfit._variables.levels import Levels, check_seen, recoding
+from linfit._variables.moments import Moments, PolynomialTriangle
 
 _T = TypeVar("_T")
+# The key of a node, and the name of a step in it.
+Key = tuple[str, str]
 
 
-class Learned(dict[tuple[str, str], Any]):
-    """By the key of a node and the name of a step in it. Once a design has it, it is frozen: a fit never changes."""
+class Learned(dict[Key, Any]):
+    """Once a design has it, it is frozen: a fit never changes."""
 
     frozen = False
     on_new_rows = False
     # Whether a level that the fit never saw makes a row missing, and is no error.
     lenient = False
+    # If each group of rows learns for itself: the variables that make the groups, and those groups.
+    groups: tuple[tuple[Node, ...], Grouping] | None = None
+
+    def alike(self, summaries: Mapping[Key, Any]) -> "Learned":
+        """Other summaries, for the same use."""
+        learned = Learned(summaries)
+        vars(learned).update(vars(self))
+        return learned
 
     def for_new_rows(self, lenient: bool) -> "Learned":
-        learned = Learned(self)
+        learned = self.alike(self)
         learned.frozen, learned.on_new_rows, learned.lenient = True, True, lenient
         return learned
 
@@ -34,7 +46,7 @@ class Learned(dict[tuple[str, str], Any]):
 class Unlearned(Exception):
     """Raised on one chunk of many, with that chunk's share of a summary that needs them all."""
 
-    def __init__(self, key: tuple[str, str], share: Any) -> None:
+    def __init__(self, key: Key, share: Any) -> None:
         self.key, self.share = key, share
 
 
@@ -43,7 +55,7 @@ class Site:
     """The place in a formula where a function is applied."""
 
     node: Node
-    learned: dict[tuple[str, str], Any]
+    learned: dict[Key, Any]
     whole: bool  # Whether the function sees all rows at once.
 
     def learn(self, step: str, summarize: Callable[[], _T]) -> _T:
@@ -57,6 +69,31 @@ class Site:
             self.learned[key] = summarize()
         summary: _T = self.learned[key]
         return summary
+
+    @property
+    def pooled(self) -> "Site":
+        """The site for what is learned from all rows, even in a fit by group."""
+        return self
+
+    def shared(self, step: str, make: Callable[[], _T]) -> _T:
+        """What a fit by group has settled for all its groups or, in any other fit, what `make` gives."""
+        found: _T = self.learned[self.node.key, step] if self.knows(step) else make()
+        return found
+
+    def moments(self, values: Array, step: str = "moments") -> Moments:
+        return self.learn(step, lambda: Moments.of(values))
+
+    def orthonormal(self, columns: Array, step: str) -> Array:
+        """From the polynomials of degree 0 and up, those of degree 1 and up that are orthonormal in the fit's rows."""
+        if (found := self.learn(step, lambda: PolynomialTriangle.of(columns)).orthonormal(columns)) is None:
+            raise LinfitError("the degree must be less than the number of distinct values")
+        return found
+
+    def provided(self, condition: Any, values: Any, otherwise: str) -> Any:
+        """The values, if a condition on a summary holds. In a fit by group, only the groups that break it fail."""
+        if not condition:
+            raise LinfitError(otherwise)
+        return values
 
     @property
     def frozen(self) -> bool:
@@ -90,7 +127,7 @@ class Site:
 
     def settled(self, factor: Factor, step: str = "levels", unused: bool = False) -> Factor:
         """The factor with the levels of all the rows of the fit, in order. `unused` keeps a Categorical's others."""
-        seen = self.learn(step, lambda: Levels.of(factor, self.node.label, unused=unused))
+        seen = self.pooled.learn(step, lambda: Levels.of(factor, self.node.label, unused=unused))
         keys = seen.in_order()
         table = recoding(factor.keys, keys)
         if self.on_new_rows and not getattr(self.learned, "lenient", False):
@@ -109,42 +146,3 @@ def digest_of(*columns: Any) -> str:
 
 def _quantiles(values: Array, probabilities: Array) -> Array:
     return np.asarray(np.quantile(values, probabilities)) if len(values) else np.full(np.shape(probabilities), np.nan)
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Of the values that are not missing."""
-
-    count: int = 0
-    mean: float = np.nan
-    squares: float = 0.0  # About the mean.
-    low: float = np.nan
-    high: float = np.nan
-    missing: int = 0
-
-    @classmethod
-    def of(cls, values: Array) -> "Moments":
-        absent = np.isnan(values)
-        missing = int(np.count_nonzero(absent))
-        present = (values[~absent] if missing else values).astype(float, copy=False)
-        if not len(present):
-            return cls(missing=missing)
-        mean = present.mean()
-        deviations = present - mean
-        correction = deviations.mean() if np.isfinite(mean) else 0.0
-        squares = np.square(deviations, out=deviations).sum() - len(present) * correction**2
-        return cls(len(present), mean + correction, max(squares, 0.0), present.min(), present.max(), missing)
-
-    def __add__(self, other: "Moments") -> "Moments":
-        count, missing = self.count + other.count, self.missing + other.missing
-        if not (self.count and other.count):
-            some = self if self.count else other
-            return Moments(count, some.mean, some.squares, some.low, some.high, missing)
-        gap, share = other.mean - self.mean, other.count / count
-        squares = self.squares + other.squares + gap * gap * self.count * share
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return Moments(count, self.mean + gap * share, squares, low, high, missing)
-
-    @property
-    def variance(self) -> float:
-        return self.squares / (self.count - 1) if self.count > 1 else np.nan

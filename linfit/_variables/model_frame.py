@@ -78,7 +78,7 @@ def evaluate_frame(spec: Spec, evaluator: Evaluator) -> ModelFrame:
         value = screen.admit(node)
         frame.values.append(as_factor(value) if is_logical(value) else value)
     frame.grouped_by = {node.key: screen.admit(node, finite=False) for node in formula.grouped_by}
-    for node in (*formula.removed, *spec.required):
+    for node in (*formula.removed, *spec.required, *spec.siblings):
         screen.admit(node, finite=False)
     for offset in (*formula.offsets, *([] if spec.offset is None else [spec.offset])):
         values = _single(screen.admit(offset, "offset"), "the offset")
@@ -110,10 +110,12 @@ class _Screen:
         if finite and isinstance(value, Numbers):
             self.suspects.append((name, value.columns))
         if (missing := _among(missing_rows(value), frame.chosen)).any():
-            if self.refuse_missing:
-                raise DataError(f"{name!r} is missing in {frame.first_row(missing)}, and na_action is 'fail'")
             frame.missing[name] = int(np.count_nonzero(missing))
             frame.keep = _among(~missing, frame.keep)
+            if isinstance(given, Node) and (failed := frame.evaluator.failed_rows(given)) is not None:
+                missing &= ~(failed if frame.positions is None else failed[frame.positions])
+            if self.refuse_missing and missing.any():
+                raise DataError(f"{name!r} is missing in {frame.first_row(missing)}, and na_action is 'fail'")
             if isinstance(given, Node) and isinstance(value, Numbers) and self._made_nan(given, missing):
                 frame.undefined.add(name)
         return value

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,22 @@ from linfit._formula.formula import Formula
 from linfit._formula.syntax import parse_expression
 from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
+from linfit._variables.grouping import Grouping
 
 NaAction = Literal["omit", "exclude", "fail"]
 # An argument with a value for each row: an expression, or the values themselves.
 RowArgument = Node | Value
+
+
+class Membership(NamedTuple):
+    """Which group of a fit by group some rows are."""
+
+    by: tuple[Node, ...]
+    grouping: Grouping  # Of that one group.
+
+    @property
+    def key(self) -> Any:
+        return self.grouping.index([node.label for node in self.by]).tolist()[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +52,10 @@ class Spec:
     # What transforms have learned already, from more rows than these.
     taught: Mapping[tuple[str, str], Any] = field(default_factory=dict)
     from_matrix: bool = False  # Whether coefficients are named as the data's columns are, without back-quotes.
+    # For one of several responses: all of them. A row that lacks any is left out, in every later fit too.
+    siblings: tuple[Node, ...] = ()
+    # For one group's fit. Its source has only that group's rows, and other data is cut down to them too.
+    group: Membership | None = None
 
     @property
     def nodes(self) -> list[Node]:
@@ -51,6 +67,7 @@ class Spec:
             *formula.removed,
             *formula.grouped_by,
             *self.required,
+            *self.siblings,
         )
         return [node for node in (*parts, self.weights, self.offset, self.subset) if isinstance(node, Node)]
 

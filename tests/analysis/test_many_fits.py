@@ -46,9 +46,8 @@ def test_each_group_is_its_own_fit(formula, options):
     glance, fitted, residuals = fits.glance().set_index("store"), fits.fitted, fits.residuals
     compared = 0
     for key, fit in fits.items():
-        subset = f"store == {key} & ({options.get('subset', 'TRUE')})"
         if frame.loc[fit.residuals.dropna().index, "g"].nunique() > 1:
-            assert_allclose(fit.coef, lf.lm(formula, frame, **options | {"subset": subset}).coef, **CLOSE)
+            assert_allclose(fit.coef, lf.lm(formula, frame[frame.store == key], **options).coef, **CLOSE)
         own = fit.fitted.index
         assert_allclose(fitted[own], fit.fitted, rtol=1e-6 if "poly" in formula else 1e-9)
         assert_allclose(residuals[own], fit.residuals, atol=1e-5 if "poly" in formula else 1e-9)

@@ -23,7 +23,7 @@ _SLAB = 1 << 20
 def measures(fits: GroupFits) -> Measures:
     rank = fits.solutions.kept.sum(axis=0)
     rss = np.where(fits.nobs > 0, fits.solutions.rss * (fits.nobs > rank), np.nan)
-    return Measures(fits.explained, rss, fits.nobs, rank, fits.design.formula.intercept, fits.log_weights)
+    return Measures(fits.explained, rss, fits.nobs, rank, fits.design.spans_constant, fits.log_weights)
 
 
 def _working_coef(fits: GroupFits) -> Array:
@@ -89,7 +89,8 @@ def by_row(fits: GroupFits, newdata: Any, errors: bool, lenient: bool = False) -
         parts = fits.rows.gather(on)
         return Places.joined([places for places, _ in parts]), joined([found for _, found in parts])
     names = fits.rows.source.header.used_by(*(given for given in fits.groups.arguments if isinstance(given, Node)))
-    places, found = on(fits.rows.new_rows(newdata, names, lenient))
-    if lost := np.count_nonzero(np.isnan(found[0]) & (found[3] >= 0)):
+    places, found = on(rows := fits.rows.new_rows(newdata, names, lenient))
+    failed = np.append(fits.failed, False)[fits.places(rows)]  # Such rows have no variables, and so are not kept.
+    if lost := np.count_nonzero(np.isnan(found[0]) & (found[3] >= 0)) + np.count_nonzero(failed):
         warn(f"the prediction is not estimable, and so is NaN, in {lost:,} rows: their groups do not determine it")
     return places, found

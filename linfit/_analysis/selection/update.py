@@ -8,7 +8,8 @@ from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._fitting.arguments import contrasts_of, with_arguments
 from linfit._fitting.fit import fit_model
-from linfit._fitting.refit import changed_formula, source_for, spec_for
+from linfit._fitting.members import taught_by, within_group
+from linfit._fitting.refit import changed_formula, siblings_in, source_for, spec_for
 from linfit._formula.tree import Node
 from linfit._inference.covariances.robust import with_covariance_of
 
@@ -32,6 +33,7 @@ def update(
         `.` stands for that side of the old one. Absorbed factors stay, unless it has a `|`: `| 0` removes them.
     data, weights, subset, offset, contrasts
         As for `lm`. With other data, values that were given for the old rows must be given again.
+        One group's fit takes its own rows from other data, and `subset` chooses among those.
     env : dict
         Names to add or replace.
 
@@ -65,6 +67,10 @@ def update(
         spec = replace(spec, contrasts=contrasts_of(contrasts), inherited=False)
     source = source_for(fit) if data is ... else open_source(data)
     spec, source = with_arguments(spec, source, None if env is ... else env, **by_row)
+    if data is not ...:
+        spec = replace(spec, siblings=siblings_in(spec, fit.rows.source.header, source.header))
+    if data is not ... and spec.group is not None:
+        spec, source = within_group(spec, source, shares_levels=bool(taught_by(fit.design)))
     new = fit_model(spec, source, fit.tol, fit.singular_ok)
     if single and len(new.design.responses) > 1:
         raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")

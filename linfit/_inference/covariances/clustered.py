@@ -108,9 +108,7 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
     rows = fit.rows
 
     def groups_of(arguments: tuple[RowArgument, ...]) -> Groups:
-        return Groups.of(
-            arguments, rows.source, fit.design.spec, fit.design.learned, None if rows.held is None else rows.held.frame
-        )
+        return Groups.of(arguments, rows.source, fit.design.spec, fit.design.learned)
 
     ways = [groups_of(arguments) for arguments in request.clusters]
     detail = f"clustered by {' and '.join(way.label for way in ways)}"

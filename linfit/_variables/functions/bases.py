@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,12 +11,11 @@ import scipy
 
 from linfit._data.values import Numbers
 from linfit._errors import LinfitError, check_choice
-from linfit._linalg.arrays import Array, column_norms, inverse_of
-from linfit._linalg.householder import merge_triangles
+from linfit._linalg.arrays import Array, nonzero
 from linfit._variables.functions import arguments
-from linfit._variables.learned import Moments, Site
+from linfit._variables.learned import Site
+from linfit._variables.moments import Moments
 
-_STRIDE = 1 << 13
 _MOST_KNOTS = 1000
 
 
@@ -25,26 +23,16 @@ def _numbered(columns: Array) -> Numbers:
     return Numbers(columns, names=tuple(str(j + 1) for j in range(len(columns))))
 
 
-def _moments(site: Site, values: Array, which: str = "") -> Moments:
-    moments = site.learn(f"moments{which}", partial(Moments.of, values))
-    if not np.isfinite([moments.low, moments.high]).all():
-        raise LinfitError("the column has infinite values" if moments.count else "the column has no values")
+def _moments(site: Site, values: Array) -> Moments:
+    """A spline's, which each group learns in turn."""
+    moments = site.learn("moments", partial(Moments.of, values))
+    _with_range(site, moments, values)
     return moments
 
 
-@dataclass(frozen=True)
-class PolynomialTriangle:
-    matrix: Array
-
-    @classmethod
-    def of(cls, columns: Array) -> "PolynomialTriangle":
-        matrix = np.empty((0, len(columns)))
-        for start in range(0, columns.shape[1], _STRIDE):
-            matrix = merge_triangles(matrix, columns[:, start : start + _STRIDE].T)
-        return cls(matrix)
-
-    def __add__(self, other: "PolynomialTriangle") -> "PolynomialTriangle":
-        return PolynomialTriangle(merge_triangles(self.matrix, other.matrix))
+def _with_range(site: Site, moments: Moments, values: Array) -> Array:
+    values = site.provided(moments.count > 0, values, "the column has no values")
+    return np.asarray(site.provided(np.isfinite(moments.high - moments.low), values, "the column has infinite values"))
 
 
 def poly(site: Site, x: Any, *others: Any, degree: Any = None, raw: Any = False) -> Numbers:
@@ -68,16 +56,13 @@ def _polynomials(site: Site, x: Any, top: int, raw: bool, which: str = "") -> Nu
         powers = np.arange(1, top + 1)
         columns = np.float_power(values, powers[:, None])
         return Numbers(columns, names=_numbered(columns).names, base=x, powers=tuple(powers.tolist()))
-    moments = _moments(site, values, which)
-    if moments.missing:
-        raise LinfitError("poly does not allow missing values. Drop those rows from the data, or use raw=TRUE.")
+    moments = site.moments(values, f"moments{which}")
+    advice = "poly does not allow missing values. Drop those rows from the data, or use raw=TRUE."
+    values = site.provided(moments.missing == 0, _with_range(site, moments, values), advice)
     # Chebyshev polynomials on the range span the same space as powers do, and are far better conditioned.
-    half = (moments.high - moments.low) / 2 or 1.0
+    half = nonzero((moments.high - moments.low) / 2)
     columns = np.polynomial.chebyshev.chebvander((values - moments.low) / half - 1, top).T
-    triangle = site.learn(f"triangle{which}", partial(PolynomialTriangle.of, columns)).matrix
-    if len(triangle) <= top or (np.abs(triangle.diagonal()) <= 1e-11 * column_norms(triangle).max()).any():
-        raise LinfitError("the degree must be less than the number of distinct values")
-    return _numbered((inverse_of(triangle) * np.sign(triangle.diagonal())).T[1:] @ columns)
+    return _numbered(site.orthonormal(columns, f"triangle{which}"))
 
 
 def _knots(site: Site, values: Array, count: int | None, knots: Any, boundary: Any) -> tuple[Array, Array]:

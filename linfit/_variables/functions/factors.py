@@ -12,8 +12,9 @@ from linfit._data.contrasts import Contrast
 from linfit._data.values import Expansion, Factor, Numbers, text_factor
 from linfit._errors import LinfitError, listed
 from linfit._formula.tree import Call
+from linfit._linalg.arrays import Array
 from linfit._variables.functions import arguments, elementwise
-from linfit._variables.learned import Moments, Site
+from linfit._variables.learned import Site
 from linfit._variables.levels import MAX_COLUMNS, recoding
 
 # The functions whose result is their first argument's own levels, or those of all their arguments.
@@ -105,6 +106,17 @@ def interaction(site: Site, x: Any, *others: Any, sep: Any = ".", drop: Any = Fa
     return Factor(codes, np.array(names, object), drop_unused=arguments.flag(drop, "drop"))
 
 
+def _edges(site: Site, values: Array, breaks: Any) -> Array:
+    edges = np.sort(arguments.constant(breaks, "breaks").ravel())
+    if len(edges) == 1:
+        moments = site.moments(values)
+        edges = np.linspace(moments.low, moments.high, arguments.whole(breaks, "breaks", 2) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (moments.high - moments.low) / 1000
+    if len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise LinfitError("the breaks must all differ")
+    return edges
+
+
 def cut(
     site: Site,
     x: Any,
@@ -115,13 +127,8 @@ def cut(
     dig_lab: Any = 3,
     ordered_result: Any = False,
 ) -> Factor | Numbers:
-    values, edges = arguments.column(x), np.sort(arguments.constant(breaks, "breaks").ravel())
-    if len(edges) == 1:
-        moments = site.learn("moments", lambda: Moments.of(values))
-        edges = np.linspace(moments.low, moments.high, arguments.whole(breaks, "breaks", 2) + 1)
-        edges[[0, -1]] += np.array([-1, 1]) * (moments.high - moments.low) / 1000
-    if len(edges) < 2 or not (np.diff(edges) > 0).all():
-        raise LinfitError("the breaks must all differ")
+    values = arguments.column(x)
+    edges = site.shared("edges", lambda: _edges(site.pooled, values, breaks))
     closed_right, lowest = arguments.flag(right, "right"), arguments.flag(include_lowest, "include.lowest")
     codes = edges.searchsorted(values, "left" if closed_right else "right") - 1
     codes[codes == len(edges) - 1] = -1

@@ -1,7 +1,6 @@
 """Functions that use a statistic of a whole column."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +10,19 @@ from linfit._data.values import Numbers
 from linfit._errors import LinfitError, check_choice
 from linfit._linalg.arrays import Array
 from linfit._variables.functions import arguments
-from linfit._variables.learned import Moments, Site, digest_of
+from linfit._variables.learned import Site, digest_of
+from linfit._variables.moments import Moments
 
 
-def _check_complete(moments: Moments, na_rm: Any) -> None:
-    if moments.missing and not arguments.flag(na_rm, "na.rm"):
-        raise LinfitError("the column has missing values, so this is missing and no rows are left. Add na.rm=TRUE.")
+def _if_complete(site: Site, moments: Moments, na_rm: Any, value: Any) -> Any:
+    advice = "the column has missing values, so this is missing and no rows are left. Add na.rm=TRUE."
+    return site.provided((moments.missing == 0) | arguments.flag(na_rm, "na.rm"), value, advice)
 
 
-def _statistic(of: Callable[[Moments], float], skip_missing: bool = False) -> Callable[..., Any]:
-    def statistic(site: Site, x: Any, *, na_rm: Any = skip_missing) -> float:
-        moments = site.learn("moments", partial(Moments.of, arguments.column(x)))
-        _check_complete(moments, na_rm)
-        return of(moments)
+def _statistic(of: Callable[[Moments], Any], skip_missing: bool = False) -> Callable[..., Any]:
+    def statistic(site: Site, x: Any, *, na_rm: Any = skip_missing) -> Any:
+        moments = site.moments(arguments.column(x))
+        return _if_complete(site, moments, na_rm, of(moments))
 
     return statistic
 
@@ -33,8 +32,7 @@ def quantile(site: Site, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: An
     if not ((probabilities >= 0) & (probabilities <= 1)).all():
         raise LinfitError("probs must be between 0 and 1")
     found = site.quantiles(lambda: values[~np.isnan(values)], probabilities, "Write the number itself.")
-    _check_complete(site.learn("moments", partial(Moments.of, values)), na_rm)
-    return found
+    return np.asarray(_if_complete(site, site.moments(values), na_rm, found))
 
 
 def scale(site: Site, x: Any, center: Any = True, scale: Any = True) -> Numbers:
@@ -42,26 +40,26 @@ def scale(site: Site, x: Any, center: Any = True, scale: Any = True) -> Numbers:
         arguments.column(x)
     scaled = x.columns.astype(float)
     for j, values in enumerate(scaled):
-        moments = site.learn(f"moments {j}", partial(Moments.of, values))
+        moments = site.moments(values, f"moments {j}")
         origin = (moments.mean if center else 0.0) if isinstance(center, bool) else _single(center, "center")
         # R's scale is the root mean square about the centre, wherever that is.
         squares = moments.squares + moments.count * (moments.mean - origin) ** 2
-        spread = np.sqrt(squares / max(moments.count - 1, 1)) if scale is True else 1.0
+        spread = np.sqrt(squares / np.maximum(moments.count - 1, 1)) if scale is True else 1.0
         values -= origin
         values /= spread if isinstance(scale, bool) else _single(scale, "scale")
     return Numbers(scaled.reshape(x.values.shape), names=x.names)
 
 
-def deviation(site: Site, a: Any, *, ddof: Any = 0) -> float:
+def deviation(site: Site, a: Any, *, ddof: Any = 0) -> Any:
     """numpy's, which divides by n."""
-    moments = site.learn("moments", partial(Moments.of, arguments.column(a)))
-    return float(np.sqrt(np.divide(moments.squares, moments.count - arguments.whole(ddof, "ddof", 0))))
+    moments = site.moments(arguments.column(a))
+    return np.sqrt(np.divide(moments.squares, moments.count - arguments.whole(ddof, "ddof", 0)))
 
 
 def standardize(site: Site, x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) -> Numbers:
     """patsy's."""
     spread, values = deviation(site, x, ddof=ddof), arguments.column(x)
-    origin = site.learn("moments", Moments).mean if arguments.flag(center, "center") else 0.0
+    origin = site.moments(values).mean if arguments.flag(center, "center") else 0.0
     return Numbers((values - origin) / (spread if arguments.flag(rescale, "rescale") else 1.0))
 
 
@@ -82,12 +80,11 @@ def _single(given: Any, what: str) -> float:
     return float(value.item())
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+# Each gives a constant.
+STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": _statistic(lambda moments: moments.mean),
     "np.mean": _statistic(lambda moments: moments.mean, skip_missing=True),
     "np.std": deviation,
-    "standardize": standardize,
-    "rank": rank,
     "sd": _statistic(lambda moments: moments.variance**0.5),
     "var": _statistic(lambda moments: moments.variance),
     "min": _statistic(lambda moments: moments.low),
@@ -95,6 +92,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sum": _statistic(lambda moments: moments.mean * moments.count),
     "median": lambda site, x, na_rm=False: quantile(site, x, 0.5, na_rm),
     "quantile": quantile,
+}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **STATISTICS,
+    "standardize": standardize,
+    "rank": rank,
     "scale": scale,
     "center": lambda site, x: scale(site, x, scale=False),
 }

@@ -1,0 +1,161 @@
+"""One group of a fit by group, as the fit that its own rows give."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from linfit._data.chunk import Chunk, Source
+from linfit._data.sources.memory import MemorySource
+from linfit._data.sources.pieces import FilteredSource, PiecesSource, TakenChunk
+from linfit._data.values import Value
+from linfit._design.coded_rows import CodedRows
+from linfit._design.design import Design
+from linfit._design.fit_rows import FitRows, model_frame
+from linfit._design.groups import Groups
+from linfit._design.survey import Survey
+from linfit._errors import DataError, LinfitError, NoRowsLeft
+from linfit._fit import Fit
+from linfit._fitting.fit import fit_model, solved
+from linfit._fitting.learn import learn
+from linfit._fitting.prepare import Prepared, prepare
+from linfit._formula.tree import Name, Node
+from linfit._linalg.arrays import Array, quiet
+from linfit._variables.by_group import shared
+from linfit._variables.evaluate import Evaluator
+from linfit._variables.learned import Key, Learned
+from linfit._variables.spec import Membership, Spec, names_in
+
+
+def _learned_by(by: tuple[Node, ...], spec: Spec, source: Source) -> Learned:
+    """What the groups' own expressions learn, as cut(x, 3) does."""
+    learned = Learned()
+    if made := [node for node in by if node.children]:
+        learn(made, spec.env, source, learned, source.first(source.header.used_by(*made)))
+    return learned
+
+
+def prepare_groups(spec: Spec, source: Source, by: tuple[Node, ...], warnings: bool = True) -> tuple[Groups, Prepared]:
+    """One design, whose transforms learn within each group."""
+    start = _learned_by(by, spec, source)
+    groups = Groups.of(by, source, spec, start)
+    start.groups = (by, groups.grouping) if len(groups) else None
+    try:
+        return groups, prepare(replace(spec, required=by), source, warnings, start)
+    except NoRowsLeft:
+        # If a transform has failed in every group, any one group's fit gives the reason.
+        evaluator = Evaluator(source.first(source.header.used_by(*by)), spec.env, dict(start), True)
+        if (code := groups.grouping.codes(list(map(evaluator.variable, by))).max(initial=-1)) >= 0:
+            one = replace(spec, group=Membership(by, groups.grouping.only(np.array([code]))[0]))
+            with suppress(NoRowsLeft):
+                prepare(*within_group(one, source, shares_levels=False), warnings=False)
+        raise
+
+
+def taught_by(design: Design) -> dict[Key, Any]:
+    """What a group's fit takes from all the groups. Like a factor, i() has only the group's own levels."""
+    periods = {part.key for own in design.variables if own.expansion for part in own.node.walk()}
+    return {key: value for key, value in shared(design.learned).items() if key[0] not in periods and key[1] != "zoned"}
+
+
+@dataclass(frozen=True)
+class _Finder:
+    """The positions of one group's rows in a chunk."""
+
+    group: Membership
+    env: Any
+    learned: dict[Key, Any]
+
+    @quiet
+    def __call__(self, chunk: Chunk) -> Array:
+        evaluator = Evaluator(chunk, self.env, dict(self.learned), True)
+        return np.flatnonzero(self.group.grouping.codes(list(map(evaluator.variable, self.group.by))) == 0)
+
+
+def _on_rows(spec: Spec, chunk: Chunk, rows: Array) -> tuple[Spec, Source]:
+    """Some rows in memory, in their order, and the arguments that were given as values for just those rows."""
+    given = {name: getattr(spec, name) for name in ("weights", "offset", "subset")}
+    taken: dict[str, Any] = {name: value.take(rows) for name, value in given.items() if isinstance(value, Value)}
+    if isinstance(spec.subset, np.ndarray):
+        # Among the rows (2, 5, 7), the positions (7, 3, 2, 7) are (2, 0, 2).
+        taken["subset"] = rows.searchsorted(spec.subset[np.isin(spec.subset, rows)])
+    return replace(spec, **taken), MemorySource(TakenChunk(chunk, rows))
+
+
+def _finder(group: Membership, spec: Spec, learned: Learned) -> _Finder:
+    used = {part.key for node in group.by for part in node.walk()}
+    env = {name: spec.env[name] for name in names_in(group.by) & spec.env.keys()}
+    return _Finder(group, env, {key: value for key, value in learned.items() if key[0] in used})
+
+
+def member_sources(fit_rows: FitRows, groups: Groups, wanted: Array) -> Iterator[tuple[Spec, Source]]:
+    """For each of the groups `wanted`, a spec, and a source of all its rows: those outside the subset too.
+
+    Of rows that are read in pieces, the columns that the fit uses are brought into memory, in one pass.
+    """
+    if not len(wanted):
+        return
+    design, source = fit_rows.design, fit_rows.source
+    spec, header = replace(design.spec, required=(), taught=taught_by(design)), source.header.only(fit_rows.columns)
+
+    def split(rows: CodedRows) -> tuple[Chunk, Array, Array]:
+        """The chunk, the positions of the wanted rows in order of their groups, and those groups."""
+        codes, chunk = groups.codes(replace(rows.frame, positions=None)), rows.frame.evaluator.chunk
+        found = np.flatnonzero(np.isin(codes, wanted, kind="table") if len(wanted) > 1 else codes == wanted[0])
+        found = found[np.argsort(codes[found], kind="stable")]
+        if source.whole:
+            return chunk, found, codes[found]
+        return TakenChunk(chunk, found).only(header), np.arange(len(found)), codes[found]
+
+    parts = fit_rows.gather(split)
+    by = design.spec.required
+    for code in wanted.tolist():
+        group = Membership(by, groups.grouping.only(np.array([code]))[0])
+        pieces = [(chunk, rows[slice(*codes.searchsorted([code, code + 1]))]) for chunk, rows, codes in parts]
+        if source.whole:
+            yield _on_rows(replace(spec, group=group), *pieces[0])
+        else:
+            at_hand = PiecesSource([TakenChunk(chunk, rows) for chunk, rows in pieces if len(rows)])
+            finder = _finder(group, spec, design.learned)
+            yield replace(spec, group=group), FilteredSource(source, finder, source.header.used_by(*by), at_hand)
+
+
+def within_group(spec: Spec, source: Source, shares_levels: bool) -> tuple[Spec, Source]:
+    """A group's spec, and its rows among other data."""
+    assert spec.group is not None
+    group, by = spec.group, spec.group.by
+    if absent := [node.name for node in by if isinstance(node, Name) and node.name not in source.header]:
+        raise DataError(f"this is the fit of one group, and the data has no column {absent[0]!r} to find its rows by")
+    if shares_levels:
+        spec = replace(spec, taught=taught_by(prepare_groups(spec, source, by, warnings=False)[1].rows.design))
+    finder, columns = _finder(group, spec, _learned_by(by, spec, source)), source.header.used_by(*by)
+    if not source.reduce(columns, lambda chunk: len(finder(chunk)), operator.add):
+        raise DataError(f"this is the fit of the group {group.key!r}, and the data has no row of that group")
+    if not source.whole:
+        return spec, FilteredSource(source, finder, columns)
+    return _on_rows(spec, chunk := source.first(columns), finder(chunk))
+
+
+def on_shared_design(design: Design, spec: Spec, source: Source) -> FitRows:
+    """A group's rows with all the groups' levels and shifts, and its own transforms."""
+    learned, first = Learned(shared(design.learned)), source.first(spec.columns(source.header))
+    learn(spec.nodes, spec.env, source, learned, first)
+    learned.frozen = True
+    design = replace(design, spec=spec, learned=learned)
+    return FitRows(source, design, CodedRows(design, model_frame(first, spec, learned, True)) if source.whole else None)
+
+
+@quiet
+def member_fit(design: Design, spec: Spec, source: Source, tol: float, has_rows: bool) -> Fit:
+    """The fit of the group's rows; or, if a factor has only one level there, their fit on the shared design."""
+    try:
+        return fit_model(spec, source, tol, singular_ok=True, warnings=False)
+    except LinfitError:
+        if not has_rows:
+            raise
+    rows = on_shared_design(design, spec, source)
+    survey = rows.reduce(lambda own: Survey.of(own.frame, spec.formula))
+    return Fit(rows, survey, tol, True, solved(rows, None, tol))
