@@ -12,7 +12,7 @@ from linfit._design.absorption import Absorption
 from linfit._design.block_plan import plan_blocks
 from linfit._design.design import Design, Variable
 from linfit._design.layout import Piece
-from linfit._errors import DataError
+from linfit._errors import DataError, warn
 from linfit._formula.formula import Term
 from linfit._formula.groupings import group_label
 from linfit._linalg.arrays import Array
@@ -83,7 +83,12 @@ class CodedRows:
                 (codes >= 0) & (weights.take(codes, mode="clip") == 0) & (self.design.spec.weights is None)
             )
             unseen = unseen if self.frame.keep is None else unseen & self.frame.keep
-            if unseen.any() and not lenient:
+            if unseen.any() and not lenient and self.design.has_unnamed_levels:
+                warn(
+                    f"the prediction is not estimable, and so is NaN, in {np.count_nonzero(unseen):,} rows: their "
+                    f"level of {group_label(term)!r} had no weight in the fit."
+                )
+            elif unseen.any() and not lenient:
                 raise DataError(
                     f"{group_label(term)!r} has a level that the fit never saw, in {self.frame.first_row(unseen)}. "
                     "With unseen='nan', such rows are NaN."

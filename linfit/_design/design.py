@@ -78,6 +78,8 @@ class Design:
     responses: tuple[str, ...]
     response_shift: tuple[float, ...]
     absorption: Absorption | None = None  # What the absorbed factors take from each column, once that is known.
+    # Whether some absorbed levels had only rows of weight zero, and were left out of the file that this came from.
+    has_unnamed_levels: bool = False
 
     @property
     def formula(self) -> Formula:

@@ -12,7 +12,7 @@ from linfit._variables.levels import Levels
 
 
 def keys_in_use(fit_rows: FitRows, arguments: Sequence[Node]) -> set[str]:
-    """The keys of the levels that some expressions have in the kept rows. A constant has none."""
+    """The keys of the levels that some expressions have in the kept rows, and any that they name as text."""
 
     def found(rows: CodedRows) -> set[str]:
         frame, keys = rows.frame, set[str]()
@@ -20,6 +20,8 @@ def keys_in_use(fit_rows: FitRows, arguments: Sequence[Node]) -> set[str]:
             if isinstance(value := frame.evaluator.evaluate(node), Factor | Numbers):
                 factor = as_factor(value if frame.positions is None else value.take(frame.positions))
                 keys.update(Levels.of(factor, node.label, frame.keep).values)
+            elif isinstance(value, str):
+                keys.add(value)
         return keys
 
     return fit_rows.reduce(found, operator.or_)

@@ -1,8 +1,10 @@
 """The file: a zip archive of one JSON document, and of the arrays that it points to."""
 
+import hashlib
 import json
 import math
 import os
+import stat
 import uuid
 import zipfile
 import zlib
@@ -14,7 +16,7 @@ import numpy as np
 from linfit._errors import LinfitError
 from linfit._linalg.arrays import Array
 
-FORMAT, VERSION = "linfit", 1
+FORMAT, VERSION = "linfit", 2
 # The most bytes that each member may unpack to.
 LIMITS = {"model.json": 1 << 28, "arrays.bin": 1 << 31}
 _TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
@@ -37,8 +39,8 @@ class ArrayWriter:
 
 
 class ArrayReader:
-    def __init__(self, content: bytes) -> None:
-        self._content = content
+    def __init__(self, content: bytes, version: int) -> None:
+        self.content, self.version = content, version
 
     def __call__(self, entry: Any, *shape: int) -> Array:
         """The array that an entry points to. If a shape is given, it must have that; -1 stands for any length."""
@@ -49,7 +51,7 @@ class ArrayReader:
             len(shape) != len(found) or any(want not in (-1, got) for want, got in zip(shape, found, strict=True))
         ):
             raise ValueError(f"an array has the shape {found}, where {shape} is needed")
-        values = np.frombuffer(self._content, entry["type"], math.prod(found), entry["offset"])
+        values = np.frombuffer(self.content, entry["type"], math.prod(found), entry["offset"])
         return values.reshape(found).astype(values.dtype.newbyteorder("="))
 
     def optional(self, entry: Any) -> Array | None:
@@ -57,38 +59,66 @@ class ArrayReader:
 
 
 def _checked_path(path: Any) -> Path:
+    """The file itself, behind any symbolic links."""
     if not isinstance(path, str | os.PathLike):
         raise LinfitError(f"path must be text or a Path, not {type(path).__name__}")
-    return Path(path).expanduser()
+    try:
+        return Path(os.path.realpath(Path(os.fsdecode(path)).expanduser()))
+    except (OSError, RuntimeError, ValueError) as error:
+        raise LinfitError(f"{os.fspath(path)!r} cannot be a file's path: {error}") from error
+
+
+def _text(document: dict[str, Any]) -> bytes:
+    return json.dumps(document, allow_nan=False, separators=(",", ":")).encode()
+
+
+def _checksum(text: bytes, content: bytes) -> str:
+    digest = hashlib.sha256(text)
+    digest.update(content)
+    return digest.hexdigest()
 
 
 def write_archive(path: Any, document: dict[str, Any], arrays: ArrayWriter) -> None:
-    """A reader sees the old file or the new one, and never part of either."""
-    text = json.dumps({"format": FORMAT, "version": VERSION, **document}, allow_nan=False, separators=(",", ":"))
-    members, target = {"model.json": text.encode(), "arrays.bin": b"".join(arrays.parts)}, _checked_path(path)
+    text, content = _text({"format": FORMAT, "version": VERSION, **document}), b"".join(arrays.parts)
+    # The checksum is the last key, and is of the document without it.
+    text = text[:-1] + f',"checksum":"{_checksum(text, content)}"}}'.encode()
+    members, target = {"model.json": text, "arrays.bin": content}, _checked_path(path)
     if large := [name for name, content in members.items() if len(content) > LIMITS[name]]:
         raise LinfitError(
             f"the fit is too large to save: its {large[0]} passes the limit of {LIMITS[large[0]]:,} bytes"
         )
-    draft = target.parent / f".{uuid.uuid4().hex}.linfit"
     try:
-        with draft.open("xb") as file:
+        _replace(target, members)
+    except OSError as error:
+        raise LinfitError(f"cannot write {target}: {error.strerror or error}") from error
+
+
+def _replace(target: Path, members: dict[str, bytes]) -> None:
+    """A reader sees the old file or the new one, and never part of either. The old one's permissions stay."""
+    mode = target.stat().st_mode if os.path.lexists(target) else None
+    if mode is not None and not stat.S_ISREG(mode):
+        raise LinfitError(f"cannot write {target}: it is a folder or a device, and not a file")
+    draft = target.with_name(f".{uuid.uuid4().hex}.linfit")
+    draft.touch(0o666 if mode is None else 0o600, exist_ok=False)
+    try:
+        with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w") as archive:
                 for name, content in members.items():
                     archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
             file.flush()
             os.fsync(file.fileno())
+        if mode is not None:
+            draft.chmod(stat.S_IMODE(mode))
         draft.replace(target)
-    except OSError as error:
-        raise LinfitError(f"cannot write {target}: {error.strerror or error}") from error
     finally:
-        if draft.exists():
-            draft.unlink()
+        draft.unlink(missing_ok=True)
 
 
 def read_archive(path: Any) -> tuple[dict[str, Any], ArrayReader]:
     source, members = _checked_path(path), {}
     try:
+        if not stat.S_ISREG(source.stat().st_mode):
+            raise LinfitError(f"cannot read {source}: it is a folder or a device, and not a file")
         with zipfile.ZipFile(source) as archive:
             for name, limit in LIMITS.items():
                 if name in archive.namelist():
@@ -111,4 +141,10 @@ def read_archive(path: Any) -> tuple[dict[str, Any], ArrayReader]:
         raise LinfitError(
             f"{source} has format version {document['version']}, and this linfit reads up to {VERSION}. Upgrade linfit."
         )
-    return document, ArrayReader(members.get("arrays.bin", b""))
+    return document, ArrayReader(members.get("arrays.bin", b""), document["version"])
+
+
+def check_checksum(document: dict[str, Any], arrays: ArrayReader) -> None:
+    body = {key: value for key, value in document.items() if key != "checksum"}
+    if document["checksum"] != _checksum(_text(body), arrays.content):
+        raise ValueError("it was changed after it was saved")

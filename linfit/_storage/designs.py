@@ -1,30 +1,31 @@
-"""The description of a model: its call, variables, what its transforms learned, and its absorbed factors."""
+"""The description of a model: its call and its variables."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from itertools import combinations
+from collections.abc import Mapping, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
 
-from linfit._data.chunk import Header
+from linfit._data.chunk import Header, Source
 from linfit._data.contrasts import Contrast
 from linfit._data.values import NO_VALUES, Expansion
-from linfit._design.absorption import Absorption
 from linfit._design.design import Design, Variable
+from linfit._design.fit_rows import FitRows
 from linfit._design.layout import lay_out
 from linfit._errors import LinfitError, listed
 from linfit._formula.formula import Formula, read_formula
 from linfit._formula.syntax import parse_expression
-from linfit._formula.tree import Name, Node
-from linfit._linalg.absorber import Absorber
+from linfit._formula.tree import Call, Node
+from linfit._linalg.arrays import Array
 from linfit._storage.archive import ArrayReader, ArrayWriter
-from linfit._storage.values import index_entry, index_of, matrix_entry, matrix_of, value_entry, value_of
-from linfit._variables.grouping import Grouping
+from linfit._storage.groupings import absorption_entry, absorption_of, grouping_entry, grouping_of
+from linfit._storage.learned import learned_entry, learned_of
+from linfit._storage.values import labels_of, value_entry, value_of
 from linfit._variables.learned import Learned
 from linfit._variables.levels import Levels
-from linfit._variables.moments import Moments, PolynomialTriangle
-from linfit._variables.spec import Spec
+from linfit._variables.spec import Membership, Spec
 
 _BY_ROW = ("weights", "offset", "subset")
 
@@ -38,48 +39,73 @@ def argument_of(entry: str | bool) -> Any:
     return parse_expression(entry) if isinstance(entry, str) else NO_VALUES if entry else None
 
 
-def design_entry(design: Design, header: Header, arrays: ArrayWriter) -> dict[str, Any]:
-    spec, constants, needs = design.spec, {}, []
-    for name, value in spec.used_env.items():
-        try:
-            constants[name] = value_entry(value, strict=True)
-        except TypeError:
-            needs.append(name)
-    contrasts = spec.contrasts
-    texts = {part.key: part.label for node in spec.nodes for part in node.walk()}
+def design_entry(fit_rows: FitRows, arrays: ArrayWriter, groups: Array | None = None) -> dict[str, Any]:
+    """Of a fit by group, only the `groups` are kept."""
+    design, spec, contrasts = fit_rows.design, fit_rows.design.spec, fit_rows.design.spec.contrasts
+    constants, needs = _env_entry(spec, fit_rows.source)
     return {
         "formula": design.formula.text,
         "terms": design.formula.labels,
-        "data_columns": spec.columns(header),
+        "data_columns": fit_rows.columns,
         **{name: argument_entry(getattr(spec, name)) for name in _BY_ROW},
         "na_action": spec.na_action,
         "contrasts": {name: _contrast_entry(own) for name, own in contrasts.items()}
         if isinstance(contrasts, Mapping)
         else contrasts and contrasts.scheme,
         "matrix": {"constant": spec.constant} if spec.from_matrix else None,
+        "siblings": list(map(argument_entry, spec.siblings)),
+        "group": spec.group and _group_entry(spec.group, arrays),
         "constants": constants,
         "needs": needs,
-        "learned": [
-            {
-                "call": Name.of(key).label if step == "zoned" else texts[key],
-                "step": step,
-                **_learned_entry(value, arrays),
-            }
-            for (key, step), value in design.learned.items()
-            if step == "zoned" or key in texts
-        ],
+        "learned": learned_entry(fit_rows, arrays, groups),
         "variables": list(map(_variable_entry, design.variables)),
         "responses": design.responses,
         "response_centres": arrays(np.array(design.response_shift, float)),
         "basis": basis_labels(design),
-        "absorbed": design.absorption and _absorption_entry(design.absorption, arrays),
+        "absorbed": design.absorption and absorption_entry(design.absorption, design.formula.absorbed, arrays),
+        "unnamed_levels": design.has_unnamed_levels or _has_weightless_levels(design),
     }
+
+
+def _group_entry(group: Membership, arrays: ArrayWriter) -> dict[str, Any]:
+    return {"by": list(map(argument_entry, group.by)), **grouping_entry(group.grouping, group.by, arrays)}
+
+
+def _has_weightless_levels(design: Design) -> bool:
+    if design.absorption is None or design.spec.weights is None:
+        return False
+    return not all(weights.all() for weights in design.absorption.absorber.weights)
+
+
+def _env_entry(spec: Spec, source: Source) -> tuple[dict[str, Any], list[str]]:
+    """The constants that are stored, and the names that must be passed again. A variable is neither: it is a column."""
+    calls = [part for node in spec.nodes for part in node.walk() if isinstance(part, Call)]
+    # The user's function gets these as they are, so one may be a variable or a table of them, for all that we know.
+    handed = {name for call in calls if callable(spec.env.get(call.function)) for name in call.names}
+    rows = source.first([]).size if handed and source.whole else None
+    constants, needs = {}, []
+    for name, value in spec.used_env.items():
+        if name in source.header and not callable(value):
+            continue
+        if name in handed and (isinstance(value, pd.Series | pd.DataFrame) or _has_length(value, rows)):
+            needs.append(name)
+            continue
+        try:
+            constants[name] = value_entry(value, strict=True)
+        except TypeError:
+            needs.append(name)
+    return constants, needs
+
+
+def _has_length(value: Any, rows: int | None) -> bool:
+    """Whether a list or an array may have a value for each row. If their number is not known, any may."""
+    return is_list_like(value) and isinstance(value, Sized) and rows in (None, len(value))
 
 
 def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]) -> tuple[Design, Header]:
     if absent := [name for name in entry["needs"] if name not in env]:
         raise LinfitError(f"the formula needs {listed(absent)}, which a file cannot hold. Pass it again in env=.")
-    formula, given = _formula_of(entry), entry["contrasts"]
+    formula, given, group = _formula_of(entry), entry["contrasts"], entry.get("group")
     spec = Spec(
         formula,
         {name: value_of(value) for name, value in entry["constants"].items()}
@@ -93,20 +119,19 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
         na_action=entry["na_action"],
         required=tuple(map(parse_expression, entry.get("by", ()))),
         inherited=True,
+        siblings=tuple(map(parse_expression, entry.get("siblings", ()))),
+        group=Membership(tuple(map(parse_expression, group["by"])), grouping_of(group, arrays)) if group else None,
         constant=entry["matrix"] and entry["matrix"]["constant"],
         from_matrix=entry["matrix"] is not None,
     )
-    learned = Learned()
-    for item in entry["learned"]:
-        node = parse_expression(item["call"])
-        learned[node.names[0] if item["step"] == "zoned" else node.key, item["step"]] = _learned_of(item, arrays)
+    learned = Learned(learned_of(entry["learned"], arrays))
     learned.frozen = True
     variables = tuple(map(_variable_of, formula.variables, entry["variables"]))
     layout = lay_out(formula, tuple(variable.shape for variable in variables))
     responses = tuple(entry["responses"])
     shifts = tuple(arrays(entry["response_centres"], len(responses)).tolist())
-    absorption = _absorption_of(entry["absorbed"], arrays, layout.width + len(responses)) if formula.absorbed else None
-    design = Design(spec, learned, variables, layout, responses, shifts, absorption)
+    absorption = absorption_of(entry["absorbed"], arrays, layout.width + len(responses)) if formula.absorbed else None
+    design = Design(spec, learned, variables, layout, responses, shifts, absorption, entry.get("unnamed_levels", False))
     if basis_labels(design) != entry["basis"]:
         raise ValueError("its columns are not those of its formula")
     return design, Header(entry["data_columns"])
@@ -166,7 +191,7 @@ def _variable_entry(variable: Variable) -> dict[str, Any]:
         "declared_order": variable.declared_order,
     }
     plain = {"values": variable.values, "keys": variable.keys}
-    return entry | {name: value_entry(own) for name, own in plain.items() if own != variable.levels}
+    return entry | {name: value_entry(list(own)) for name, own in plain.items() if own != variable.levels}
 
 
 def _variable_of(node: Node, entry: Mapping[str, Any]) -> Variable:
@@ -176,7 +201,7 @@ def _variable_of(node: Node, entry: Mapping[str, Any]) -> Variable:
             node, tuple(entry["columns"]), entry["kind"], tuple(map(float, entry["centres"])), expansion=expansion
         )
     levels, contrast = tuple(entry["levels"]), _contrast_of(entry["contrast"])
-    values, keys = (tuple(value_of(entry[name])) if name in entry else levels for name in ("values", "keys"))
+    values, keys = (tuple(labels_of(entry[name])) if name in entry else levels for name in ("values", "keys"))
     # Version 1 does not say, but an order that is not the sorted one was declared.
     declared = entry.get("declared_order", Levels(dict(zip(keys, values, strict=True)), ()).in_order() != keys)
     return Variable(
@@ -190,55 +215,3 @@ def _variable_of(node: Node, entry: Mapping[str, Any]) -> Variable:
         defaulted=entry["by_default"],
         declared_order=declared,
     )
-
-
-def _learned_entry(value: Any, arrays: ArrayWriter) -> dict[str, Any]:
-    if isinstance(value, Moments):
-        return {"moments": {name: value_entry(own) for name, own in asdict(value).items()}}
-    if isinstance(value, Levels):
-        return {"levels": [[key, value_entry(value.values[key])] for key in value.in_order()]}
-    return (
-        {"chebyshev": arrays(value.matrix)} if isinstance(value, PolynomialTriangle) else {"value": value_entry(value)}
-    )
-
-
-def _learned_of(entry: Mapping[str, Any], arrays: ArrayReader) -> Any:
-    if "moments" in entry:
-        return Moments(**{name: value_of(own) for name, own in entry["moments"].items()})
-    if "levels" in entry:
-        values = {key: value_of(value) for key, value in entry["levels"]}
-        return Levels(values, (tuple(values),))
-    return PolynomialTriangle(arrays(entry["chebyshev"], -1, -1)) if "chebyshev" in entry else value_of(entry["value"])
-
-
-def grouping_entry(grouping: Grouping, arrays: ArrayWriter) -> dict[str, Any]:
-    return {name: [index_entry(index, arrays) for index in getattr(grouping, name)] for name in ("levels", "pairs")}
-
-
-def grouping_of(entry: Mapping[str, Any], arrays: ArrayReader) -> Grouping:
-    levels, pairs = (tuple(index_of(own, arrays) for own in entry[name]) for name in ("levels", "pairs"))
-    return Grouping(levels, pairs)
-
-
-def _absorption_entry(absorption: Absorption, arrays: ArrayWriter) -> dict[str, Any]:
-    parts = zip(absorption.groupings, absorption.absorber.weights, absorption.effects, strict=True)
-    return {
-        "factors": [
-            {**grouping_entry(grouping, arrays), "weights": arrays(weights), "effects": arrays(effects)}
-            for grouping, weights, effects in parts
-        ],
-        "tables": [matrix_entry(table, arrays) for table in absorption.absorber.tables.values()],
-        "squares": arrays(absorption.squares),
-    }
-
-
-def _absorption_of(entry: Mapping[str, Any], arrays: ArrayReader, width: int) -> Absorption:
-    groupings = tuple(grouping_of(factor, arrays) for factor in entry["factors"])
-    sizes, pairs = list(map(len, groupings)), combinations(range(len(groupings)), 2)
-    weights = [arrays(factor["weights"], size) for factor, size in zip(entry["factors"], sizes, strict=True)]
-    effects = [arrays(factor["effects"], width, size) for factor, size in zip(entry["factors"], sizes, strict=True)]
-    tables = {
-        (f, g): matrix_of(table, arrays, sizes[f], sizes[g])
-        for (f, g), table in zip(pairs, entry["tables"], strict=True)
-    }
-    return Absorption(groupings, Absorber(weights, tables), effects, arrays(entry["squares"], width))

@@ -13,23 +13,26 @@ from linfit._analysis.report.summary import residuals_shown
 from linfit._analysis.selection.stepwise import path_table
 from linfit._data.sources.absent import NoRows
 from linfit._design.fit_rows import FitRows, ShownResiduals
-from linfit._design.grid_totals import AND, OFFSET, GridTotals
 from linfit._design.groups import Groups
-from linfit._design.survey import Survey
+from linfit._design.survey import NumbersSeen, Seen, Survey
 from linfit._errors import FormulaError, LinfitError
 from linfit._fit import Fit
 from linfit._fitting.by_group import GroupFits, own_fits
-from linfit._formula.syntax import parse_expression
-from linfit._inference.cells import CellWeights
+from linfit._formula.tree import Node
 from linfit._inference.coefficients import coef_matrix
 from linfit._inference.covariances.sandwich import Sandwich
-from linfit._linalg.arrays import quiet
+from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.stack import Solutions
-from linfit._storage.archive import ArrayReader, ArrayWriter, read_archive, write_archive
+from linfit._storage.archive import ArrayReader, ArrayWriter, check_checksum, read_archive, write_archive
 from linfit._storage.covariances import sandwich_entry, sandwich_of
-from linfit._storage.designs import argument_entry, argument_of, design_entry, design_of, grouping_entry, grouping_of
+from linfit._storage.designs import argument_entry, argument_of, design_entry, design_of
+from linfit._storage.groupings import grouping_entry, grouping_of
 from linfit._storage.solutions import solution_entry, solution_of
-from linfit._storage.values import value_entry, value_of
+from linfit._storage.totals import spread_of, totals_entry, totals_of
+from linfit._storage.values import labels_of, value_entry, value_of
+from linfit._storage.version1 import check_unedited, spreads_from_landmarks
+from linfit._variables.by_group import BY_GROUP
+from linfit._variables.spec import Membership
 
 _STACKED = ("kept", "lost", "scales", "root", "coef", "rss")
 
@@ -57,13 +60,17 @@ def save(fit: Fit, path: Any) -> None:
 @quiet
 def save_groups(fits: GroupFits, path: Any) -> None:
     arrays, places = ArrayWriter(), np.flatnonzero(fits.nobs).tolist()
+    by, (grouping, order) = fits.design.spec.required, fits.groups.grouping.only(fits.present)
+    renumbered = np.empty(len(fits.groups), int)
+    renumbered[order] = np.arange(len(order))
     entry = {
-        **design_entry(fits.design, fits.rows.source.header, arrays),
-        "by": list(map(argument_entry, fits.groups.arguments)),
+        **design_entry(fits.rows, arrays, order),
+        "by": list(map(argument_entry, by)),
         "names": list(fits.keys.names),
-        **grouping_entry(fits.groups.grouping, arrays),
+        **grouping_entry(grouping, by, arrays),
         "tol": float(fits.tol),
-        **{name: arrays(getattr(fits, name)) for name in ("present", "nobs", "log_weights", "explained")},
+        "present": arrays(renumbered[fits.present]),
+        **{name: arrays(getattr(fits, name)) for name in ("nobs", "log_weights", "explained")},
         **{name: arrays(getattr(fits.solutions, name)) for name in _STACKED},
         "models": {
             str(place): _fit_entry(fit, arrays) for place, fit in zip(places, own_fits(fits, places), strict=True)
@@ -86,6 +93,10 @@ def _decoding(path: Any) -> Iterator[None]:
 def read(path: Any, env: Mapping[str, Any]) -> Fit | GroupFits:
     document, arrays = read_archive(path)
     with _decoding(path):
+        if arrays.version == 1 and "checksum" not in document:
+            check_unedited(document, arrays)
+        else:
+            check_checksum(document, arrays)
         return (
             _groups_of(document["groups"], arrays, env, path)
             if "groups" in document
@@ -96,7 +107,7 @@ def read(path: Any, env: Mapping[str, Any]) -> Fit | GroupFits:
 def _fit_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
     survey, shown, steps = fit.survey, residuals_shown(fit), fit.steps
     return {
-        **design_entry(fit.design, fit.rows.source.header, arrays),
+        **design_entry(fit.rows, arrays),
         "coefficients": {"names": fit.design.names, "estimates": arrays(coef_matrix(fit))},
         "tol": float(fit.tol),
         "singular_ok": bool(fit.singular_ok),
@@ -109,7 +120,12 @@ def _fit_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
         "log_weights": survey.log_weights,
         "solution": solution_entry(fit.solution, arrays),
         "robust": sandwich_entry(fit.robust, arrays) if isinstance(fit.robust, Sandwich) else None,
-        "totals": _totals_entry(fit, arrays),
+        "totals": totals_entry(fit, arrays),
+        "spreads": {
+            label: list(map(spread_of, seen.low, seen.high))
+            for label, seen in survey.variables.items()
+            if isinstance(seen, NumbersSeen)
+        },
         "residuals": shown
         and {"labels": value_entry(shown.labels), "values": arrays(shown.values), "weighted": shown.weighted},
         "steps": None
@@ -119,19 +135,16 @@ def _fit_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
 
 
 def _fit_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]) -> Fit:
-    (design, header), counts, shown, steps = (
-        design_of(entry, arrays, env),
-        entry["rows"],
-        entry["residuals"],
-        entry["steps"],
-    )
+    (design, header), shown, steps = design_of(entry, arrays, env), entry["residuals"], entry["steps"]
     solution = solution_of(entry["solution"], arrays, design.layout.width, len(design.responses))
     residuals = shown and ShownResiduals(
-        value_of(shown["labels"]), arrays(shown["values"], len(solution.rss), -1), shown["weighted"]
+        shown["labels"] and labels_of(shown["labels"]),
+        arrays(shown["values"], len(solution.rss), -1),
+        shown["weighted"],
     )
-    rows = FitRows(NoRows(header), design, grid_totals=_totals_of(entry["totals"], arrays), residuals=residuals)
-    chosen, complete, used = (int(counts[name]) for name in ("in_subset", "complete", "used"))
-    survey = Survey(chosen, complete, used, float(entry["log_weights"]), Counter(counts["missing"]), set(), {}, None)
+    totals = totals_of(entry["totals"], arrays)
+    rows = FitRows(NoRows(header), design, grid_totals=totals, residuals=residuals)
+    survey = _survey_of(entry, entry["spreads"] if "spreads" in entry else spreads_from_landmarks(design, totals))
     path = steps and path_table(value_of(steps["table"]).infer_objects(), tuple(steps["notes"]))
     fit = Fit(rows, survey, float(entry["tol"]), entry["singular_ok"], solution, steps=path)
     return (
@@ -141,44 +154,12 @@ def _fit_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any
     )
 
 
-def _totals_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
-    totals = CellWeights(fit).totals
-    texts = {node.key: node.label for node in fit.design.spec.nodes}
-
-    def by_variables(tables: Mapping[str, Any]) -> list[Any]:
-        keyed = ((key.split(AND), table) for key, table in tables.items())
-        return [[[texts[key] for key in keys], arrays(table)] for keys, table in keyed if set(keys) <= texts.keys()]
-
-    columns = [
-        {
-            "name": None if name == OFFSET else name,
-            "kind": totals.kinds[name],
-            "sums": arrays(sums),
-            "landmarks": arrays(totals.landmarks[name]),
-        }
-        for name, sums in totals.sums.items()
-    ]
-    return {
-        "columns": columns,
-        "cells": arrays(totals.cells),
-        **{name: by_variables(getattr(totals, name)) for name in ("made", "margins", "parents")},
-    }
-
-
-def _totals_of(entry: Mapping[str, Any], arrays: ArrayReader) -> GridTotals:
-    def by_variables(name: str) -> dict[str, Any]:
-        return {AND.join(parse_expression(text).key for text in texts): arrays(table) for texts, table in entry[name]}
-
-    columns = {OFFSET if own["name"] is None else own["name"]: own for own in entry["columns"]}
-    return GridTotals(
-        sums={name: arrays(own["sums"], -1) for name, own in columns.items()},
-        kinds={name: own["kind"] for name, own in columns.items()},
-        landmarks={name: arrays(own["landmarks"], -1) for name, own in columns.items()},
-        made=by_variables("made"),
-        cells=arrays.optional(entry["cells"]),
-        margins=by_variables("margins"),
-        parents=by_variables("parents"),
-    )
+def _survey_of(entry: Mapping[str, Any], spreads: Mapping[str, list[float]]) -> Survey:
+    """Of each numeric variable's range, only the scale is known."""
+    counts = entry["rows"]
+    chosen, complete, used = (counts[name] for name in ("in_subset", "complete", "used"))
+    seen: dict[str, Seen] = {label: NumbersSeen((), "", [0.0] * len(own), own) for label, own in spreads.items()}
+    return Survey(chosen, complete, used, float(entry["log_weights"]), Counter(counts["missing"]), set(), seen, None)
 
 
 @dataclass(frozen=True)
@@ -189,11 +170,17 @@ class _SavedFits:
     arrays: ArrayReader
     env: Mapping[str, Any]
     path: Any
+    groups: Groups
+    present: Array
 
     @quiet
     def __call__(self, place: int) -> Fit:
         with _decoding(self.path):
-            return _fit_of(self.entries[str(place)], self.arrays, self.env)
+            fit = _fit_of(self.entries[str(place)], self.arrays, self.env)
+        # Version 1 does not say which group a model is.
+        by = tuple(node for node in self.groups.arguments if isinstance(node, Node))
+        spec = replace(fit.design.spec, group=Membership(by, self.groups.grouping.only(self.present[[place]])[0]))
+        return replace(fit, rows=replace(fit.rows, design=replace(fit.design, spec=spec)))
 
 
 def _groups_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any], path: Any) -> GroupFits:
@@ -202,13 +189,15 @@ def _groups_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, 
         Groups(tuple(map(argument_of, entry["by"])), grouping_of(entry, arrays)),
         arrays(entry["present"], -1),
     )
+    if any(step.startswith(BY_GROUP) for _, step in design.learned):  # In version 1, groups shared their transforms.
+        design.learned.groups = design.spec.required, groups.grouping
     width, count = design.layout.width, len(present)
     shapes = {"root": (width, width, count), "rss": (count,)}
     solutions = Solutions(**{name: arrays(entry[name], *shapes.get(name, (width, count))) for name in _STACKED})
     nobs, log_weights, explained = (arrays(entry[name], count) for name in ("nobs", "log_weights", "explained"))
     keys, saved = (
         groups.grouping.index(entry["names"])[present],
-        _SavedFits(entry["models"], arrays, design.spec.env, path),
+        _SavedFits(entry["models"], arrays, design.spec.env, path, groups, present),
     )
     return GroupFits(
         FitRows(NoRows(header), design),

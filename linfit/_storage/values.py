@@ -3,7 +3,10 @@
 import datetime
 import math
 from decimal import Decimal
+from enum import Enum
 from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,11 @@ from linfit._storage.archive import ArrayReader, ArrayWriter
 
 def value_entry(value: Any, strict: bool = False) -> Any:
     """A level of any other type is kept as its label, unless `strict`, when that is a TypeError."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = pd.Timestamp(value) if isinstance(value, np.datetime64) else pd.Timedelta(value)
     value = value.item() if isinstance(value, np.number | np.bool_) else value
+    if isinstance(value, Enum) and strict:  # One may also be text or a number, and would come back as that.
+        raise TypeError(type(value).__name__)
     if value is None or isinstance(value, str | bool | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, float | Decimal):
@@ -26,6 +33,12 @@ def value_entry(value: Any, strict: bool = False) -> Any:
         return {"date": value.isoformat()}
     if isinstance(value, datetime.timedelta):
         return {"duration": pd.Timedelta(value).isoformat()}
+    if isinstance(value, datetime.time) and not isinstance(value.tzinfo, ZoneInfo):
+        return {"clock": value.isoformat()}
+    if isinstance(value, pd.Period):
+        return {"period": [value.ordinal, value.freqstr]}
+    if isinstance(value, UUID | bytes):
+        return {"uuid": str(value)} if isinstance(value, UUID) else {"bytes": value.hex()}
     if isinstance(value, pd.Interval):
         return {"interval": [value_entry(value.left), value_entry(value.right), value.closed]}
     if isinstance(value, pd.DataFrame):
@@ -35,8 +48,11 @@ def value_entry(value: Any, strict: bool = False) -> Any:
             ]
         }
     if isinstance(value, np.ndarray | pd.Series | pd.Index):
-        return {"array": value_entry(value.tolist(), strict)}
-    if isinstance(value, list | tuple | range):
+        # tolist would turn nanoseconds into whole numbers.
+        return {"array": value_entry(list(value) if value.dtype.kind in "mM" else value.tolist(), strict)}
+    if isinstance(value, tuple):
+        return {"tuple": value_entry(list(value), strict)}
+    if isinstance(value, list | range):
         return [value_entry(part, strict) for part in value]
     if strict:
         raise TypeError(type(value).__name__)
@@ -65,6 +81,11 @@ def value_of(entry: Any) -> Any:
         "decimal": Decimal,
         "date": datetime.date.fromisoformat,
         "duration": pd.Timedelta,
+        "clock": datetime.time.fromisoformat,
+        "period": lambda parts: pd.Period(ordinal=parts[0], freq=parts[1]),
+        "uuid": UUID,
+        "bytes": bytes.fromhex,
+        "tuple": tuple,
         "interval": lambda parts: pd.Interval(*parts),
         "table": lambda parts: pd.DataFrame(*parts),
         "array": np.array,
@@ -74,12 +95,18 @@ def value_of(entry: Any) -> Any:
 
 def index_entry(index: "pd.Index[Any]", arrays: ArrayWriter) -> Any:
     numeric = isinstance(index.dtype, np.dtype) and index.dtype.kind in "fiub"
-    return arrays(index.to_numpy()) if numeric else value_entry(index.tolist())
+    return arrays(index.to_numpy()) if numeric else value_entry(index.tolist(), strict=True)
 
 
 def index_of(entry: Any, arrays: ArrayReader) -> "pd.Index[Any]":
-    index: pd.Index[Any] = pd.Index(value_of(entry) if isinstance(entry, list) else arrays(entry, -1))
+    values = labels_of(entry) if isinstance(entry, list) else arrays(entry, -1)
+    index: pd.Index[Any] = pd.Index(values, tupleize_cols=False)
     return index
+
+
+def labels_of(entry: list[Any]) -> list[Any]:
+    """Levels or rows' labels. Version 1 wrote a tuple as a list."""
+    return [tuple(labels_of(own)) if isinstance(own, list) else value_of(own) for own in entry]
 
 
 def matrix_entry(matrix: Matrix | None, arrays: ArrayWriter) -> Any:

@@ -82,7 +82,7 @@ def test_levels_and_breaks_stay_shared(term):
     assert_allclose(fits["L"].update(data=FRAME).coef, fits["L"].coef)
 
 
-@pytest.mark.parametrize("term", ["scale(u)", "poly(u, 2)", "ns(u, 2)", "I(u / sd(u))", "cr(u, 3)"])
+@pytest.mark.parametrize("term", ["scale(u)", "poly(u, 2)", "ns(u, 2)", "I(u / sd(u))", "bs(u, 4)"])
 @pytest.mark.parametrize("na_action", ["omit", "fail"])
 def test_a_group_whose_transform_fails_is_nan(term, na_action):
     frame = FRAME.dropna().assign(u=lambda rows: rows.u.mask(rows.k == "L", 0.1))

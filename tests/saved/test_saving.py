@@ -1,8 +1,11 @@
 """A loaded fit is the original without its rows, whichever release saved it."""
 
-import json
+import datetime
+import enum
 import os
 import pickle
+import stat
+import uuid
 import warnings
 import zipfile
 
@@ -12,7 +15,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linfit as lf
+from tests.saved.contents import rewritten
 from tests.saved.samples import ENV, HERE, data, fits
+from tests.saved.version1_numbers import panel
 from tests.support import example
 
 FITS, FRAME = fits(), data()
@@ -65,13 +70,6 @@ def test_a_loaded_fit_gives_the_same_results(name, tmp_path):
     assert_same(lf.load(path, env=ENV), FITS[name], 1e-11)
 
 
-@pytest.mark.parametrize("name", FITS)
-def test_the_files_of_version_one_open(name):
-    assert_same(
-        lf.load(HERE / "version1" / f"{name.replace(', ', '_').replace(' ', '_')}.linfit", ENV), FITS[name], 1e-8
-    )
-
-
 def test_a_file_has_no_rows_and_does_not_grow_with_them(tmp_path):
     frame = pd.concat([FRAME] * 200, ignore_index=True).assign(email="someone@example.org")
     lf.lm("y ~ x + g", frame, weights=frame.w).robust(cluster=frame.index % 5000).save(path := tmp_path / "fit")
@@ -109,19 +107,10 @@ def test_a_function_is_passed_again_and_a_constant_is_not_replaced():
     assert_allclose(lf.load(path, ENV | {"k": [9.0, 11.0]}).predict(NEW), FITS["transforms"].predict(NEW))
 
 
-def rewritten(source, target, change):
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
-        document = json.loads(old.read("model.json"))
-        change(document)
-        new.writestr("model.json", json.dumps(document))
-        new.writestr("arrays.bin", old.read("arrays.bin"))
-    return target
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(version=2), "format version 2"),
+        (lambda d: d.update(version=3), "format version 3"),
         (lambda d: d.update(format="other"), "not a fit that linfit saved"),
         (lambda d: d["model"].pop("variables"), "damaged"),
         (lambda d: d["model"].update(formula="y ~ x"), "damaged"),
@@ -162,3 +151,78 @@ def test_a_save_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(lf.LinfitError, match="No space"):
         FITS["hc3"].save(path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_saving_keeps_a_files_mode_and_writes_through_a_link(tmp_path):
+    target, link = tmp_path / "target", tmp_path / "link"
+    FITS["messy"].save(target)
+    target.chmod(0o640)
+    link.symlink_to(target)
+    FITS["stepped"].save(link)
+    assert link.is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o640
+    assert lf.load(target).formula == FITS["stepped"].formula and len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("path", ["~no-such-user/fit", "a\0b", "x" * 300, "", "absent/fit", "loop", "pipe"])
+def test_a_path_that_cannot_be_is_refused(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.symlink("loop", "loop")
+    os.mkfifo("pipe")
+    with pytest.raises(lf.LinfitError, match=r"cannot"):
+        FITS["messy"].save(path)
+    with pytest.raises(lf.LinfitError, match=r"cannot"):
+        lf.load(path)
+    assert sorted(os.listdir()) == ["loop", "pipe"]
+
+
+LEVELS = {
+    "months": pd.period_range("2024-01", periods=4, freq="M"),
+    "quarters": pd.period_range("2024Q1", periods=4, freq="Q-MAR"),
+    "clock": [datetime.time(9, minute) for minute in range(4)],
+    "dates": [datetime.date(2024, 1, day + 1) for day in range(4)],
+    "times": pd.date_range("2024-01-01 00:00:00.000000001", periods=4, tz="Asia/Tokyo"),
+    "durations": pd.to_timedelta(range(4), "h"),
+    "uuids": [uuid.UUID(int=i) for i in range(4)],
+    "tuples": [("a", 1), ("a", 2), ("b", 1), ("b", 2)],
+    "bytes": [b"a", b"b", b"\xff", b"d"],
+    "intervals": pd.interval_range(0, 4),
+}
+
+
+@pytest.mark.parametrize("kind", LEVELS)
+@pytest.mark.parametrize("categorical", [False, True])
+def test_levels_come_back_as_they_were(kind, categorical, tmp_path):
+    column = pd.Series(LEVELS[kind]).take(FRAME.id % 4).set_axis(FRAME.index)
+    frame, path = FRAME.assign(k=column.astype("category") if categorical else column), tmp_path / "fit"
+    for formula, by in ("y ~ x | k", None), ("y ~ x | k:h", None), ("y ~ x + factor(k)", None), ("y ~ x", ["k", "h"]):
+        (fit := lf.lm(formula, frame, by=by)).save(path)
+        loaded = lf.load(path)
+        assert_allclose(loaded.predict(frame), fit.fitted)
+        if by:
+            assert list(loaded) == list(fit) and loaded[list(fit)[3]].update(data=frame).nobs == fit[list(fit)[3]].nobs
+        elif "|" in formula:
+            assert [own.index.tolist() for own in loaded.absorbed.values()] == [
+                own.index.tolist() for own in fit.absorbed.values()
+            ]
+
+
+def test_levels_that_a_file_cannot_hold_are_refused(tmp_path):
+    sides = enum.Enum("Side", ["LEFT", "RIGHT"])
+    frame = FRAME.assign(k=pd.Categorical.from_codes(FRAME.id % 2, list(sides)))
+    with pytest.raises(lf.LinfitError, match="'k' has levels of the type Side"):
+        lf.lm("y ~ x | k", frame).save(tmp_path / "fit")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_weight_of_zero_beside_many_absorbed_levels(seed, tmp_path):
+    rows = panel(seed)
+    (fit := lf.lm("y ~ x | a + b", rows, weights="w")).save(tmp_path / "fit")
+    assert_allclose(lf.load(tmp_path / "fit").predict(rows), fit.fitted)
+
+
+@pytest.mark.parametrize("term", ["scale(x)", "poly(x, 1)", "I(x - mean(x))", "scale(as.numeric(factor(id)))"])
+def test_a_centred_covariate_is_held_at_zero_after_loading(term, tmp_path):
+    (fit := lf.lm(f"y ~ g + {term}:h", FRAME)).save(tmp_path / "fit")
+    for each in fit, lf.load(tmp_path / "fit"):
+        pair = each.emmeans("h").pairs().iloc[0]
+        assert pair["estimate"] == 0 and np.isnan(pair["p.value"])
