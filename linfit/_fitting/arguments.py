@@ -10,7 +10,7 @@ import pandas as pd
 
 from linfit._data.alignment import aligned
 from linfit._data.chunk import Source
-from linfit._data.columns import read_matrix, read_series
+from linfit._data.columns import dimensions, is_frame, read_matrix, read_series
 from linfit._data.contrasts import Contrast, Contrasts
 from linfit._data.sources import open_source
 from linfit._data.sources.memory import MemorySource
@@ -148,7 +148,7 @@ def _by_row(nodes: Sequence[Node], env: Mapping[str, Any]) -> Iterator[str]:
 
 def _has_rows(value: Any) -> bool:
     listed = pd.api.types.is_list_like(value, allow_sets=False) and not isinstance(value, Mapping)
-    return listed and isinstance(value, Sized) and len(value) > 1
+    return (listed or is_frame(value)) and isinstance(value, Sized) and len(value) > 1
 
 
 def _variable(name: str, given: Any, index: "pd.Index[Any]") -> Value:
@@ -162,7 +162,7 @@ def _variable(name: str, given: Any, index: "pd.Index[Any]") -> Value:
         given = aligned(given, index, name)
     elif len(given) != len(index):
         raise DataError(f"{name!r} in env has {len(given):,} values, but the data has {len(index):,} rows")
-    if getattr(given, "ndim", 1) == 1:
+    if dimensions(given) == 1:
         return read_series(pd.Series(given.to_numpy() if hasattr(given, "to_arrow") else given, copy=True), name)
     matrix = read_matrix(given.copy(deep=False) if isinstance(given, pd.DataFrame) else given, name)
     return matrix if len(matrix.names) > 1 else Numbers(matrix.values[0])

@@ -17,7 +17,7 @@ from linfit._data.values import Factor, Numbers, Value
 from linfit._errors import DataError, FormulaError, LinfitError, close_name
 from linfit._formula.tree import Call, Chain, Group, Literal, Name, Node, Unary
 from linfit._linalg.arrays import Array
-from linfit._variables.functions import CONSTANTS, FUNCTIONS, elementwise, vectors
+from linfit._variables.functions import CONSTANTS, FUNCTIONS, elementwise, times, vectors
 from linfit._variables.learned import Site, digest_of
 from linfit._variables.own_functions import as_argument, call_own, column_argument
 
@@ -148,6 +148,7 @@ class Evaluator:
             named[keyword] = value
         if callable(own):
             return call_own(self._site(node), own, positional, named, self.chunk)
+        times.check_zones([*positional, *named.values()])
         signature = _signature(function)
         if next(iter(signature.parameters), None) == "site":
             positional.insert(0, self._site(node))

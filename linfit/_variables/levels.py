@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from linfit._data.values import Factor
+from linfit._data.values import Factor, LostOrder
 from linfit._errors import DataError, listed
 from linfit._linalg.arrays import Array
 
@@ -29,6 +29,8 @@ class Levels:
 
     @classmethod
     def of(cls, factor: Factor, name: str, keep: Array | None = None, unused: bool = False) -> "Levels":
+        if isinstance(factor, LostOrder):
+            factor.check_order(name)
         count = len(factor.levels)
         # As in R, a logical variable always has both levels.
         seen, used = (

@@ -9,7 +9,7 @@ import pandas as pd
 
 from linfit._data.alignment import aligned
 from linfit._data.chunk import Header, Source
-from linfit._data.columns import read_series
+from linfit._data.columns import dimensions, read_series
 from linfit._data.contrasts import Contrast
 from linfit._data.values import Numbers, Value
 from linfit._errors import DataError
@@ -98,7 +98,7 @@ def row_argument(given: Any, what: str, source: Source) -> RowArgument:
     index = source.first([]).index
     if isinstance(given, pd.Series):
         return read_series(aligned(given, index, what).copy(), what)
-    if not hasattr(given, "__len__") or isinstance(given, Mapping | set) or getattr(given, "ndim", 1) != 1:
+    if not hasattr(given, "__len__") or isinstance(given, Mapping | set) or dimensions(given) != 1:
         raise DataError(f"{what} must be a column's name, or have one value for each row")
     if len(given) != len(index):
         raise DataError(f"{what} has {len(given):,} values, but the data has {len(index):,} rows")

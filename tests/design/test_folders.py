@@ -177,3 +177,12 @@ def test_an_ordered_key_is_refused(as_dataset, tmp_path):
     DOSES.assign(k=DOSES.k.cat.as_ordered()).to_parquet(tmp_path, partition_cols=["k"])
     with pytest.raises(lf.DataError, match="lost its order"):
         lf.lm("y ~ k", ds.dataset(tmp_path, partitioning="hive") if as_dataset else tmp_path)
+
+
+@pytest.mark.parametrize("term", ["k", "factor(k)", "C(k)", "x:k", "relevel(k, 'low')", "as.numeric(k)", "i(k)"])
+def test_an_unordered_key_gets_no_other_baseline(term, tmp_path):
+    DOSES.to_parquet(tmp_path / "pandas", partition_cols=["k"])
+    by_dask(DOSES, tmp_path / "dask", write_metadata_file=True)
+    for source in tmp_path / "pandas", ds.dataset(tmp_path / "pandas", partitioning="hive"), tmp_path / "dask":
+        with pytest.raises(lf.DataError, match="lost its order"):
+            lf.lm(f"y ~ {term}", source)

@@ -61,3 +61,13 @@ def test_decimals_are_numbers_and_text_is_not(make):
     assert_allclose(lf.lm_fit(make(X.assign(one=Decimal("1.0"))), Y).coef, lf.lm_fit(X, Y).coef)
     with pytest.raises(lf.DataError, match="its column 'one' is not"):
         lf.lm_fit(make(X.assign(one="1")), Y)
+
+
+@libraries
+def test_a_frame_in_env(make):
+    frame, expected = Y.to_frame(), lf.lm("sales ~ 0 + M", Y.to_frame(), env={"M": X})
+    for data in frame, make(frame), None:
+        assert_series_equal(lf.lm("sales ~ 0 + M", data, env={"M": make(X), "sales": Y}).coef, expected.coef)
+    assert list(lf.lm("M ~ sales", frame, env={"M": make(X[["b", "a"]])}).responses) == ["b", "a"]
+    with pytest.raises(lf.DataError, match="one value for each row"):
+        lf.lm("sales ~ 1", frame, weights=make(X))

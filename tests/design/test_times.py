@@ -157,3 +157,11 @@ def test_zones_are_matched_by_the_instant(test):
 def test_what_has_no_meaning_for_times_is_refused(term, cause):
     with pytest.raises(lf.LinfitError, match=cause):
         lf.lm(f"y ~ {term}", HOURS, env={"start": START, "hour": HOUR, "month": np.timedelta64(1, "M")})
+
+
+def test_times_stay_times_inside_c():
+    env = {"start": START, "hour": HOUR}
+    assert lf.model_matrix("~ factor(t, levels=c(start, start + hour))", HOURS, env=env).index.tolist() == [24, 25]
+    for term in "I(t %in% c(start, start + hour))", "ns(t, knots=start)", "cut(t, c(start, start + hour))":
+        with pytest.raises(lf.LinfitError, match="a time with a zone"):
+            lf.lm(f"y ~ {term}", ZONED, env=env)

@@ -9,13 +9,16 @@ from linfit._data.values import EXACT, Numbers
 from linfit._errors import LinfitError
 from linfit._formula.tree import Call
 from linfit._linalg.arrays import Array
-from linfit._variables.functions import arguments
+from linfit._variables.functions import arguments, times
 from linfit._variables.learned import Site
 
 _LONGEST = 100_000
 
 
 def combine(*values: Any) -> Array:
+    found = [times.constant(value) for value in values]
+    if {part and part.kind for part in found} in ({"date"}, {"duration"}):
+        return np.array([time for part in found if part for time in part.exact], object)
     if any(isinstance(value, str) or getattr(value, "dtype", None) == np.dtype(object) for value in values):
         return np.array([name for value in values for name in arguments.labels(value, "the values")], object)
     if any(type(value) is int and abs(value) > EXACT for value in values):
