@@ -62,7 +62,7 @@ class Estimates:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a table of these must say of the covariance."""
-        return self.fit.covariance.notes(bool(np.isnan(self.errors[self.estimable]).any()))
+        return self.fit.covariance.notes_on(self.whitened.take(np.flatnonzero(self.estimable)))
 
 
 def infer(fit: Fit, functions: Matrix, rounding: Matrix | None = None) -> Estimates:

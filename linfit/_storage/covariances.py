@@ -83,7 +83,7 @@ def sandwich_entry(sandwich: Sandwich, arrays: ArrayWriter) -> dict[str, Any]:
 
 
 def sandwich_of(
-    entry: Mapping[str, Any], arrays: ArrayReader, solution: Solution, variance: float, absorbed: bool = False
+    entry: Mapping[str, Any], arrays: ArrayReader, solution: Solution, variance: float, absorbed: bool
 ) -> Sandwich:
     ways, df = tuple(tuple(map(argument_of, way)) for way in entry["cluster"]), entry["satterthwaite"]
     # Version 1, which has no `nested`, took the first effect of an absorbed fit to have the sign of the constant.

@@ -150,7 +150,9 @@ def _fit_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any
     return (
         fit
         if entry["robust"] is None
-        else replace(fit, robust=sandwich_of(entry["robust"], arrays, solution, fit.sigma**2))
+        else replace(
+            fit, robust=sandwich_of(entry["robust"], arrays, solution, fit.sigma**2, design.absorption is not None)
+        )
     )
 
 

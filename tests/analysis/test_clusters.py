@@ -185,4 +185,9 @@ def test_a_group_with_no_residuals_is_not_blamed_on_leverage(options):
 def test_means_over_absorbed_clusters_are_not_blamed_on_one_cluster(kind):
     means = lf.lm("y ~ g + x | id", messy()).robust(kind, cluster="id").emmeans("g")
     assert means["SE"].isna().all() and means.pairs()["SE"].notna().all()
-    assert "absorbed effects" in reasons(means) and "one cluster" not in reasons(means)
+    assert reasons(means) == ["absorbed effects"]
+
+
+def test_a_row_that_is_fitted_exactly_is_the_only_reason_given():
+    fit = lf.lm("y ~ x + I(y == 2)", D).robust("HC3")
+    assert reasons(fit.summary()) == ["leverage 1"]

@@ -141,7 +141,7 @@ def test_cr2s_df_keep_their_digits_beside_a_row_of_leverage_near_one(tmp_path):
         assert_allclose(own.tidy()["df"], df, rtol=1e-7)
 
 
-@pytest.mark.parametrize("name", ["hac", "two_ways", "cr2_rows"])
+@pytest.mark.parametrize("name", OLD)
 def test_version_one_gives_the_right_errors_and_is_saved_again_without_rows(name, tmp_path):
     formula, weights, options = OLD[name]
     fit, old = (

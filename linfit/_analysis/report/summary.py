@@ -171,9 +171,8 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
     table, test = coefficient_table(fit), goodness.overall_test(fit)
     f, f_df = test.f, (test.df, int(fit.covariance.test_df))
     shown = residuals_shown(fit)
-    values = table.to_numpy()
-    unknown = bool((np.isnan(values[:, 1]) > np.isnan(values[:, 0])).any() or (f_df[0] and math.isnan(f)))
-    notes = [*alias_notes(fit), *absorbed_notes(fit), *contrast_notes(fit), *fit.covariance.notes(unknown)]
+    on_errors = fit.covariance.notes_on(fit.translation.whitened, failed_test=bool(f_df[0]) and math.isnan(f))
+    notes = [*alias_notes(fit), *absorbed_notes(fit), *contrast_notes(fit), *on_errors]
     if fit.design.absorption is not None and f_df[0] and not is_classical(fit):
         notes.append("The F test is of the coefficients shown, and not of the absorbed factors.")
     if f_df[0] and not fit.design.spans_constant:
