@@ -1,13 +1,18 @@
 """Fits of R's datasets, and random models, against R's recorded answers."""
 
+import json
+from collections import Counter
+
 import pytest
 
 import linfit as lf
 from tests.oracle import core
 from tests.oracle.exchange import assert_close, decode_frame, fit_of, grid, recorded
 from tests.oracle.random_models import outcomes
+from tests.oracle.verdicts import PINNED
 
 FITS, RANDOM, EXPRESSIONS = map(recorded, ("fits", "random", "expressions"))
+VERDICTS = json.loads(PINNED.read_text())
 
 
 @pytest.mark.parametrize("name", FITS["requests"])
@@ -32,8 +37,15 @@ def test_a_third_of_at_least_sixty_fits_are_rank_deficient():
 
 @pytest.mark.parametrize("seed", RANDOM["requests"])
 def test_random_model_is_rs_or_a_listed_departure(seed):
-    for _, judge in outcomes(RANDOM["requests"][seed], RANDOM["answers"][seed]):
-        assert judge().startswith(("same", "both refuse", "departure", "not compared", "does not apply", "R fails"))
+    found = {name: judge() for name, judge in outcomes(RANDOM["requests"][seed], RANDOM["answers"][seed])}
+    assert {name: verdict for name, verdict in found.items() if verdict != "same"} == VERDICTS[seed]["others"]
+    assert len(found) == VERDICTS[seed]["count"]
+
+
+def test_the_random_comparisons_have_known_totals():
+    kinds = Counter(verdict.partition(":")[0] for own in VERDICTS.values() for verdict in own["others"].values())
+    assert kinds == {"departure": 186, "not compared": 110, "does not apply": 56, "R fails": 21, "both refuse": 2}
+    assert sum(own["count"] for own in VERDICTS.values()) == 1811
 
 
 @pytest.mark.parametrize("seed", RANDOM["requests"])

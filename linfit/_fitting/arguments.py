@@ -136,9 +136,8 @@ def _by_row(nodes: Sequence[Node], env: Mapping[str, Any]) -> Iterator[str]:
             function = node.function.rpartition("::")[2]
             pairs = list(zip(node.keywords, node.children, strict=True))
             columns = [child for i, (keyword, child) in enumerate(pairs) if keyword == "x" or (not i and not keyword)]
-            yield from _by_row(
-                [] if function in ("c", "seq") else columns if function in _ONE_COLUMN else node.children, env
-            )
+            others = [child for keyword, child in pairs if keyword != "ref"]  # i(f, x, ref=) takes several levels.
+            yield from _by_row([] if function in ("c", "seq") else columns if function in _ONE_COLUMN else others, env)
         elif isinstance(node, Chain) and "%in%" in node.operators:
             signed = zip(("", *node.operators), node.children, strict=True)
             yield from _by_row([child for operator, child in signed if operator != "%in%"], env)

@@ -61,11 +61,8 @@ def _check_arrays(document: Mapping[str, Any], arrays: ArrayReader) -> None:
         if entry["offset"] != end or (count and entry["type"] not in _TYPES.get(key, ("<f8",))):
             raise ValueError(f"an array of {key!r} is not where it was written, or not of its type")
         # Whole numbers that are read as floats are all but zero.
-        if (
-            key == "levels"
-            and entry["type"] == "<f8"
-            and 0 < np.abs(arrays(entry)).max(initial=0) < np.finfo(float).tiny
-        ):
+        floats = key == "levels" and entry["type"] == "<f8"
+        if floats and 0 < np.abs(arrays(entry)).max(initial=0) < np.finfo(float).tiny:
             raise ValueError("some levels are not of the type that they were written with")
         end += count * np.dtype(entry["type"]).itemsize
     if end != len(arrays.content):

@@ -104,7 +104,8 @@ def test_pairs_within_by(case):
 def test_polynomial_and_dunnett_contrasts(case):
     means = case.fit.emmeans(case.first)
     if means["emmean"].notna().all():
-        assert_same_table(means.contrast("poly").drop(columns=INTERVAL), case["poly"])
+        in_order = case.fit.emmeans(case.first, at={case.first: means.index.tolist()})
+        assert_same_table(in_order.contrast("poly").drop(columns=INTERVAL), case["poly"])
     ours, theirs = means.contrast("trt.vs.ctrl"), case["dunnett"]
     assert_same_table(ours.drop(columns=["p.value", *INTERVAL]), theirs)
     if ours["estimate"].count() == 1:  # emmeans gives no p-value here, and there is nothing to adjust for.

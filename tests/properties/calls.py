@@ -4,8 +4,9 @@ The names come from the class, so a new method is run at once, and fails here un
 """
 
 import dataclasses
+import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Number
 
 import matplotlib.pyplot as plt
@@ -69,9 +70,15 @@ def results(fit, frame, but=()):
     for name in public(type(fit)):
         for variant, options in given.get(name, {"": {}}).items():
             call = f"{name} {variant}".strip()
-            if name != "save" and name not in but and call not in but:
+            if name != "save" and name not in but and call not in but and _takes(fit, name, options):
                 found[call] = attempt(_called, fit, name, options)
     return found
+
+
+def _takes(fit, name, options):
+    """A stack's method may lack some options of a single fit's."""
+    method = getattr(type(fit), name)
+    return not options or options.keys() <= inspect.signature(method).parameters.keys()
 
 
 def _called(fit, name, options):
@@ -109,7 +116,7 @@ def plain(result):
         return {name: plain(getattr(result, name)) for name in names}
     if isinstance(result, Mapping):
         return {key: plain(value) for key, value in result.items()}
-    if isinstance(result, tuple | list):
+    if isinstance(result, tuple | list | Iterator):
         return dict(enumerate(map(plain, result)))
     assert isinstance(result, Number | str | np.ndarray | np.bool_ | None), f"how is a {type(result)} compared?"
     return result

@@ -175,7 +175,8 @@ class Request:
         ]:
             notes.append(f"Results are averaged over the levels of: {predictors.names(averaged)}")
         if var is None and (absorbed := grid.fit.design.formula.absorbed):
-            notes.append(f"Results are averaged over the absorbed factors: {', '.join(map(group_label, absorbed))}")
+            names = ", ".join(map(group_label, absorbed))
+            notes.append(f"Results are averaged over the absorbed factors, by their weight in the data: {names}")
         single = {name: values[0] for name, values in self.values.items() if len(values) == 1 and name not in self.axes}
         held = {name: value for name, value in covariates.held.items() if name != var or _is_curved(predictors, var)}
         return (*notes, *held_note(single | held), *interaction_note(predictors, self.axes, self.values, var))

@@ -1,0 +1,42 @@
+"""An absorbed fit equals the fit with dummies."""
+
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from linfit._inference.covariances.robust import Kind
+from tests.properties.calls import assert_same, results
+from tests.properties.problems import CASES, COVARIANCES, problem, under
+
+
+def test_every_kind_of_covariance_is_tried():
+    assert {options["kind"] for options in COVARIANCES.values() if options} == set(get_args(Kind))
+
+
+def comparable(found, robust):
+    """Without what docs/panels.md says is different: all else must be the same."""
+    for call in "absorbed", "within_r_squared", "predict terms":
+        del found[call]
+    del found["summary"]["within_r_squared"]
+    # Absorbed levels are averaged by their weight, so only proportional means are the dummies', and all differences.
+    del found["emmeans"]["means"]
+    found["plot_fit"] = {part: np.diff(points, axis=0) for part, points in found["plot_fit"].items()}
+    if robust:  # The covariance, and so the F test, is of the coefficients shown.
+        del found["predict confidence"]
+        found["glance"] = found["glance"].drop(columns=["statistic", "p_value", "df"])
+        found["summary"] = {name: value for name, value in found["summary"].items() if not name.startswith("f_")}
+    return found
+
+
+@pytest.mark.parametrize(("covariance", "seed"), CASES)
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_absorbed_fit_is_the_fit_with_dummies(covariance, seed, nested):
+    case, factors = problem(seed), [["a"], ["a", "b"], ["b", "a", "k"]][seed % 3]
+    # Factors that are nested in the clusters count as one in HC1's correction, which is then not the dummies'.
+    if nested:
+        factors, covariance = ["c", *factors[1:]], covariance.replace("HC1 by", "HC0 by").replace("two ways", "HC2")
+    absorbed = case.fit(f"{{}} | {' + '.join(factors)}")
+    dummies = case.fit(" + ".join([*(f"factor({name})" for name in factors), "{}"]))
+    found = (results(under(fit, covariance), case.frame) for fit in (absorbed, dummies))
+    assert_same(*(comparable(own, covariance != "classical") for own in found), within=True)
