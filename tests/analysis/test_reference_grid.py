@@ -186,7 +186,7 @@ def test_plot_fit_draws_partial_residuals_and_says_what_is_held():
         (lambda: lf.lm("y ~ g * h", T).emmeans("g"), "the interaction g:h"),
         (lambda: lf.lm("y ~ g * x", T).emmeans("g"), "the interaction g:x"),
         (lambda: lf.lm("y ~ factor(x)", T).emmeans("x").contrast("poly"), "give scores=[1, 2, 4, 5, 8, 9]"),
-        (lambda: lf.lm("y ~ g | firm", T).emmeans("g"), "averaged over the absorbed factors: firm"),
+        (lambda: lf.lm("y ~ g | firm", T).emmeans("g"), "averaged over the absorbed factors, by their weight"),
     ],
 )
 def test_tables_say_what_they_did(table, note):

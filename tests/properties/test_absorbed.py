@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from linfit._inference.covariances.robust import Kind
-from tests.properties.calls import assert_same, results
+from tests.properties.calls import assert_same, attempt, results
 from tests.properties.problems import CASES, COVARIANCES, problem, under
 
 
@@ -37,6 +37,9 @@ def test_an_absorbed_fit_is_the_fit_with_dummies(covariance, seed, nested):
     if nested:
         factors, covariance = ["c", *factors[1:]], covariance.replace("HC1 by", "HC0 by").replace("two ways", "HC2")
     absorbed = case.fit(f"{{}} | {' + '.join(factors)}")
-    dummies = case.fit(" + ".join([*(f"factor({name})" for name in factors), "{}"]))
-    found = (results(under(fit, covariance), case.frame) for fit in (absorbed, dummies))
-    assert_same(*(comparable(own, covariance != "classical") for own in found), within=True)
+    as_terms = [f"factor({name})" for name in factors]
+    dummies = case.fit(" + ".join([*as_terms, "{}"]))
+    absorbed, dummies = under(absorbed, covariance), under(dummies, covariance)
+    ours, theirs = (comparable(results(fit, case.frame), covariance != "classical") for fit in (absorbed, dummies))
+    theirs["step"] = attempt(lambda: dummies.step(lower=as_terms))  # Absorbed factors always stay.
+    assert_same(ours, theirs, within=True)

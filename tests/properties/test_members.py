@@ -38,7 +38,8 @@ def test_a_response_is_its_own_fit(covariance, seed):
     if seed % 2:
         member, alone = member.update(". ~ . + s"), alone.update(". ~ . + s")
     ours, theirs = results(under(member, covariance), frame), results(under(alone, covariance), masked)
-    # The other responses are among the columns that a response's fit uses.
+    # The other responses are among the columns that a response's fit uses, and y is there where they are missing.
+    theirs["augment"] = theirs["augment"].dropna(subset="y")
     assert_same(theirs, ours, within=True)
 
 
