@@ -48,8 +48,8 @@ class Absorption:
 
     def disconnected(self, codes: Sequence[Array]) -> Array:
         """Whether the sum of each row's level effects is not estimable."""
-        total = sum(vectors.take(own, axis=1) for vectors, own in zip(self._null_vectors, codes, strict=True))
-        return np.asarray((np.abs(total) > _DISCONNECTED).any(axis=0))
+        total = sum(vectors.take(own, axis=0) for vectors, own in zip(self._null_vectors, codes, strict=True))
+        return np.asarray((np.abs(total) > _DISCONNECTED).any(axis=1))
 
     def basis_rows(self, codes: Sequence[Array]) -> Whitened:
         """For rows of weight 1, an orthonormal basis of the dummies: the largest factor's own, and a dense rest."""

@@ -1,6 +1,6 @@
 """Least squares on the dummies of some factors, from their tables of weights and never from the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -10,18 +10,29 @@ import scipy
 
 from linfit._caching import cached_property
 from linfit._linalg.arrays import Array, Matrix, nonzero
+from linfit._linalg.dependencies import Dependencies, further_dependencies
+from linfit._linalg.routes import Routes, Solved
 from linfit._linalg.schur import FEW_LEVELS, Schur
 
 # Up to this many levels beside the largest factor's, leverages can be found.
 DENSE_LEVELS = 2000
-# Random vectors of the null space come this many at a time, up to a limit.
-_PROBES, _MOST_PROBES = 16, 1024
+# If the third and later factors have up to this many levels, all their dependencies are sought. Otherwise a few are.
+_SEARCHED_LEVELS, _FEW_DEPENDENCIES = 1024, 64
+# The most numbers that a basis may hold.
+_MOST_VALUES = 1 << 26
+# A solve is accurate beside the heaviest rows. Rows that are this much lighter keep only half of its digits.
+_UNEVEN = 1e6
+
+Tables = Mapping[tuple[int, int], Matrix]
 
 
 @dataclass(frozen=True, eq=False)
 class Absorber:
     weights: Sequence[Array]  # Of each factor's levels. Some may be zero.
-    tables: Mapping[tuple[int, int], Matrix]  # The weights in each pair of levels, for the factors i < j.
+    tables: Tables  # The weights in each pair of levels, for the factors i < j.
+    # Likewise the number of rows that have weight, if there are weights and three or more factors. The rank is found
+    # from these, since a light row is lost in the rounding of heavy ones. For two, it is enough which pairs occur.
+    counts: Tables | None = None
 
     def table(self, i: int, j: int) -> Matrix:
         return _table_among(self.tables, range(len(self.weights)), i, j)
@@ -31,17 +42,23 @@ class Absorber:
         return [int(np.count_nonzero(weights)) for weights in self.weights]
 
     def of_factors(self, factors: Sequence[int]) -> "Absorber":
-        pairs = combinations(enumerate(factors), 2)
-        return Absorber([self.weights[f] for f in factors], {(i, j): self.table(f, g) for (i, f), (j, g) in pairs})
+        def among(tables: Tables) -> Tables:
+            return {pair: _table_among(tables, factors, *pair) for pair in combinations(range(len(factors)), 2)}
+
+        counts = among(self.counts) if self.counts and len(factors) > 2 else None
+        return Absorber([self.weights[f] for f in factors], among(self.tables), counts)
 
     @cached_property
     def needed(self) -> list[int]:
         """The factors, largest first, without those that another makes redundant, as town does region."""
         found: list[int] = []
         for f in sorted(range(len(self.weights)), key=lambda f: -self.sizes[f]):
-            if not any(_entries(self.table(finer, f)) == self.sizes[finer] for finer in found):
+            if not any(self._nests(finer, f) for finer in found):
                 found.append(f)
         return found
+
+    def _nests(self, finer: int, f: int) -> bool:
+        return int(np.count_nonzero(_values(self.table(finer, f)))) == self.sizes[finer]
 
     @cached_property
     def _schur(self) -> Schur:
@@ -56,10 +73,29 @@ class Absorber:
 
     @cached_property
     def _root(self) -> Array:
-        return self._schur.root(self._nullity_of_two if len(self.needed) == 2 else None)
+        if len(self.needed) == 2:
+            return self._schur.root(self._nullity_of_two)
+        return self._schur.root(None if self._unweighted is None else self._unweighted._schur.nullity)
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return Routes(self._schur, self._root if self._schur.size <= FEW_LEVELS else None)
 
     def effects(self, sums: Sequence[Array], lengths: Array) -> list[Array]:
         """For each factor, (vectors, levels) effects, from the vectors' weighted sums by level and their lengths."""
+        return self._effects(sums, lambda right: self._routes.solve(right, lengths))
+
+    def corrections(self, sums: Sequence[Array], lengths: Array) -> list[Array]:
+        """Likewise, but roughly, for vectors that are residuals already."""
+        return self._effects(sums, lambda right: self._routes.correct(right, lengths))
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether `effects` may need `corrections`."""
+        entries = (_values(self.table(f, g)) for f, g in combinations(self.needed, 2))
+        return any(own.max() > _UNEVEN * own[own > 0].min() for own in entries)
+
+    def _effects(self, sums: Sequence[Array], solve: Callable[[Array], Solved]) -> list[Array]:
         first, *others = self.needed
         effects = [np.zeros(part.shape) if f not in self.needed else part for f, part in enumerate(sums)]
         schur = self._schur
@@ -69,22 +105,11 @@ class Absorber:
             right = np.concatenate(
                 [sums[f].T - table.T @ means for f, table in zip(others, schur.crossed, strict=True)]
             )
-            found = schur.solve(right, lengths, self._root if schur.size <= FEW_LEVELS else None)
+            found = solve(right).solution
             effects[first] -= schur.across(found).T * schur.reciprocals
             for f, part in zip(others, schur.parts, strict=True):
                 effects[f] = np.ascontiguousarray(found[part].T)
         return effects
-
-    def null_vectors(self, count: int, seed: int = 0) -> list[Array]:
-        """Random effects, (count, levels) for each factor, that add up to zero in every row."""
-        rng = np.random.default_rng(seed)
-        random = [rng.standard_normal((count, len(weights))) for weights in self.weights]
-        sums = [own * weights for own, weights in zip(random, self.weights, strict=True)]
-        for f, g in self.tables:
-            sums[f] += (self.tables[f, g] @ random[g].T).T
-            sums[g] += (self.tables[f, g].T @ random[f].T).T
-        lengths = np.full(count, np.sqrt(self.weights[0].sum()))
-        return [own - fitted for own, fitted in zip(random, self.effects(sums, lengths), strict=True)]
 
     def components(self, f: int, g: int) -> tuple[Array, Array]:
         """The connected component of each level of two factors, where a row joins its two levels."""
@@ -96,48 +121,85 @@ class Absorber:
         return labels[: table.shape[0]], labels[table.shape[0] :]
 
     @cached_property
-    def _nullity_of_two(self) -> int:
-        """For the two largest factors: their components, and the second's levels that have no weight."""
+    def _unweighted(self) -> "Absorber | None":
+        """The same with every positive weight 1, if the rank needs that."""
+        if self.counts is None or len(self.needed) < 3:
+            return None
+        later = [self.counts[0, f].sum(axis=0) for f in range(1, len(self.weights))]
+        return Absorber([self.counts[0, 1].sum(axis=1), *later], self.counts)
+
+    @cached_property
+    def _second_components(self) -> Array:
+        """The second largest factor's, with the largest, numbered from 0. A level without weight is alone in one."""
         if (block := self._schur.first_block()) is not None:  # Two levels are joined just where S is not zero.
-            return int(scipy.sparse.csgraph.connected_components(block, directed=False)[0])
-        return len(np.unique(self.components(*self.needed[:2])[1]))
+            return np.asarray(scipy.sparse.csgraph.connected_components(block, directed=False)[1])
+        return np.asarray(np.unique(self.components(*self.needed[:2])[1], return_inverse=True)[1])
+
+    @property
+    def _nullity_of_two(self) -> int:
+        return int(self._second_components.max()) + 1
+
+    @cached_property
+    def _evident(self) -> Array:
+        """A label for each row of S, such that the levels with one label make a null vector.
+
+        Those are the second factor's components; and for each later one, its levels that have weight, and each other.
+        After the labels (0, 1, 0), a third factor with the weights (5, 0, 2) has (2, 3, 2).
+        """
+        labels = [self._second_components]
+        for weights in self._schur.weights[1:]:
+            own = np.where(weights > 0, 0, np.cumsum(weights == 0))
+            labels.append(labels[-1].max() + 1 + own)
+        return np.concatenate(labels)
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        """Those that are not evident."""
+        size, further = self._schur.size, sum(self.sizes[f] for f in self.needed[2:])
+        if not further:
+            return Dependencies(np.empty((size, 0)), True)
+        most = min(further if further <= _SEARCHED_LEVELS else 0, _MOST_VALUES // size)
+        return further_dependencies(self._routes, self._evident, max(most, _FEW_DEPENDENCIES))
 
     @cached_property
     def rank(self) -> tuple[int, bool]:
         """The rank of the dummies, and whether it is exact. If it is not, it is too high, which is conservative."""
+        if self._unweighted is not None:
+            return self._unweighted.rank
         first, *others = self.needed
         if not others:
             return self.sizes[first], True
         if self._schur.size <= FEW_LEVELS:
             return self.sizes[first] + self._root.shape[1], True
-        rank = self.sizes[first] + len(self.weights[others[0]]) - self._nullity_of_two
-        if len(others) == 1:
-            return rank, True
-        lost, exact = self._further_nullity()
-        return rank + sum(self.sizes[f] - 1 for f in others[1:]) - lost, exact
+        basis, complete = self._dependencies
+        nullity = int(self._evident.max()) + 1 + basis.shape[1]
+        return self.sizes[first] + self._schur.size - nullity, complete
 
-    def _further_nullity(self) -> tuple[int, bool]:
-        """How many dependencies involve the third and later factors, beyond each one's constant.
-
-        That is the rank of their part of some random null vectors, once there are more vectors than that rank.
-        """
-        core = self if len(self.needed) == len(self.weights) else self.of_factors(self.needed)
-        further = core.needed[2:]
-        levels = sum(core.sizes[f] for f in further)
-        found: list[Array] = []
-        for seed in range(_MOST_PROBES // _PROBES if levels <= _MOST_PROBES else 4):
-            vectors = core.null_vectors(_PROBES if seed else 1, seed)
-            parts = [vectors[f][:, core.weights[f] > 0] for f in further]
-            found.append(np.hstack([part - part.mean(axis=1, keepdims=True) for part in parts]))
-            stack = np.concatenate(found)
-            if (lost := int(np.linalg.matrix_rank(stack, 1e-4))) < len(stack):
-                return lost, True
-        return lost, False
+    def null_vectors(self, count: int) -> list[Array]:
+        """Random effects of about 1, (levels, count) for each factor, whose sum is zero in each row with weight."""
+        if self._unweighted is not None:
+            return self._unweighted.null_vectors(count)
+        rng, schur = np.random.default_rng(0), self._schur
+        first, *others = self.needed
+        vectors = [rng.standard_normal((len(weights), count)) for weights in self.weights]
+        vectors[first][self.weights[first] > 0] = 0
+        if others:
+            basis = self._dependencies.basis
+            mixed = basis / np.abs(basis).max(axis=0) @ rng.standard_normal((basis.shape[1], count))
+            mixed += rng.standard_normal((schur.size, count))[self._evident]
+            vectors[first] -= schur.across(mixed) * schur.reciprocals[:, None]
+            for f, part in zip(others, schur.parts, strict=True):
+                vectors[f] = mixed[part]
+        for f in range(len(vectors)):
+            if f not in self.needed:
+                finer = next(finer for finer in self.needed if self._nests(finer, f))
+                vectors[finer] -= self.table(finer, f) @ vectors[f] / nonzero(self.weights[finer])[:, None]
+        return vectors
 
     @property
     def has_basis(self) -> bool:
         """Whether `basis_tables` is small enough to make."""
-        return self._schur.size <= DENSE_LEVELS and self._schur.size * len(self._schur.reciprocals) <= 1 << 26
+        return self._schur.size <= DENSE_LEVELS and self._schur.size * len(self._schur.reciprocals) <= _MOST_VALUES
 
     @cached_property
     def basis_tables(self) -> list[Array]:
@@ -148,10 +210,10 @@ class Absorber:
         return [schur.across(self._root) * -schur.reciprocals[:, None], *(self._root[part] for part in schur.parts)]
 
 
-def _entries(table: Matrix) -> int:
-    return int(np.count_nonzero(table if isinstance(table, np.ndarray) else table.data))
+def _values(table: Matrix) -> Array:
+    return np.asarray(table if isinstance(table, np.ndarray) else table.data)
 
 
-def _table_among(tables: Mapping[tuple[int, int], Matrix], factors: Sequence[int], i: int, j: int) -> Matrix:
+def _table_among(tables: Tables, factors: Sequence[int], i: int, j: int) -> Matrix:
     f, g = factors[i], factors[j]
     return tables[f, g] if f < g else tables[g, f].T

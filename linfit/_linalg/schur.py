@@ -1,30 +1,23 @@
 """What is left of the factors' normal equations, once the largest factor is eliminated by its means.
 
 With d its levels' weights, C its table against all the other levels, and T those levels' own tables, the others'
-effects solve S·x = b, where S = T - C'·diag(1/d)·C. A small S is inverted. Otherwise conjugate gradients do it,
-preconditioned by S's diagonal or, if they stall, S's sparse LU takes over.
+effects solve S·x = b, where S = T - C'·diag(1/d)·C.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from itertools import combinations, pairwise
 
 import numpy as np
 import scipy
 
 from linfit._caching import cached_property
-from linfit._errors import LinfitError
-from linfit._linalg.arrays import Array, Matrix, nonzero
-from linfit._linalg.gradients import Gradients
+from linfit._linalg.arrays import EPS, Array, Matrix, nonzero
 
 # Up to this many other levels, S is inverted at once.
 FEW_LEVELS = 200
-# The residual that ends an iteration, relative to the column's length.
-_TOLERANCE = 1e-12
-MOST_ITERATIONS = 10_000
-# The most products that forming S may take for its LU.
-_MOST_PRODUCTS = 50_000_000
+# On levels of unit weight, a smaller eigenvalue of S is rounding error, provided that all rows weigh about the same.
+_NULL_EIGENVALUE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +44,11 @@ class Schur:
         return np.asarray(sum(products, next(products)))
 
     @cached_property
-    def _all_weights(self) -> Array:
+    def all_weights(self) -> Array:
         return np.concatenate(self.weights)
 
     @cached_property
-    def _products(self) -> list[float]:
+    def products(self) -> list[float]:
         """How many products each factor's own block takes, if its table is sparse."""
         return [0.0 if isinstance(t, np.ndarray) else float((np.diff(t.indptr) ** 2.0).sum()) for t in self.crossed]
 
@@ -64,7 +57,7 @@ class Schur:
         """The factors whose blocks are quicker applied than formed: a level of the largest meets many of theirs."""
         if self.size <= FEW_LEVELS:
             return []
-        return [f for f, count in enumerate(self._products) if count and count > 4 * self.crossed[f].nnz]
+        return [f for f, count in enumerate(self.products) if count and count > 4 * self.crossed[f].nnz]
 
     def _eliminated(self, f: int, g: int) -> Matrix:
         """A block of C'·diag(1/d)·C."""
@@ -88,23 +81,24 @@ class Schur:
         return scipy.sparse.block_array(blocks, format="csr") if count > 1 else blocks[0][0]
 
     @cached_property
-    def _cheap(self) -> Matrix:
+    def cheap(self) -> Matrix:
+        """The part of S that is worth forming for an iteration."""
         return self._formed(self._costly)
 
-    @property
+    @cached_property
     def matrix(self) -> Matrix:
-        return self._formed([]) if self._costly else self._cheap
+        return self._formed([]) if self._costly else self.cheap
 
     def first_block(self) -> Matrix | None:
         """S for the largest two factors alone, if it is at hand."""
-        return None if 0 in self._costly else self._cheap[self.parts[0], self.parts[0]]
+        return None if 0 in self._costly else self.cheap[self.parts[0], self.parts[0]]
 
     @cached_property
     def _transposed(self) -> list[Matrix]:
         return [table.T for table in self.crossed]
 
-    def _times(self, vectors: Array) -> Array:
-        product = np.asarray(self._cheap @ vectors)
+    def times(self, vectors: Array) -> Array:
+        product = np.asarray(self.cheap @ vectors)
         if self._costly:
             sums = (self.crossed[f] @ vectors[self.parts[f]] for f in self._costly)
             means = sum(sums, next(sums)) * self.reciprocals[:, None]
@@ -112,46 +106,36 @@ class Schur:
                 product[self.parts[f]] -= self._transposed[f] @ means
         return product
 
+    def times_unformed(self, vectors: Array) -> Array:
+        """`times`, from the tables. It is slower, but free of the rounding that piles up in the entries of S."""
+        product = self.all_weights[:, None] * vectors
+        for f, g in combinations(range(len(self.weights)), 2):
+            product[self.parts[f]] += self.table(f, g) @ vectors[self.parts[g]]
+            product[self.parts[g]] += self.table(g, f) @ vectors[self.parts[f]]
+        means = self.across(vectors) * self.reciprocals[:, None]
+        return np.asarray(product - np.concatenate([table @ means for table in self._transposed]))
+
     @cached_property
-    def _inverse_diagonal(self) -> Array:
+    def inverse_diagonal(self) -> Array:
         """0 for a level that meets no other."""
-        diagonal = self._cheap.diagonal()
+        diagonal = self.cheap.diagonal()
         for f in self._costly:
             diagonal[self.parts[f]] -= self.reciprocals @ self.crossed[f].power(2)
-        return np.asarray((diagonal > 1e-13 * self._all_weights) / nonzero(diagonal))
+        return np.asarray((diagonal > 1e-13 * self.all_weights) / nonzero(diagonal))
 
-    def _jacobi(self, vectors: Array) -> Array:
-        return np.asarray(self._inverse_diagonal[:, None] * vectors)
+    @property
+    def _scaled(self) -> Array:
+        """S, for levels of unit weight."""
+        scales = np.sqrt(nonzero(self.all_weights))
+        return np.asarray(self.matrix.toarray() / np.outer(scales, scales))
 
-    @cached_property
-    def _factors(self) -> Any:
-        """The sparse LU of S, with a ridge that stands in for its null space."""
-        ridged = self.matrix + scipy.sparse.diags_array(1e-11 * nonzero(self._all_weights))
-        options = {"SymmetricMode": True}
-        return scipy.sparse.linalg.splu(ridged.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_factors"}  # It cannot be pickled.
+    @property
+    def nullity(self) -> int:
+        return int(np.count_nonzero(np.linalg.eigvalsh(self._scaled) < _NULL_EIGENVALUE))
 
     def root(self, nullity: int | None) -> Array:
         """R, with R·R' a generalized inverse of S. Without a `nullity`, S's eigenvalues tell it."""
-        scales = np.sqrt(nonzero(self._all_weights))
-        values, vectors = np.linalg.eigh(self.matrix.toarray() / np.outer(scales, scales))
-        nullity = int(np.count_nonzero(values < 1e-11)) if nullity is None else nullity
-        return np.asarray(vectors[:, nullity:] / scales[:, None] / np.sqrt(np.abs(values[nullity:])))
-
-    def solve(self, right: Array, lengths: Array, root: Array | None) -> Array:
-        """S⁻·right, until each column's residual is negligible beside its `lengths`."""
-        iteration = Gradients(self._times, right, self._all_weights, _TOLERANCE * lengths)
-        can_factor = sum(self._products) <= _MOST_PRODUCTS
-        if root is not None:
-            done = iteration.refine(lambda vectors: root @ (root.T @ vectors))
-        else:
-            done = "_factors" not in vars(self) and iteration.run(self._jacobi, MOST_ITERATIONS, impatient=can_factor)
-            done = done or (can_factor and iteration.refine(self._factors.solve))
-        if not done:
-            raise LinfitError(
-                "the effects of the absorbed factors did not converge, so there is no fit. Their levels are too "
-                "weakly connected, or the weights too uneven. Absorb fewer."
-            )
-        return iteration.solution
+        values, vectors = np.linalg.eigh(self._scaled)
+        nullity = int(np.count_nonzero(values < _NULL_EIGENVALUE)) if nullity is None else nullity
+        scales = np.sqrt(np.outer(nonzero(self.all_weights), np.maximum(values[nullity:], EPS)))
+        return np.asarray(vectors[:, nullity:] / scales)

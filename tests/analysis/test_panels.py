@@ -123,14 +123,15 @@ def test_a_long_chain_beside_periods_solves_the_normal_equations(firms):
 
 
 def test_an_iteration_that_does_not_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr("linfit._linalg.schur._MOST_PRODUCTS", 0)
-    monkeypatch.setattr("linfit._linalg.schur.MOST_ITERATIONS", 5)
+    monkeypatch.setattr("linfit._linalg.routes._MOST_PRODUCTS", 0)
+    monkeypatch.setattr("linfit._linalg.routes.MOST_ITERATIONS", 1)
     with pytest.raises(lf.LinfitError, match="did not converge"):
         lf.lm("y ~ x | unit + firm", chain())
 
 
 def test_a_rank_that_is_only_bounded_is_conservative_and_says_so(monkeypatch):
-    monkeypatch.setattr("linfit._linalg.absorber._MOST_PROBES", 10)
+    monkeypatch.setattr("linfit._linalg.absorber._SEARCHED_LEVELS", 10)
+    monkeypatch.setattr("linfit._linalg.absorber._FEW_DEPENDENCIES", 10)
     frame = panel(0, units=400, firms=240)
     frame["third"] = np.where(frame.unit < 1400, "u" + (frame.unit // 14).astype(str), frame.firm)
     frame["firm"] = frame.firm.where(frame.unit >= 1400, "other" + frame.firm)
