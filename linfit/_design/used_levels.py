@@ -7,7 +7,7 @@ from linfit._data.values import Factor, Numbers, as_factor
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import FitRows
 from linfit._design.survey import Survey
-from linfit._formula.tree import Node
+from linfit._formula.tree import Call, Node
 from linfit._variables.levels import Levels
 
 
@@ -39,9 +39,9 @@ def periods_in_use(fit_rows: FitRows, survey: Survey) -> dict[tuple[str, str], L
         if variable.expansion is None:
             continue
         call = next(part for part in variable.node.walk() if (part.key, "levels") in design.learned)
-        keywords = getattr(call, "keywords", ())
+        assert isinstance(call, Call)
         learned = design.learned[call.key, "levels"]
-        used = keys_in_use(fit_rows, [call.children[keywords.index("f") if "f" in keywords else 0]])
+        used = keys_in_use(fit_rows, [call.argument("f", 0) or call])
         named = () if any(child.key in ("TRUE", "True", "T") for child in call.children) else variable.expansion.omitted
         labelled = zip(learned.in_order(), variable.expansion.levels, strict=True)
         values = {key: learned.values[key] for key, label in labelled if key in used or label in named}

@@ -47,7 +47,12 @@ def absorption_entry(absorption: Absorption, terms: Sequence[GroupTerm], arrays:
     def tables_entry(tables: Mapping[tuple[int, int], Any]) -> list[Any]:
         return [matrix_entry(table[kept[f]][:, kept[g]], arrays) for (f, g), table in tables.items()]
 
-    return {"factors": factors, "tables": tables_entry(absorber.tables), "squares": arrays(absorption.squares)}
+    return {
+        "factors": factors,
+        "tables": tables_entry(absorber.tables),
+        "counts": absorber.counts and tables_entry(absorber.counts),
+        "squares": arrays(absorption.squares),
+    }
 
 
 def absorption_of(entry: Mapping[str, Any], arrays: ArrayReader, width: int) -> Absorption:
@@ -61,4 +66,6 @@ def absorption_of(entry: Mapping[str, Any], arrays: ArrayReader, width: int) -> 
             tables[f, g], effects = without_stale_entries(table, arrays, weights[f]), LostEffects()
         else:
             tables[f, g] = matrix_of(table, arrays, sizes[f], sizes[g])
-    return Absorption(groupings, Absorber(weights, tables), effects, arrays(entry["squares"], width))
+    counted = zip(pairs, entry.get("counts") or (), strict=False)
+    counts = {(f, g): matrix_of(table, arrays, sizes[f], sizes[g]) for (f, g), table in counted}
+    return Absorption(groupings, Absorber(weights, tables, counts or None), effects, arrays(entry["squares"], width))

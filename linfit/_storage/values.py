@@ -112,7 +112,7 @@ def labels_of(entry: list[Any]) -> list[Any]:
 def matrix_entry(matrix: Matrix | None, arrays: ArrayWriter) -> Any:
     if matrix is None or isinstance(matrix, np.ndarray):
         return arrays(matrix)
-    entries = scipy.sparse.coo_array(matrix)
+    entries = scipy.sparse.csr_array(matrix).sorted_indices().tocoo()
     return {
         "shape": entries.shape,
         "rows": arrays(entries.row),

@@ -14,8 +14,8 @@ STORES["late"], STORES["tenth"] = STORES["quarter"] > 5, (STORES["quarter"] / 10
 STORES["coded"] = STORES["quarter"].astype("category")
 SAME = [
     ("i(quarter) + region", "factor(quarter) + region", ["quarter", "region"]),
-    ("i(quarter, ref=3) + region + price", "factor(quarter) + region + price", ["quarter", "region", "~ 1"]),
-    ("i(region, ref='west') * treated", "region * treated", ["region", "treated", "region | treated"]),
+    ("i(quarter, ref=3) + region + price", "factor(quarter) + region + price", ["quarter"]),
+    ("i(region, ref='west') * treated", "region * treated", ["region", "region | treated"]),
     ("i(quarter, treated)", "factor(quarter):treated", ["quarter", "treated", "treated | quarter"]),
     ("i(x=treated, f=factor(quarter))", "factor(quarter):treated", ["quarter", "treated"]),
     ("region + i(region, price) + treated", "region / price + treated", ["region", "treated"]),
@@ -24,7 +24,7 @@ SAME = [
         "factor(quarter) * treated",
         ["quarter", "treated | quarter"],
     ),
-    *((f"i({name}, price)", f"factor({name}):price", [name, "~ 1"]) for name in ("late", "tenth", "coded")),
+    *((f"i({name}, price)", f"factor({name}):price", [name]) for name in ("late", "tenth", "coded")),
 ]
 
 
@@ -48,6 +48,12 @@ def test_a_level_of_weight_zero_is_left_out(term, factors, gone):
     formula, kept = f"sales ~ region + {term}", STORES["quarter"] != gone
     found = lf.lm(formula, STORES, weights=1.0 * kept).emmeans(factors)
     assert_allclose(found, lf.lm(formula, STORES[kept]).emmeans(factors), equal_nan=False)
+
+
+def test_indicators_that_the_call_does_not_reach_stay_at_their_own_means():
+    found, expected = fits("i(quarter, ref=3) + region", "factor(quarter) + region")
+    assert_allclose(found.emmeans("region"), expected.emmeans("region", weights="proportional"))
+    assert "held at" in repr(found.emmeans("region")) and "averaged" not in repr(found.emmeans("region"))
 
 
 def test_dates_are_levels_too():

@@ -41,7 +41,7 @@ def assert_nothing_by_row(path, frame, residuals):
     weights, members = frame.w[residuals.index], 3 if '"groups"' in text else np.size(residuals) // len(residuals)
     assert count(frame[["x", "x2", "u", "v", "o", "y", "y2"]]) == 0
     # The weight in each pair of absorbed levels is stored, and a pair may have one row.
-    used = frame.loc[residuals.index]
+    used = frame.loc[residuals.index].query("w > 0")
     assert count(used.w[used.duplicated(["a", "b"], keep=False)] if "| a + b" in text else frame.w) == 0
     assert count(frame.z) <= members * ("median" in text)
     assert sum(count(residuals.mul(weights**power, axis=0)) for power in (0, 0.5, 1)) <= 5 * members

@@ -73,6 +73,13 @@ class Covariates:
         own = self.grid.indicators.get(node.key)
         return own is not None and own.column not in self.given and not self.grid.proportional
 
+    def is_held(self, node: Node) -> bool:
+        """Whether a number that is made from a factor stays at its own mean. Beside g, i(g, x) follows g's levels."""
+        own = self.grid.indicators.get(node.key)
+        factors = (self.design.variables[v].node for v in self.grid.sizes)
+        follows = own is not None and self.is_averaged(node) and any(own.column in other.names for other in factors)
+        return self.is_made_from_levels(node) and not follows
+
     def _over_levels(self, node: Node, evaluate: Callable[[Points], Array]) -> Array:
         """A value or a slope of an i(), averaged over its levels.
 
@@ -86,11 +93,11 @@ class Covariates:
     def numbers(self, node: Node) -> Array:
         """An array of (the variable's columns, the points)."""
         if node.key not in self._numbers:
-            if self.is_averaged(node):
-                found = self._over_levels(node, lambda points: points.numbers(node))
-            elif self.is_made_from_levels(node):
+            if self.is_held(node):
                 means = self.grid.totals.made[node.key] / self.grid.fit.nobs
                 found, self.held[node.label] = self._at_all(means), float(means[0]) if len(means) == 1 else None
+            elif self.is_averaged(node):
+                found = self._over_levels(node, lambda points: points.numbers(node))
             else:
                 found = self.points(node).numbers(node)
             self._numbers[node.key] = self._without_noise(_finite(found, node, "value"), node)

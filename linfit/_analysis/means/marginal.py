@@ -167,7 +167,7 @@ class Request:
         grid, predictors, followers = self.grid, self.predictors, self.followers(list(self.values))
         averaged: list[Axis] = [v for v, levels in grid.levels.items() if len(levels) > 1 and v not in followers]
         averaged += [name for name, values in self.values.items() if len(values) > 1]
-        nodes = grid.fit.design.formula.variables
+        nodes = [node for node in grid.fit.design.formula.variables if node.label not in covariates.held]
         averaged += [grid.indicators[node.key].column for node in nodes if covariates.is_averaged(node)]
         notes = nesting_note(predictors)
         if averaged := [
