@@ -5,7 +5,7 @@ with an intercept, then has the dummy model's slopes and residuals, and its inte
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -14,11 +14,14 @@ from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._linalg.absorber import DENSE_LEVELS, Absorber
 from linfit._linalg.arrays import Array, nonzero
+from linfit._linalg.solution import Solution
 from linfit._linalg.whitened import Whitened
 from linfit._variables.grouping import Grouping
 
 # A random null vector is further than this from zero, at a combination of levels that the data does not connect.
 _DISCONNECTED = 1e-5
+# The error in what is taken from a column, as a share of that: the solve's tolerance, and room for weak connections.
+_BLUR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,10 @@ class Absorption:
     @property
     def rank(self) -> int:
         return self.absorber.rank[0]
+
+    def blurred(self, solution: Solution) -> Solution:
+        """The solution, aware that a column's error is in proportion to what it was, however little is left of it."""
+        return replace(solution, blur=_BLUR * np.sqrt(self.squares[: solution.width]))
 
     def subtract(self, vectors: Array, columns: Array, codes: Sequence[Array]) -> None:
         """From each vector, which is that column in rows that have the levels `codes`."""

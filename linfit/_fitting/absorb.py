@@ -126,11 +126,15 @@ def _corrected(
 
 
 def _groupings(fit_rows: FitRows) -> tuple[tuple[Grouping, ...], list[Array] | None]:
-    """Each absorbed factor's levels and, for rows in memory, their codes."""
+    """Each absorbed factor's levels in the kept rows and, for rows in memory, their codes."""
     terms = fit_rows.design.formula.absorbed
 
     def numbered(rows: CodedRows) -> list[tuple[Grouping, Array]]:
-        return [Grouping.of([rows.frame.grouped_by[node.key] for node in term]) for term in terms]
+        frame = rows.frame
+        found = [Grouping.of([frame.grouped_by[node.key] for node in term]) for term in terms]
+        if frame.keep is None and frame.weights is None:
+            return found  # A level that has no row, such as a gap in a range of numbers, shows by its weight of zero.
+        return [grouping.among(codes, frame.keep) for grouping, codes in found]
 
     if fit_rows.held is not None:
         groupings, codes = zip(*numbered(fit_rows.held), strict=True)

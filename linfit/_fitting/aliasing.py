@@ -23,6 +23,11 @@ LEAST_TOL = 1e-14
 
 
 def solve_aliased(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
+    solution, absorption = _pivoted(fit_rows, reduced, tol), fit_rows.design.absorption
+    return solution if absorption is None else absorption.blurred(solution)
+
+
+def _pivoted(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
     design = fit_rows.design
     norms = design.unshifted_norms(reduced)
     thresholds = max(tol, LEAST_TOL) * norms

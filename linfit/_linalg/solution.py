@@ -32,6 +32,8 @@ class Solution:
     rss: Array  # For each response.
     residuals: Array  # Rows whose cross-products are the residuals', unless the triangle has a leftover.
     first: int = 0  # The first of the triangle's responses that this is for.
+    # The length of the error in each column, if it is not only rounding of the column as it stands.
+    blur: Array | None = None
 
     @property
     def rank(self) -> int:
@@ -198,7 +200,7 @@ class Solution:
     def null_noise(self) -> Array:
         """How far from zero B times each null vector may be."""
         noise: Array = 4 * self.lost[self.dependent] + 256 * EPS * self.null_lengths
-        return noise
+        return noise if self.blur is None else noise + self.blur @ np.abs(self.null_basis)
 
     @cached_property
     def clean_null_basis(self) -> Array:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,17 @@ class Grouping:
             [Factor(*_distinct(own, levels)) for own, levels in zip(codes, self.levels, strict=True)]
         )
         return grouping, groups[np.argsort(places)]
+
+    def among(self, codes: Array, keep: Array | None) -> "tuple[Grouping, Array]":
+        """Only the groups of the rows in `keep`, or of all; and the rows' `codes` in it, or MISSING."""
+        occurs = np.zeros(len(self), bool)
+        occurs[codes if keep is None else codes[keep]] = True
+        if not self.pairs and occurs.all():
+            return self, codes
+        grouping, groups = self.only(np.flatnonzero(occurs))
+        renumbered = np.full(len(self) + 1, MISSING)  # The last is for rows that are missing already.
+        renumbered[groups] = np.arange(len(groups))
+        return replace(grouping, text=self.text), renumbered[codes]
 
     def piled(self) -> "Pile[Grouping]":
         """The groups of chunks add up."""
