@@ -73,7 +73,7 @@ class Lessons:
 
 @dataclass(frozen=True)
 class GroupSite(Site):
-    """Each summary that it gives has a value for each row: that of the row's group."""
+    """Each summary that it learns has a value for each group."""
 
     evaluator: "GroupEvaluator"
 
@@ -98,8 +98,10 @@ class GroupSite(Site):
 
     def moments(self, values: Array, step: str = "moments") -> Moments:
         inside, groups, size = self.evaluator.inside, self.evaluator.groups, self.evaluator.size
-        found = self.pooled.learn(BY_GROUP + step, lambda: Moments.of_groups(values[inside], groups[inside], size))
-        return found.take(groups)
+        return self.pooled.learn(BY_GROUP + step, lambda: Moments.of_groups(values[inside], groups[inside], size))
+
+    def by_row(self, statistic: Any) -> Any:
+        return statistic.take(self.evaluator.groups) if np.ndim(statistic) else statistic
 
     def orthonormal(self, columns: Array, step: str) -> Array:
         inside, groups, size = self.evaluator.inside, self.evaluator.groups, self.evaluator.size
@@ -109,7 +111,7 @@ class GroupSite(Site):
         return found.orthonormal(columns, groups)
 
     def provided(self, condition: Any, values: Any, otherwise: str) -> Any:
-        return values if np.all(condition) else np.where(condition, values, np.nan)
+        return values if np.all(condition) else np.where(self.by_row(condition), values, np.nan)
 
 
 class GroupEvaluator(Evaluator):
@@ -148,7 +150,7 @@ class GroupEvaluator(Evaluator):
 
         def defined() -> Array:
             known = np.isfinite(value.columns).all(axis=0) if isinstance(value, Numbers) else ~missing_rows(value)
-            return np.bincount(self.groups[known & (self.groups >= 0)], minlength=self.size)
+            return np.bincount(self.groups[self.inside], known[self.inside], self.size)
 
         self._pooled._site(node).learn(_DEFINED, defined)
         if (failed := self.failed_rows(node)) is None:

@@ -81,7 +81,12 @@ class Site:
         return found
 
     def moments(self, values: Array, step: str = "moments") -> Moments:
+        """In a fit by group they are arrays, so pass what is computed from them through `by_row`."""
         return self.learn(step, lambda: Moments.of(values))
+
+    def by_row(self, statistic: Any) -> Any:
+        """A statistic, in a form that combines with a column."""
+        return statistic
 
     def orthonormal(self, columns: Array, step: str) -> Array:
         """From the polynomials of degree 0 and up, those of degree 1 and up that are orthonormal in the fit's rows."""

@@ -60,8 +60,8 @@ def _polynomials(site: Site, x: Any, top: int, raw: bool, which: str = "") -> Nu
     advice = "poly does not allow missing values. Drop those rows from the data, or use raw=TRUE."
     values = site.provided(moments.missing == 0, _with_range(site, moments, values), advice)
     # Chebyshev polynomials on the range span the same space as powers do, and are far better conditioned.
-    half = nonzero((moments.high - moments.low) / 2)
-    columns = np.polynomial.chebyshev.chebvander((values - moments.low) / half - 1, top).T
+    low, half = site.by_row(moments.low), site.by_row(nonzero((moments.high - moments.low) / 2))
+    columns = np.polynomial.chebyshev.chebvander((values - low) / half - 1, top).T
     return _numbered(site.orthonormal(columns, f"triangle{which}"))
 
 

@@ -22,7 +22,7 @@ def _if_complete(site: Site, moments: Moments, na_rm: Any, value: Any) -> Any:
 def _statistic(of: Callable[[Moments], Any], skip_missing: bool = False) -> Callable[..., Any]:
     def statistic(site: Site, x: Any, *, na_rm: Any = skip_missing) -> Any:
         moments = site.moments(arguments.column(x))
-        return _if_complete(site, moments, na_rm, of(moments))
+        return _if_complete(site, moments, na_rm, site.by_row(of(moments)))
 
     return statistic
 
@@ -45,21 +45,21 @@ def scale(site: Site, x: Any, center: Any = True, scale: Any = True) -> Numbers:
         # R's scale is the root mean square about the centre, wherever that is.
         squares = moments.squares + moments.count * (moments.mean - origin) ** 2
         spread = np.sqrt(squares / np.maximum(moments.count - 1, 1)) if scale is True else 1.0
-        values -= origin
-        values /= spread if isinstance(scale, bool) else _single(scale, "scale")
+        values -= site.by_row(origin)
+        values /= site.by_row(spread) if isinstance(scale, bool) else _single(scale, "scale")
     return Numbers(scaled.reshape(x.values.shape), names=x.names)
 
 
 def deviation(site: Site, a: Any, *, ddof: Any = 0) -> Any:
     """numpy's, which divides by n."""
     moments = site.moments(arguments.column(a))
-    return np.sqrt(np.divide(moments.squares, moments.count - arguments.whole(ddof, "ddof", 0)))
+    return site.by_row(np.sqrt(np.divide(moments.squares, moments.count - arguments.whole(ddof, "ddof", 0))))
 
 
 def standardize(site: Site, x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) -> Numbers:
     """patsy's."""
     spread, values = deviation(site, x, ddof=ddof), arguments.column(x)
-    origin = site.moments(values).mean if arguments.flag(center, "center") else 0.0
+    origin = site.by_row(site.moments(values).mean) if arguments.flag(center, "center") else 0.0
     return Numbers((values - origin) / (spread if arguments.flag(rescale, "rescale") else 1.0))
 
 
