@@ -19,6 +19,7 @@ WORKLOADS = {
     "Those, and 4,300 firms at random": (10**6, "unit + period + random", 2),
     "Units, periods and a chain of firms": (10**6, "unit + period + chain", 5),
     "Units, periods and movers among 10,000 firms": (10**6, "unit + period + moved", 5),
+    "A chain of two factors, and 20,000 levels at random": (10**6, "unit + shifted + scattered", 5),
     "10M rows, units and periods": (10**7, "unit + period", 2),
 }
 
@@ -36,6 +37,9 @@ def panel(rows, factors, seed=0):
         "chain": np.arange(rows) % 4348,  # With a multiple of 10, the links would not join up.
         "moved": rng.choice(10_000, moves.sum(), p=sizes / sizes.sum())[moves.cumsum() - 1],
     }
+    if "shifted" in factors:  # Here a unit has 6 rows, and shares half of them with each of two shifted levels.
+        row = np.arange(rows)
+        columns = {"unit": row // 6, "shifted": (row + 3) // 6, "scattered": rng.integers(rows // 50, size=rows)}
     frame = pd.DataFrame({name: columns[name] for name in factors.split(" + ")})
     effects = sum(rng.normal(size=codes.max() + 1)[codes] for codes in frame.to_numpy().T)
     x = rng.normal(size=(3, rows)) + effects / 2

@@ -76,3 +76,11 @@ def test_a_covariate_that_a_factor_explains_leaves_the_others_estimable(seed, ce
     assert_allclose(means, without.emmeans("g"), rtol=1e-8, equal_nan=False)
     assert fit.predict(frame.assign(z=frame.z + 1e-5)).isna().all()
     assert np.isnan(fit.slopes("z").to_numpy(float)).all()
+
+
+@pytest.mark.parametrize("seed", range(10, 16))
+def test_a_slope_that_adds_up_several_columns_is_estimable_beside_an_explained_covariate(seed, tmp_path):
+    frame = panel(seed).assign(x=lambda d: d.x + 30 * np.sin(d.a), z=lambda d: d.z - d.z.mean())
+    frame.to_parquet(tmp_path / "rows.parquet", row_group_size=100)
+    fit = lf.lm("y ~ x*g + z | a", tmp_path / "rows.parquet", weights="w")
+    assert_allclose(fit.slopes("x"), lf.lm("y ~ x*g | a", frame, weights="w").slopes("x"), rtol=1e-7, equal_nan=False)
