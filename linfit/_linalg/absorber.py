@@ -10,7 +10,7 @@ import scipy
 
 from linfit._caching import cached_property
 from linfit._linalg.arrays import Array, Matrix, nonzero
-from linfit._linalg.dependencies import Dependencies, further_dependencies
+from linfit._linalg.dependencies import Dependencies, Link, find_dependencies
 from linfit._linalg.routes import Routes, Solved
 from linfit._linalg.schur import FEW_LEVELS, Schur
 
@@ -18,6 +18,8 @@ from linfit._linalg.schur import FEW_LEVELS, Schur
 DENSE_LEVELS = 2000
 # If the third and later factors have up to this many levels, all their dependencies are sought. Otherwise a few are.
 _SEARCHED_LEVELS, _FEW_DEPENDENCIES = 1024, 64
+# So many are sought before all pairs' connected components are.
+_AT_FIRST = 2
 # The most numbers that a basis may hold.
 _MOST_VALUES = 1 << 26
 # A solve is accurate beside the heaviest rows. Rows that are this much lighter keep only half of its digits.
@@ -139,27 +141,26 @@ class Absorber:
     def _nullity_of_two(self) -> int:
         return int(self._second_components.max()) + 1
 
-    @cached_property
-    def _evident(self) -> Array:
-        """A label for each row of S, such that the levels with one label make a null vector.
-
-        Those are the second factor's components; and for each later one, its levels that have weight, and each other.
-        After the labels (0, 1, 0), a third factor with the weights (5, 0, 2) has (2, 3, 2).
-        """
-        labels = [self._second_components]
-        for weights in self._schur.weights[1:]:
-            own = np.where(weights > 0, 0, np.cumsum(weights == 0))
-            labels.append(labels[-1].max() + 1 + own)
-        return np.concatenate(labels)
+    def _finest_link(self, f: int) -> Link:
+        """With whichever larger factor splits it into the most components."""
+        links = []
+        for position, larger in enumerate(self.needed[: self.needed.index(f)]):
+            theirs, own = self.components(larger, f)
+            links.append(Link(own, position - 1, theirs) if position else Link(own))
+        return max(links, key=lambda link: len(np.unique(link.own)))
 
     @cached_property
     def _dependencies(self) -> Dependencies:
-        """Those that are not evident."""
-        size, further = self._schur.size, sum(self.sizes[f] for f in self.needed[2:])
-        if not further:
-            return Dependencies(np.empty((size, 0)), True)
-        most = min(further if further <= _SEARCHED_LEVELS else 0, _MOST_VALUES // size)
-        return further_dependencies(self._routes, self._evident, max(most, _FEW_DEPENDENCIES))
+        second, later = Link(self._second_components), self.needed[2:]
+        # Components are slow to find, and a later factor is mostly all in one. The weights (5, 0, 2) give (0, 1, 0).
+        whole = [Link(np.where(self.weights[f] > 0, 0, np.cumsum(self.weights[f] == 0))) for f in later]
+        if (found := find_dependencies(self._routes, [second, *whole], _AT_FIRST)).complete:
+            return found
+        levels = sum(self.sizes[f] for f in later)
+        most = max(
+            min(levels if levels <= _SEARCHED_LEVELS else 0, _MOST_VALUES // self._schur.size), _FEW_DEPENDENCIES
+        )
+        return find_dependencies(self._routes, [second, *map(self._finest_link, later)], most)
 
     @cached_property
     def rank(self) -> tuple[int, bool]:
@@ -171,9 +172,8 @@ class Absorber:
             return self.sizes[first], True
         if self._schur.size <= FEW_LEVELS:
             return self.sizes[first] + self._root.shape[1], True
-        basis, complete = self._dependencies
-        nullity = int(self._evident.max()) + 1 + basis.shape[1]
-        return self.sizes[first] + self._schur.size - nullity, complete
+        evident, further, complete = self._dependencies
+        return self.sizes[first] + self._schur.size - evident.shape[1] - further.shape[1], complete
 
     def null_vectors(self, count: int) -> list[Array]:
         """Random effects of about 1, (levels, count) for each factor, whose sum is zero in each row with weight."""
@@ -184,9 +184,9 @@ class Absorber:
         vectors = [rng.standard_normal((len(weights), count)) for weights in self.weights]
         vectors[first][self.weights[first] > 0] = 0
         if others:
-            basis = self._dependencies.basis
-            mixed = basis / np.abs(basis).max(axis=0) @ rng.standard_normal((basis.shape[1], count))
-            mixed += rng.standard_normal((schur.size, count))[self._evident]
+            evident, further, _ = self._dependencies
+            mixed = further / np.abs(further).max(axis=0) @ rng.standard_normal((further.shape[1], count))
+            mixed += evident @ rng.standard_normal((evident.shape[1], count))
             vectors[first] -= schur.across(mixed) * schur.reciprocals[:, None]
             for f, part in zip(others, schur.parts, strict=True):
                 vectors[f] = mixed[part]

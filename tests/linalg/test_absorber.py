@@ -121,6 +121,16 @@ def test_a_long_chain_beside_other_factors_needs_no_wide_lu(factors, lost, weigh
 
 
 @pytest.mark.filterwarnings("ignore:the prediction is not estimable")
+def test_blocks_of_a_chain_have_the_exact_rank_however_many_end_with_a_level():
+    frame = chain(60_000).assign(block=np.arange(60_000) // 200)
+    fit = lf.lm("y ~ x | a + b + c + block", frame)
+    # Every 600 rows, a block and a level of a end together, which is a dependency.
+    assert fit.rank == 2 + sum(frame[name].nunique() - 1 for name in ("a", "b", "c", "block")) - 99
+    new = frame.loc[[10, 10, 10]].assign(block=[0, 2, 3])
+    assert fit.predict(new).notna().tolist() == [True, True, False]
+
+
+@pytest.mark.filterwarnings("ignore:the prediction is not estimable")
 def test_a_dependency_that_is_a_trend_limits_the_predictions():
     frame = chain(30_000)
     fit = lf.lm("y ~ x | a + b + place", frame)
