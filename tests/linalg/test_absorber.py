@@ -81,12 +81,16 @@ def test_which_predictions_are_estimable_does_not_depend_on_the_weights(seed, ro
     assert lf.lm("y ~ x | a + b + c", frame, weights="w").predict(new).notna().tolist() == estimable.tolist()
 
 
-def test_uneven_weights_in_pieces():
+def test_uneven_weights_in_pieces_and_from_a_file(tmp_path):
     frame = crossed(0, 170, a=60, b=50, c=40)
     frame["w"] = UNEVEN["two values"](np.random.default_rng(1), 170)
     whole, pieces = (lf.lm("y ~ x | a + b + c", data, weights="w") for data in (frame, dd.from_pandas(frame, 3)))
     assert pieces.df_residual == whole.df_residual
     assert_allclose([pieces.coef, pieces.se], [whole.coef, whole.se], rtol=1e-8)
+    whole.save(tmp_path / "fit")
+    loaded = lf.load(tmp_path / "fit")
+    assert loaded.df_residual == whole.df_residual
+    assert_allclose(loaded.predict(frame), whole.fitted, equal_nan=False)
 
 
 def chain(rows):
