@@ -82,7 +82,15 @@ class GroupedModel(Printable):
         return iter(self._fits.keys)
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._fits.keys
+        return self._place(key) is not None
+
+    def _place(self, key: Any) -> int | None:
+        """A key is as the tables show it, or as the data has it: a Period is shown as its first day."""
+        keys = self._fits.keys
+        if not pd.api.types.is_hashable(key):
+            return None
+        place = keys.get_loc(key) if key in keys else self._fits.place_of_values(key if keys.nlevels > 1 else (key,))
+        return int(place) if isinstance(place, int | np.integer) else None
 
     if not TYPE_CHECKING:
 
@@ -90,11 +98,9 @@ class GroupedModel(Printable):
             no_attribute(self, name, LinearModel, "fits[key]")
 
     def __getitem__(self, key: Any) -> LinearModel:
-        keys = self._fits.keys
-        place = keys.get_loc(key) if pd.api.types.is_hashable(key) and key in keys else None
-        if not isinstance(place, int | np.integer):
-            raise NoSuchKey(f"there is no group {key!r}. The groups are {listed(keys)}.")
-        return LinearModel(next(own_fits(self._fits, [int(place)])))
+        if (place := self._place(key)) is None:
+            raise NoSuchKey(f"there is no group {key!r}. The groups are {listed(self._fits.keys)}.")
+        return LinearModel(next(own_fits(self._fits, [place])))
 
     def keys(self) -> list[Any]:
         """The groups that have rows, so that `dict(fits)` has each one's own fit.
@@ -206,5 +212,5 @@ class GroupedModel(Printable):
         ]
         notes = [Note(f"Groups with {what}: {found.sum():,}") for what, found in counts.items() if found.any()]
         if own := [node.label for node in fits.design.spec.nodes if learns_by_group(node, fits.design.learned)]:
-            notes.append(Note(f"Each group has its own {listed(own)}, so those columns differ from group to group."))
+            notes.append(Note(f"Each group has its own {listed(own)}, learned from its own rows."))
         return [*sections, *shown, "", *notes]

@@ -1,6 +1,7 @@
 """The functions that users call."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, get_args, overload
 
@@ -10,7 +11,7 @@ import pandas as pd
 from linfit._analysis.anova.multivariate import Test
 from linfit._analysis.anova.types import AnovaType
 from linfit._data.contrasts import Contrasts
-from linfit._data.sources.matrix import matrix_source
+from linfit._data.sources.matrix import first_constant, matrix_source
 from linfit._display.table import Table
 from linfit._errors import FormulaError, check_between, check_choice
 from linfit._fit import record_of
@@ -150,7 +151,12 @@ def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
     source, columns, names, constant = matrix_source(X, y)
     by_row = None if weights is None else row_argument(weights, "weights", source)
     spec = Spec(matrix_formula(tuple(names), tuple(columns)), {}, weights=by_row, constant=constant, from_matrix=True)
-    return wrapped(fit_model(spec, source, tol=1e-7, singular_ok=True))
+    fit, chunk = fit_model(spec, source, tol=1e-7, singular_ok=True), source.first([])
+    if fit.rows.held is not None and fit.nobs < chunk.size:  # Only the rows that are used say which is constant.
+        used = fit.rows.held.frame.used
+        if (found := first_constant(np.array([chunk.series(name).to_numpy()[used] for name in columns]))) != constant:
+            fit = fit_model(replace(spec, constant=found), source, tol=1e-7, singular_ok=True)
+    return wrapped(fit)
 
 
 @quiet

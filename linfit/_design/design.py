@@ -35,6 +35,10 @@ _TREATMENT, _POLY = Contrast("treatment"), Contrast("poly")
 _LARGEST_EXPONENT = 120
 
 
+def _is_i(node: Node) -> bool:
+    return isinstance(node, Call) and node.function.rpartition("::")[2] == "i"
+
+
 @dataclass(frozen=True, eq=False)
 class Variable:
     node: Node
@@ -52,7 +56,7 @@ class Variable:
     @property
     def prefix(self) -> str:
         """What the name of each of its columns starts with: g for g, and f:: for the factor i(f)."""
-        if self.levels and isinstance(self.node, Call) and self.node.function.rpartition("::")[2] == "i":
+        if self.levels and _is_i(self.node):
             return f"{self.node.children[0].label}::"
         return "" if self.expansion else self.node.label
 
@@ -196,7 +200,7 @@ def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
     if not survey.positive:
         raise NoRowsLeft(f"no rows are left to fit: {_why_no_rows(survey)}")
     factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
-    contrasts = _contrasts_by_label(spec.contrasts, factors, spec.inherited)
+    contrasts = _contrasts_by_label(spec.contrasts, [node for node in factors if not _is_i(node)], spec.inherited)
     learned.frozen = True
     variables = tuple(
         _factor(node, seen, contrasts.get(node.label)) if isinstance(seen, FactorSeen) else _numbers(node, seen)

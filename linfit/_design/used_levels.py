@@ -45,6 +45,6 @@ def periods_in_use(fit_rows: FitRows, survey: Survey) -> dict[tuple[str, str], L
         named = () if any(child.key in ("TRUE", "True", "T") for child in call.children) else variable.expansion.omitted
         labelled = zip(learned.in_order(), variable.expansion.levels, strict=True)
         values = {key: learned.values[key] for key, label in labelled if key in used or label in named}
-        if len(named) < len(values) < len(learned.values):
+        if len(values) < len(learned.values):
             fewer[call.key, "levels"] = Levels(values, (tuple(values),))
     return fewer

@@ -111,7 +111,16 @@ def with_arguments(spec: Spec, source: Source, env: Any, **by_row: Any) -> tuple
         for name, value in env.items()
         if name in used or _is_small(value)
     }
-    return replace(spec, env={**spec.env, **kept}), source
+    rows = source.first([]).size if source.whole else None
+    private = spec.private - env.keys() | {name for name, value in kept.items() if _has_length(value, rows)}
+    return replace(spec, env={**spec.env, **kept}, private=frozenset(private)), source
+
+
+def _has_length(value: Any, rows: int | None) -> bool:
+    """Whether an array, or a list of columns, has this length along any axis."""
+    if hasattr(value, "shape"):
+        return rows in value.shape
+    return isinstance(value, list | tuple) and (len(value) == rows or any(_has_length(part, rows) for part in value))
 
 
 def _is_small(value: Any) -> bool:

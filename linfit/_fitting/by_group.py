@@ -1,6 +1,7 @@
 """One design, fitted to each group of rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from linfit._caching import cached_property
 from linfit._data.chunk import Source
+from linfit._data.columns import read_series
 from linfit._data.values import Factor
 from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
@@ -56,6 +58,15 @@ class GroupFits:
     def failed(self) -> Array:
         """Whether a transform could not be learned in each group."""
         return np.asarray(failed_groups(self.design.learned, len(self.groups))[self.present])
+
+    def place_of_values(self, values: Any) -> int | None:
+        """The position of the group that a row with these values of `by` would be in."""
+        if not isinstance(values, tuple) or len(values) != len(self.groups.arguments):
+            return None
+        with suppress(LinfitError):
+            code = self.groups.grouping.codes([read_series(pd.Series([value]), "the key") for value in values])
+            return next(iter(np.flatnonzero(self.present == code).tolist()), None)
+        return None
 
     def places(self, rows: CodedRows) -> Array:
         """The position of each row's group, or -1, for every row of the frame."""

@@ -1,7 +1,7 @@
 """One group of a fit by group, as the fit that its own rows give."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,15 +24,25 @@ from linfit._fitting.learn import learn
 from linfit._fitting.prepare import Prepared, prepare
 from linfit._formula.tree import Name, Node
 from linfit._linalg.arrays import Array, quiet
-from linfit._variables.by_group import shared
+from linfit._variables.by_group import BY_GROUP, shared
 from linfit._variables.evaluate import Evaluator
+from linfit._variables.grouping import Grouping
 from linfit._variables.learned import Key, Learned
+from linfit._variables.levels import Levels
 from linfit._variables.spec import Membership, Spec, names_in
+
+
+def membership(by: tuple[Node, ...], grouping: Grouping, code: int, learned: Mapping[Key, Any]) -> Membership:
+    """It keeps what `by` learned, so that it means the same group in other data. Levels go by their names."""
+    parts = {part.key for node in by for part in node.walk() if part.children}
+    kept = {key: value for key, value in learned.items() if key[0] in parts and not key[1].startswith(BY_GROUP)}
+    numbers = {key: value for key, value in kept.items() if not isinstance(value, Levels)}
+    return Membership(by, grouping.only(np.array([code]))[0], numbers)
 
 
 def _learned_by(by: tuple[Node, ...], spec: Spec, source: Source) -> Learned:
     """What the groups' own expressions learn, as cut(x, 3) does."""
-    learned = Learned()
+    learned = Learned({} if spec.group is None else spec.group.learned)
     if made := [node for node in by if node.children]:
         learn(made, spec.env, source, learned, source.first(source.header.used_by(*made)))
     return learned
@@ -49,7 +59,7 @@ def prepare_groups(spec: Spec, source: Source, by: tuple[Node, ...], warnings: b
         # If a transform has failed in every group, any one group's fit gives the reason.
         evaluator = Evaluator(source.first(source.header.used_by(*by)), spec.env, dict(start), True)
         if (code := groups.grouping.codes(list(map(evaluator.variable, by))).max(initial=-1)) >= 0:
-            one = replace(spec, group=Membership(by, groups.grouping.only(np.array([code]))[0]))
+            one = replace(spec, group=membership(by, groups.grouping, code, start))
             with suppress(NoRowsLeft):
                 prepare(*within_group(one, source, shares_levels=False), warnings=False)
         raise
@@ -113,7 +123,7 @@ def member_sources(fit_rows: FitRows, groups: Groups, wanted: Array) -> Iterator
     parts = fit_rows.gather(split)
     by = design.spec.required
     for code in wanted.tolist():
-        group = Membership(by, groups.grouping.only(np.array([code]))[0])
+        group = membership(by, groups.grouping, code, design.learned)
         pieces = [(chunk, rows[slice(*codes.searchsorted([code, code + 1]))]) for chunk, rows, codes in parts]
         if source.whole:
             yield _on_rows(replace(spec, group=group), *pieces[0])

@@ -1,12 +1,11 @@
 """The description of a model: its call and its variables."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
 from linfit._data.chunk import Header, Source
 from linfit._data.contrasts import Contrast
@@ -21,7 +20,7 @@ from linfit._formula.tree import Call, Node
 from linfit._linalg.arrays import Array
 from linfit._storage.archive import ArrayReader, ArrayWriter
 from linfit._storage.groupings import absorption_entry, absorption_of, grouping_entry, grouping_of
-from linfit._storage.learned import learned_entry, learned_of
+from linfit._storage.learned import learned_entry, learned_of, summaries_entry
 from linfit._storage.values import labels_of, value_entry, value_of
 from linfit._variables.learned import Learned
 from linfit._variables.levels import Levels
@@ -68,7 +67,14 @@ def design_entry(fit_rows: FitRows, arrays: ArrayWriter, groups: Array | None = 
 
 
 def _group_entry(group: Membership, arrays: ArrayWriter) -> dict[str, Any]:
-    return {"by": list(map(argument_entry, group.by)), **grouping_entry(group.grouping, group.by, arrays)}
+    learned = summaries_entry(group.learned, group.by, arrays)
+    levels = grouping_entry(group.grouping, group.by, arrays)
+    return {"by": list(map(argument_entry, group.by)), "learned": learned, **levels}
+
+
+def _group_of(entry: Mapping[str, Any], arrays: ArrayReader) -> Membership:
+    by = tuple(map(parse_expression, entry["by"]))
+    return Membership(by, grouping_of(entry, arrays), learned_of(entry["learned"], arrays))
 
 
 def _has_weightless_levels(design: Design) -> bool:
@@ -80,14 +86,13 @@ def _has_weightless_levels(design: Design) -> bool:
 def _env_entry(spec: Spec, source: Source) -> tuple[dict[str, Any], list[str]]:
     """The constants that are stored, and the names that must be passed again. A variable is neither: it is a column."""
     calls = [part for node in spec.nodes for part in node.walk() if isinstance(part, Call)]
-    # The user's function gets these as they are, so one may be a variable or a table of them, for all that we know.
+    # The user's function gets these as they are, and a file would not keep a Series or a table as it is.
     handed = {name for call in calls if callable(spec.env.get(call.function)) for name in call.names}
-    rows = source.first([]).size if handed and source.whole else None
     constants, needs = {}, []
     for name, value in spec.used_env.items():
         if name in source.header and not callable(value):
             continue
-        if name in handed and (isinstance(value, pd.Series | pd.DataFrame) or _has_length(value, rows)):
+        if name in spec.private or (name in handed and isinstance(value, pd.Series | pd.DataFrame)):
             needs.append(name)
             continue
         try:
@@ -97,18 +102,13 @@ def _env_entry(spec: Spec, source: Source) -> tuple[dict[str, Any], list[str]]:
     return constants, needs
 
 
-def _has_length(value: Any, rows: int | None) -> bool:
-    """Whether a list or an array may have a value for each row. If their number is not known, any may."""
-    return is_list_like(value) and isinstance(value, Sized) and rows in (None, len(value))
-
-
 def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]) -> tuple[Design, Header]:
     if absent := [name for name in entry["needs"] if name not in env]:
         raise LinfitError(f"the formula needs {listed(absent)}, which a file cannot hold. Pass it again in env=.")
     formula, given, group = _formula_of(entry), entry["contrasts"], entry.get("group")
     spec = Spec(
         formula,
-        {name: value_of(value) for name, value in entry["constants"].items()}
+        {name: value_of(value) for name, value in entry["constants"].items() if name not in entry["data_columns"]}
         | {name: env[name] for name in entry["needs"]},
         {name: _contrast_of(own) for name, own in given.items()}
         if isinstance(given, dict)
@@ -119,8 +119,9 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
         na_action=entry["na_action"],
         required=tuple(map(parse_expression, entry.get("by", ()))),
         inherited=True,
+        private=frozenset(entry["needs"]),
         siblings=tuple(map(parse_expression, entry.get("siblings", ()))),
-        group=Membership(tuple(map(parse_expression, group["by"])), grouping_of(group, arrays)) if group else None,
+        group=group and _group_of(group, arrays),
         constant=entry["matrix"] and entry["matrix"]["constant"],
         from_matrix=entry["matrix"] is not None,
     )

@@ -18,6 +18,7 @@ from linfit._design.survey import NumbersSeen, Seen, Survey
 from linfit._errors import FormulaError, LinfitError
 from linfit._fit import Fit
 from linfit._fitting.by_group import GroupFits, own_fits
+from linfit._fitting.members import membership
 from linfit._formula.tree import Node
 from linfit._inference.coefficients import coef_matrix
 from linfit._inference.covariances.sandwich import Sandwich
@@ -32,7 +33,7 @@ from linfit._storage.totals import spread_of, totals_entry, totals_of
 from linfit._storage.values import labels_of, value_entry, value_of
 from linfit._storage.version1 import check_unedited, spreads_from_landmarks
 from linfit._variables.by_group import BY_GROUP
-from linfit._variables.spec import Membership
+from linfit._variables.learned import Key
 
 _STACKED = ("kept", "lost", "scales", "root", "coef", "rss")
 
@@ -137,6 +138,7 @@ def _fit_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
 def _fit_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]) -> Fit:
     (design, header), shown, steps = design_of(entry, arrays, env), entry["residuals"], entry["steps"]
     solution = solution_of(entry["solution"], arrays, design.layout.width, len(design.responses))
+    solution = solution if design.absorption is None else design.absorption.blurred(solution)
     residuals = shown and ShownResiduals(
         shown["labels"] and labels_of(shown["labels"]),
         arrays(shown["values"], len(solution.rss), -1),
@@ -174,6 +176,7 @@ class _SavedFits:
     path: Any
     groups: Groups
     present: Array
+    learned: Mapping[Key, Any]
 
     @quiet
     def __call__(self, place: int) -> Fit:
@@ -181,7 +184,7 @@ class _SavedFits:
             fit = _fit_of(self.entries[str(place)], self.arrays, self.env)
         # Version 1 does not say which group a model is.
         by = tuple(node for node in self.groups.arguments if isinstance(node, Node))
-        spec = replace(fit.design.spec, group=Membership(by, self.groups.grouping.only(self.present[[place]])[0]))
+        spec = replace(fit.design.spec, group=membership(by, self.groups.grouping, self.present[place], self.learned))
         return replace(fit, rows=replace(fit.rows, design=replace(fit.design, spec=spec)))
 
 
@@ -199,7 +202,7 @@ def _groups_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, 
     nobs, log_weights, explained = (arrays(entry[name], count) for name in ("nobs", "log_weights", "explained"))
     keys, saved = (
         groups.grouping.index(entry["names"])[present],
-        _SavedFits(entry["models"], arrays, design.spec.env, path, groups, present),
+        _SavedFits(entry["models"], arrays, design.spec.env, path, groups, present, design.learned),
     )
     return GroupFits(
         FitRows(NoRows(header), design),

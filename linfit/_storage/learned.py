@@ -34,7 +34,11 @@ def learned_entry(fit_rows: FitRows, arrays: ArrayWriter, groups: Array | None =
             learned[key] = value.take(groups)
     if not isinstance(fit_rows.source, NoRows):
         learned |= _without_unused(fit_rows)
-    return _entries(learned, {part.key: part for node in spec.nodes for part in node.walk()}, arrays)
+    return summaries_entry(learned, spec.nodes, arrays)
+
+
+def summaries_entry(learned: Mapping[Key, Any], nodes: Sequence[Node], arrays: ArrayWriter) -> list[dict[str, Any]]:
+    return _entries(learned, {part.key: part for node in nodes for part in node.walk()}, arrays)
 
 
 def _conversions(nodes: Sequence[Node]) -> Iterator[Call]:

@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from linfit._caching import cached_property
 from linfit._data.chunk import Chunk
@@ -17,9 +18,10 @@ from linfit._data.sources.memory import HeldChunk
 from linfit._data.sources.pieces import TakenChunk
 from linfit._data.values import Factor, Numbers, Value, missing_rows
 from linfit._errors import LinfitError
-from linfit._formula.tree import Call, Chain, Name, Node
+from linfit._formula.tree import Call, Chain, Group, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._variables.evaluate import Evaluator
+from linfit._variables.functions.elementwise import FUNCTIONS, INFIX
 from linfit._variables.functions.summaries import STATISTICS
 from linfit._variables.learned import Key, Learned, Site, Unlearned
 from linfit._variables.levels import Levels, recoding
@@ -29,6 +31,9 @@ _T = TypeVar("_T")
 # What starts the name of each step that is learned by group. Such a summary has `take`, to choose among the groups.
 BY_GROUP = "by group: "
 _DEFINED = BY_GROUP + "defined"
+# A call of a user's function takes about 0.1 ms, so it is tried on this many groups of each kind.
+_TRIED_GROUPS = 50
+_ARITHMETIC = {"+", "-", "*", "/", "^"}
 
 
 def evaluator_for(chunk: Chunk, env: Mapping[str, Any], learned: Learned, whole: bool) -> Evaluator:
@@ -84,8 +89,22 @@ class GroupSite(Site):
     def learn(self, step: str, summarize: Callable[[], _T]) -> NoReturn:
         raise OneByOne
 
-    def own_rows_only(self, name: str, digest: str) -> NoReturn:
-        raise OneByOne
+    def own_rows_only(self, name: str, digest: str) -> None:
+        if self.whole and not self.frozen:
+            raise OneByOne
+        self.pooled.own_rows_only(name, digest)
+
+    def trial_rows(self, columns: list[Any]) -> list[Array]:
+        """Each group's; or those of a few, first the groups that have a missing or an extreme value."""
+        if not columns:
+            return []
+        groups, frame = self.evaluator.groups, pd.concat(columns, axis=1, ignore_index=True)
+        numbers = frame.select_dtypes("number").to_numpy(float)
+        extreme = (numbers == np.fmin.reduce(numbers, initial=np.inf)) | (numbers == np.fmax.reduce(numbers, initial=0))
+        telling = [groups[frame.isna().any(axis=1)], groups[extreme.any(axis=1)], groups]
+        chosen = np.unique(np.concatenate([pd.unique(own[own >= 0])[:_TRIED_GROUPS] for own in telling]))
+        rows = np.flatnonzero(np.isin(groups, chosen, kind="table"))
+        return [rows[groups[rows] == group] for group in chosen]
 
     def quantiles(self, values: Callable[[], Array], probabilities: Array, advice: str) -> NoReturn:
         raise OneByOne
@@ -150,7 +169,7 @@ class GroupEvaluator(Evaluator):
 
         def defined() -> Array:
             known = np.isfinite(value.columns).all(axis=0) if isinstance(value, Numbers) else ~missing_rows(value)
-            return np.bincount(self.groups[self.inside], known[self.inside], self.size)
+            return np.bincount(self.groups[self.inside], np.asarray(known)[self.inside], self.size)
 
         self._pooled._site(node).learn(_DEFINED, defined)
         if (failed := self.failed_rows(node)) is None:
@@ -173,10 +192,24 @@ class GroupEvaluator(Evaluator):
         return self._pooled.evaluate(node) if is_breaks else super()._argument(call, node)
 
     def _operand(self, chain: Chain, node: Node) -> Any:
-        """In x - mean(x), the groups' means are a column."""
-        if self._is_statistic(node) and self._is_column(chain) and "%in%" not in chain.operators:
+        return self._by_row(node) if self._is_column(chain) and "%in%" not in chain.operators else self.evaluate(node)
+
+    def _by_row(self, node: Node) -> Any:
+        """Beside a column, as in x / (max(x) - min(x)), arithmetic on the groups' statistics is a column too."""
+        if self._is_statistic(node):
             return Numbers(super()._compound(node))
-        return self.evaluate(node)
+        if self._is_column(node):
+            return self.evaluate(node)
+        if isinstance(node, Group):
+            return self._by_row(node.children[0])
+        if isinstance(node, Call) and node.function in {"sqrt", "abs"} - set(self.env) and node.keywords == (None,):
+            return FUNCTIONS[node.function](self._by_row(node.children[0]))
+        if not isinstance(node, Chain) or not _ARITHMETIC.issuperset(node.operators):
+            return self.evaluate(node)
+        value = self._by_row(node.children[0])
+        for operator, child in zip(node.operators, node.children[1:], strict=True):
+            value = INFIX[operator](value, self._by_row(child))
+        return value
 
     def _is_statistic(self, node: Node) -> bool:
         return (

@@ -108,6 +108,10 @@ class Site:
     def on_new_rows(self) -> bool:
         return getattr(self.learned, "on_new_rows", False)
 
+    def trial_rows(self, columns: list[Any]) -> list[Array]:
+        """Sets of rows on which a user's function of these Series must agree with its values on all rows."""
+        return []
+
     def own_rows_only(self, name: str, digest: str) -> None:
         """For a function whose value in a row depends on the other rows: allow it only the arguments of the fit."""
         if not self.whole:

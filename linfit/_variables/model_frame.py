@@ -70,6 +70,8 @@ def evaluate_frame(spec: Spec, evaluator: Evaluator) -> ModelFrame:
         if not isinstance(subset, Numbers) or not (is_logical(subset) or missing_rows(subset).all()):
             raise DataError("subset must be True or False for each row, as in subset='x > 0'")
         frame.keep = frame.chosen = subset.values == 1
+        if isinstance(spec.subset, Node) and (failed := evaluator.failed_rows(spec.subset)) is not None:
+            frame.chosen = frame.chosen | failed  # Such a group stays in the table, with no row to fit.
 
     screen = _Screen(frame, spec.na_action == "fail")
     if formula.response is not None:

@@ -1,6 +1,6 @@
 """Calling the user's own functions, from `env`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from linfit._data.columns import read_matrix, read_series
 from linfit._data.values import EXACT, Factor, Numbers, as_factor
 from linfit._errors import LinfitError
 from linfit._formula.tree import Call
+from linfit._linalg.arrays import Array
 from linfit._variables.learned import Site, digest_of
 
 # A function is tried again on up to this many rows, to see whether it works row by row.
@@ -46,7 +47,7 @@ def call_own(
     assert isinstance(site.node, Call)
     name, size = site.node.function, chunk.size
 
-    def on(rows: slice) -> Any:
+    def on(rows: slice | Array) -> Any:
         def part(argument: Any) -> Any:
             return (
                 argument.values.iloc[rows].copy().reset_index(drop=True) if isinstance(argument, _Column) else argument
@@ -64,8 +65,8 @@ def call_own(
         return site.learn("constant", lambda: result)
     if not shape or shape[0] != size:
         raise LinfitError(f"{name}() must return one value for each row")
-    if site.knows("own rows") or not _works_row_by_row(on, result):
-        columns = [argument.values for argument in (*positional, *named.values()) if isinstance(argument, _Column)]
+    columns = [argument.values for argument in (*positional, *named.values()) if isinstance(argument, _Column)]
+    if site.knows("own rows") or not _works_row_by_row(on, result, site.trial_rows(columns)):
         site.own_rows_only(name, f"{size} {digest_of(*columns)}")
     return read_series(pd.Series(result), site.node.label) if len(shape) == 1 else read_matrix(np.asarray(result), name)
 
@@ -79,11 +80,12 @@ def _in_order(result: Any, index: "pd.Index[Any]", name: str) -> Any:
     return result.iloc[positions]
 
 
-def _works_row_by_row(on: Callable[[slice], Any], result: Any) -> bool:
-    """Whether the function gives the same values for the later rows, the first row and the last, each alone."""
+def _works_row_by_row(on: Callable[[slice | Array], Any], result: Any, others: Sequence[Array]) -> bool:
+    """Whether the function gives the same values for the later rows, the first, the last and some `others`, alone."""
     size = len(result)
     whole = pd.DataFrame(result).to_numpy()
-    for rows in [slice(max(size // 2, size - _TRIAL), size), slice(1), slice(size - 1, size)] if size > 1 else []:
+    trials: list[slice | Array] = [slice(max(size // 2, size - _TRIAL), size), slice(1), slice(size - 1, size), *others]
+    for rows in trials if size > 1 else []:
         expected = whole[rows]
         try:
             found = np.reshape(pd.DataFrame(np.atleast_1d(on(rows))).to_numpy(), expected.shape)

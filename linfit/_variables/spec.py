@@ -29,6 +29,7 @@ class Membership(NamedTuple):
 
     by: tuple[Node, ...]
     grouping: Grouping  # Of that one group.
+    learned: Mapping[tuple[str, str], Any]  # What `by` took from the data, as the median in x > median(x).
 
     @property
     def key(self) -> Any:
@@ -52,6 +53,8 @@ class Spec:
     # What transforms have learned already, from more rows than these.
     taught: Mapping[tuple[str, str], Any] = field(default_factory=dict)
     from_matrix: bool = False  # Whether coefficients are named as the data's columns are, without back-quotes.
+    # The names in `env` that have as many values as some data had rows. Whatever their use, no file may hold them.
+    private: frozenset[str] = frozenset()
     # For one of several responses: all of them. A row that lacks any is left out, in every later fit too.
     siblings: tuple[Node, ...] = ()
     # For one group's fit. Its source has only that group's rows, and other data is cut down to them too.

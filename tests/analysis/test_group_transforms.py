@@ -161,3 +161,50 @@ def test_one_response_keeps_the_rows_of_all(count):
     fit = lf.lm(f"cbind({', '.join(Y)}) ~ price", frame.assign(y1=Y.y1))["y0"]
     assert fit.update(data=frame.assign(y1=Y.y1)).nobs == 354
     assert fit.update(data=frame.drop(columns="y1")).nobs == 384
+
+
+@pytest.mark.parametrize(
+    "function", [lambda v: v.fillna(v.mean()), lambda v: v.ffill(), lambda v: v.clip(upper=v.mean() + 1.5 * v.std())]
+)
+def test_a_function_that_depends_on_few_other_rows_is_the_groups_own(function):
+    frame = FRAME.sort_values("k", ignore_index=True).assign(u=lambda rows: rows.u.mask(rows.index == 80))
+
+    def fit_of(data, **more):
+        return lf.lm("y ~ f(u)", data, env={"f": function}, **more)
+
+    assert_own_fits(fit_of(frame, by="k"), fit_of, frame)
+
+
+@pytest.mark.parametrize("term", ["(u - min(u)) / (max(u) - min(u))", "u / (2 * sd(u))", "u / sqrt(var(u))"])
+def test_arithmetic_on_statistics_takes_all_groups_at_once(term, monkeypatch):
+    monkeypatch.delattr("linfit._variables.by_group.GroupEvaluator._one_by_one")
+    assert_own_fits(lf.lm(f"y ~ I({term})", FRAME, by="k"), lambda rows: lf.lm(f"y ~ I({term})", rows))
+
+
+@pytest.mark.parametrize("by", ["u > median(u)", "cut(u, 3)"])
+def test_a_group_is_the_same_group_in_other_data(by, tmp_path):
+    (fits := lf.lm("y ~ x", FRAME, by=by)).save(tmp_path / "fits")
+    fit = fits[key := fits.keys()[1]]
+    fit.save(tmp_path / "fit")
+    for each in fit, lf.load(tmp_path / "fit"), lf.load(tmp_path / "fits")[key]:
+        assert each.update(data=FRAME.loc[fit.fitted.index]).nobs == fit.nobs
+
+
+@pytest.mark.parametrize(("formula", "subset"), [("y ~ x", "u > mean(u)"), ("y ~ rank(u)", None)])
+def test_a_missing_value_that_a_transform_refuses_costs_only_its_group(formula, subset):
+    fits = lf.lm(formula, FRAME.assign(u=FRAME.u.mask(FRAME.index == FRAME.k.eq("K").idxmax())), by="k", subset=subset)
+    assert fits.coef["(Intercept)"].isna().tolist() == [True, False, False] and "fails on their rows: 1" in repr(fits)
+    with pytest.raises(lf.FormulaError, match="missing values"):
+        fits["K"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [pd.period_range("2020", periods=3, freq="Y"), np.float32([0.1, 0.2, 0.3]), [(1, 1), (1, 2), (2, 1)]],
+)
+def test_a_key_may_be_as_the_data_has_it(values):
+    frame = FRAME.assign(key=pd.Series(values).take(FRAME.c % 3).set_axis(FRAME.index))
+    expected = lf.lm("y ~ x", frame[frame.c % 3 == frame.c[0] % 3])
+    assert_allclose(lf.lm("y ~ x", frame, by="key")[frame.key[0]].coef, expected.coef)
+    assert (frame.key[0], "u") in lf.lm("y ~ x", frame, by=["key", "h"])
+    assert all(key not in lf.lm("y ~ x", frame, by="key") for key in (None, "other", 7, (1, 2, 3), [1]))

@@ -47,3 +47,14 @@ def test_a_level_that_only_rows_left_out_have_gets_no_column(term, pieces):
         fit.predict({"quarter": 1, "price": 9})
     assert np.isnan(fit.predict({"quarter": 8, "price": 9}, unseen="nan")).all()
     assert len(fit.update(subset=None).coef) == len(fit.coef) + 1
+
+
+def test_false_can_be_the_reference():
+    assert lf.lm("sales ~ i(treated > 0, price, ref=FALSE)", STORES).coef.index[1:].tolist() == [
+        "treated > 0::TRUE:price"
+    ]
+
+
+def test_contrasts_for_an_indicator_are_refused():
+    with pytest.raises(lf.LinfitError, match="not a factor in the formula"):
+        lf.lm("sales ~ i(quarter)", STORES, contrasts={"quarter": "sum"})

@@ -57,3 +57,11 @@ def test_a_constant_that_earlier_dummies_alias_is_still_the_intercept():
     assert np.isnan(fit.coef["one"]) and fit.anova()["Df"].tolist() == [1, 1, 1, expected.df_residual]
     assert_allclose(fit.anova()["Sum Sq"].sum(), expected.anova()["Sum Sq"].sum())
     assert_allclose(fit.vif().loc["gp", "GVIF"], lf.lm_fit(X.drop(columns="one"), FRAME.y).vif().loc["gp", "GVIF"])
+
+
+@pytest.mark.parametrize("how", ["weight", "response", "row"])
+def test_a_row_that_is_not_used_has_no_say_in_the_constant(how):
+    X, first = FRAME[["x", "z", "(Intercept)"]].copy(), FRAME.index == FRAME.index[0]
+    X.loc[first] = np.nan if how == "row" else 0
+    fit = lf.lm_fit(X, FRAME.y.mask(first & (how == "response")), weights=1.0 - (first & (how == "weight")))
+    assert_allclose(fit.r_squared, lf.lm("y ~ x + z", FRAME[1:]).r_squared)

@@ -131,3 +131,14 @@ def test_a_covariate_of_two_values_keeps_them(tmp_path):
     assert lf.load(tmp_path / "fit").emmeans("dose").equals(fit.emmeans("dose"))
     with pytest.raises(lf.LinfitError, match="more than two values"):
         lf.load(tmp_path / "fit").emmeans("x")
+
+
+@pytest.mark.parametrize("shaped", [np.array, lambda v: [v.tolist()] * 2, lambda v: np.array([v, v])])
+def test_an_array_for_a_function_is_in_no_later_fit_either(shaped, tmp_path):
+    frame = rows(90)
+    env = {"f": lambda x, v: x - np.mean(v), "values": shaped(frame.v.to_numpy())}
+    fit, groups = (lf.lm("y ~ f(x, values)", frame, env=env, by=by) for by in (None, "k"))
+    fit.save(path := tmp_path / "fit")
+    for each in fit, fit.update(data=frame[:50]), groups, groups["L"], lf.load(path, env):
+        each.save(path)
+        assert not np.isin(frame.v, contents(path)[0]).any()

@@ -51,11 +51,15 @@ def matrix_source(X: Any, y: Any) -> tuple[MemorySource, list[str], list[str], i
         own = [name + "_" for name in own]
     arrays = dict(zip(names + own, [*columns, *responses], strict=True))
     chunk = _MatrixChunk(arrays, Header(names + own), columns.shape[1], labelled[0].index if labelled else None)
-    alike: Any = (
-        np.flatnonzero((columns[:, :1] == columns[:, -1:]) & (columns[:, :1] != 0)) if columns.shape[1] > 1 else []
-    )
-    constant = next((int(j) for j in alike if (columns[j] == columns[j, 0]).all()), None)
-    return MemorySource(chunk), names, own, constant
+    return MemorySource(chunk), names, own, first_constant(columns)
+
+
+def first_constant(columns: Array) -> int | None:
+    """Which column is the first that has one value, other than zero, in all of several rows."""
+    if columns.shape[1] < 2:
+        return None
+    alike = np.flatnonzero((columns[:, 0] == columns[:, -1]) & (columns[:, 0] != 0))
+    return next((int(j) for j in alike if (columns[j] == columns[j, 0]).all()), None)
 
 
 def _copied(given: Any, what: str) -> tuple[Array, list[str]]:

@@ -206,7 +206,7 @@ def indicators(site: Site, f: Any, x: Any = None, ref: Any = None) -> Numbers | 
     if ref is True or (ref is None and x is None):
         omitted = found.labels[:1]
     else:
-        omitted = [] if ref is None or ref is False else arguments.labels(ref, "ref")
+        omitted = [] if ref is None else arguments.labels(ref, "ref")
     if unknown := [name for name in omitted if name not in found.labels]:
         raise LinfitError(f"the reference {unknown[0]!r} is not one of the levels {listed(found.labels)}")
     places = [j for j, name in enumerate(found.labels) if name not in omitted]

@@ -67,9 +67,9 @@ def rank(site: Site, x: Any, na_last: Any = None, ties_method: Any = "average") 
     values = arguments.column(x)
     check_choice("ties.method", ties_method, ("average", "first", "min", "max"))
     check_choice("na.last", na_last, (None, "keep"))
+    site.own_rows_only("rank", digest_of(values))
     if na_last is None and np.isnan(values).any():
         raise LinfitError("the column has missing values, which R would rank last. Add na.last='keep' to drop them.")
-    site.own_rows_only("rank", digest_of(values))
     return Numbers(pd.Series(values).rank(method=ties_method).to_numpy())
 
 
