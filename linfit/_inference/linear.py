@@ -19,6 +19,17 @@ class NotLinear(FormulaError):
     """Text that may still be a nonlinear function."""
 
 
+class UnknownName(LinfitError):
+    """The message speaks of coefficients. A caller whose names are of other things can say so."""
+
+    def __init__(self, name: str, names: Sequence[str], noun: str = "coefficient") -> None:
+        super().__init__(f"no {noun} is named {name!r}. {nearest(name, names)}")
+        self.name, self.names, self.noun = name, names, noun
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UnknownName, (self.name, self.names, self.noun)
+
+
 class Linear(NamedTuple):
     """The functions matrix·β - constants."""
 
@@ -77,9 +88,10 @@ def position_of(name: str, names: Sequence[str]) -> int:
     found = [i for i, own in enumerate(names) if own == name] or [
         i for i, own in enumerate(names) if name in _spellings(own)
     ]
-    if len(found) != 1:
-        problem = "several coefficients are" if found else "no coefficient is"
-        raise LinfitError(f"{problem} named {name!r}. {'Give a vector.' if found else nearest(name, names)}")
+    if not found:
+        raise UnknownName(name, names)
+    if len(found) > 1:
+        raise LinfitError(f"several coefficients are named {name!r}. Give a vector.")
     return found[0]
 
 

@@ -15,7 +15,7 @@ INK, ACCENT, FAINT = "#1f4e79", "#c0392b", "#8c8c8c"
 MOST_POINTS = 5000
 _BINS = 160
 _CAPTION_WIDTH = 72
-NO_INTERVAL = "× has no interval: its standard error could not be estimated."
+NO_INTERVAL = "A point drawn as a cross has no interval: its standard error could not be estimated."
 _MOST_IN_A_ROW, _MOST_IN_A_COLUMN = 6, 16
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import linfit as lf
+from tests.support import example
 
 DOSES = ["5mg", "10mg", "15mg"]
 ROWS = pd.DataFrame({"dose": DOSES * 8, "mg": [5, 10, 15] * 8, "arm": [1, 1, 1, 2, 2, 2] * 4, "id": np.arange(24) // 3})
@@ -70,3 +71,13 @@ def test_a_given_order_has_its_trend(table):
 def test_only_the_factor_with_the_trend_needs_an_order():
     table = means("dose * arm", "dose * arm").contrast(interaction={"dose": "pairwise", "arm": "poly"})
     assert len(table) == 3
+
+
+def test_text_for_a_contrast_must_name_means():
+    means = lf.lm("sales ~ factor(quarter)", example("stores")).emmeans("quarter")
+    with pytest.raises(lf.LinfitError, match="back-quotes"):
+        means.contrast("(1 + 3)/2 - 2")
+    with pytest.raises(lf.LinfitError, match="no mean is named 'q'"):
+        means.contrast("`1` - q")
+    expected = means["emmean"].iloc[:3] @ [0.5, -1, 0.5]
+    assert means.contrast("(`1` + `3`)/2 - `2`")["estimate"].item() == pytest.approx(expected)

@@ -17,7 +17,7 @@ from linfit._analysis.means.marginal import Margin
 from linfit._analysis.means.predictors import level_named
 from linfit._data.values import label
 from linfit._errors import LinfitError, check_choice, listed
-from linfit._inference.linear import read_linear
+from linfit._inference.linear import UnknownName, read_linear
 from linfit._linalg.arrays import WIDE, Array, Matrix, as_dense
 
 MAX_COMPARISONS = 50_000
@@ -113,10 +113,7 @@ def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -
     if kind == "custom":
         if isinstance(method, Mapping) and not method:
             raise LinfitError("there are no contrasts")
-        linear = read_linear(method, names, "a contrast")
-        if linear.constants.any():
-            raise LinfitError(f"a contrast cannot have a constant. The means are named {listed(names)}.")
-        return Weights(linear.matrix, [linear.labels])
+        return _own_weights(method, names)
     shown = [f"({name})" if set(name) & set("-+*/") else name for name in names]
     if kind == "eff":
         if count**2 > _MOST_WEIGHTS:
@@ -162,6 +159,20 @@ def _control(margins: Sequence[Margin], names: list[str], ref: Any) -> int:
     return names.index(wanted)
 
 
+def _own_weights(given: Any, names: list[str]) -> Weights:
+    try:
+        linear = read_linear(given, names, "a contrast")
+    except UnknownName as error:
+        raise UnknownName(error.name, names, "mean") from None
+    # In "(1 + 3)/2 - 2", the levels 1, 2 and 3 are read as numbers, which cancel.
+    if linear.constants.any() or not linear.matrix.any(axis=1).all():
+        raise LinfitError(
+            f"a contrast must weigh some means, and cannot have a constant. The means are named {listed(names)}. "
+            "In text, put a level that is a number in back-quotes, as in '`2` - `1`'."
+        )
+    return Weights(linear.matrix, [linear.labels])
+
+
 def _check_order(margins: Sequence[Margin]) -> None:
     """A trend runs along one factor, in an order that the data or the user gave."""
     varying = [margin for margin in margins if np.ptp(margin.places)]
@@ -174,8 +185,8 @@ def _check_order(margins: Sequence[Margin]) -> None:
         if not margin.ordered:
             raise LinfitError(
                 f"a trend needs the levels of {margin.name!r} in their own order, but none was given: they stand as "
-                f"{listed(margin.labels)}. Give it with at={{{margin.name!r}: [...]}}, with levels= in factor(), or by "
-                "making the column a Categorical."
+                f"{listed(margin.labels)}. Give it with at={{{margin.name!r}: [...]}}, with levels= in factor(), or with "
+                "pd.Categorical(column, categories=[...])."
             )
 
 
