@@ -150,12 +150,18 @@ class Absorber:
         return max(links, key=lambda link: len(np.unique(link.own)))
 
     @cached_property
-    def _dependencies(self) -> Dependencies:
+    def _first_dependencies(self) -> Dependencies:
+        """All of them, or a few random ones. Those are enough to show a combination of levels that any one breaks."""
         second, later = Link(self._second_components), self.needed[2:]
         # Components are slow to find, and a later factor is mostly all in one. The weights (5, 0, 2) give (0, 1, 0).
         whole = [Link(np.where(self.weights[f] > 0, 0, np.cumsum(self.weights[f] == 0))) for f in later]
-        if (found := find_dependencies(self._routes, [second, *whole], _AT_FIRST)).complete:
-            return found
+        return find_dependencies(self._routes, [second, *whole], _AT_FIRST)
+
+    @cached_property
+    def _dependencies(self) -> Dependencies:
+        if self._first_dependencies.complete:
+            return self._first_dependencies
+        second, later = Link(self._second_components), self.needed[2:]
         levels = sum(self.sizes[f] for f in later)
         most = max(
             min(levels if levels <= _SEARCHED_LEVELS else 0, _MOST_VALUES // self._schur.size), _FEW_DEPENDENCIES
@@ -184,7 +190,7 @@ class Absorber:
         vectors = [rng.standard_normal((len(weights), count)) for weights in self.weights]
         vectors[first][self.weights[first] > 0] = 0
         if others:
-            evident, further, _ = self._dependencies
+            evident, further, _ = self._first_dependencies
             mixed = further / np.abs(further).max(axis=0) @ rng.standard_normal((further.shape[1], count))
             mixed += evident @ rng.standard_normal((evident.shape[1], count))
             vectors[first] -= schur.across(mixed) * schur.reciprocals[:, None]

@@ -75,9 +75,9 @@ def test_only_the_factor_with_the_trend_needs_an_order():
 
 def test_text_for_a_contrast_must_name_means():
     means = lf.lm("sales ~ factor(quarter)", example("stores")).emmeans("quarter")
-    with pytest.raises(lf.LinfitError, match="back-quotes"):
+    with pytest.raises(lf.LinfitError, match="They are 'quarter1'"):
         means.contrast("(1 + 3)/2 - 2")
     with pytest.raises(lf.LinfitError, match="no mean is named 'q'"):
-        means.contrast("`1` - q")
+        means.contrast("quarter1 - q")
     expected = means["emmean"].iloc[:3] @ [0.5, -1, 0.5]
-    assert means.contrast("(`1` + `3`)/2 - `2`")["estimate"].item() == pytest.approx(expected)
+    assert means.contrast("(quarter1 + quarter3)/2 - quarter2")["estimate"].item() == pytest.approx(expected)

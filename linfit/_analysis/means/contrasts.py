@@ -166,10 +166,7 @@ def _own_weights(given: Any, names: list[str]) -> Weights:
         raise UnknownName(error.name, names, "mean") from None
     # In "(1 + 3)/2 - 2", the levels 1, 2 and 3 are read as numbers, which cancel.
     if linear.constants.any() or not linear.matrix.any(axis=1).all():
-        raise LinfitError(
-            f"a contrast must weigh some means, and cannot have a constant. The means are named {listed(names)}. "
-            "In text, put a level that is a number in back-quotes, as in '`2` - `1`'."
-        )
+        raise LinfitError(f"a contrast must weigh some means, and cannot have a constant. They are {listed(names)}.")
     return Weights(linear.matrix, [linear.labels])
 
 
@@ -185,8 +182,8 @@ def _check_order(margins: Sequence[Margin]) -> None:
         if not margin.ordered:
             raise LinfitError(
                 f"a trend needs the levels of {margin.name!r} in their own order, but none was given: they stand as "
-                f"{listed(margin.labels)}. Give it with at={{{margin.name!r}: [...]}}, with levels= in factor(), or with "
-                "pd.Categorical(column, categories=[...])."
+                f"{listed(margin.labels)}. Give it with at={{{margin.name!r}: [...]}}, with levels= in factor(), or "
+                "with pd.Categorical(column, categories=[...])."
             )
 
 
