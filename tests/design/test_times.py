@@ -54,7 +54,7 @@ KINDS = {
     "date": (datetime.date(2024, 1, 2), HOUR),
     "numpy": (np.datetime64("2024-01-02"), np.timedelta64(1, "h")),
     "nanoseconds": (np.datetime64("2024-01-02", "ns"), np.timedelta64(3600 * 10**9, "ns")),
-    "period": (pd.Period("2024-01-02"), HOUR),
+    "period": (pd.Period("2024-01-02", "h"), HOUR),
 }
 IN_HOURS = {
     "I(t >= start)": "I(h >= 0)",
@@ -165,3 +165,36 @@ def test_times_stay_times_inside_c():
     for term in "I(t %in% c(start, start + hour))", "ns(t, knots=start)", "cut(t, c(start, start + hour))":
         with pytest.raises(lf.LinfitError, match="a time with a zone"):
             lf.lm(f"y ~ {term}", ZONED, env=env)
+
+
+DAYS = pd.DataFrame({"t": pd.date_range("2023-12-22", periods=240, freq="12h"), "y": np.sin(np.arange(240))})
+PERIODS = {"jan": pd.Period("2024-01"), "march": pd.Period("2024-03"), "q1": pd.Period("2024Q1")}
+PERIODS |= {"both": pd.PeriodIndex(["2024-01", "2024-03"], freq="M"), "day": pd.Timestamp("2023-12-25")}
+IN_MONTHS = {f"t {sign} jan": f"month {sign} 1" for sign in ("<", "<=", "==", "!=", ">=", ">")} | {
+    "jan >= t": "month <= 1",
+    "jan < t": "month > 1",
+    "t <= q1": "month <= 3",
+    "factor(t) == jan": "month == 1",
+    "t + 0 <= jan": "month <= 1",
+    "t %in% jan": "month %in% 1",
+    "t %in% both": "month %in% c(1, 3)",
+    "t %in% c(jan, march)": "month %in% c(1, 3)",
+    "t %in% c(jan, q1, day)": "month %in% 1:3 | t %in% day",
+}
+
+
+@pytest.mark.parametrize("freq", [None, "D", "M"])
+def test_a_comparison_takes_the_whole_of_a_period(freq):
+    t = DAYS.t.where(DAYS.index != 30)
+    frame = DAYS.assign(t=t.dt.to_period(freq) if freq else t, month=t.dt.month % 12)
+    for test, twin in IN_MONTHS.items():
+        ours, theirs = (lf.model_matrix(f"~ I({own})", frame, env=PERIODS) for own in (test, twin))
+        assert_allclose(ours, theirs, err_msg=test)
+
+
+@pytest.mark.parametrize("test", ["t > length", "length == t"])
+def test_a_column_of_dates_is_not_compared_with_one_of_durations(test):
+    frame = HOURS.assign(length=HOURS.x * HOUR, start=START)
+    with pytest.raises(lf.LinfitError, match="has no meaning for a d"):
+        lf.lm(f"y ~ I({test})", frame)
+    assert lf.lm("y ~ 1", frame, subset="t - start < length").nobs == 39

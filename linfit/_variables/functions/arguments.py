@@ -66,5 +66,5 @@ def labels(given: Any, what: str) -> list[str]:
     if isinstance(given, Numbers | Factor):
         raise LinfitError(f"{what} must be constants, not a column")
     if isinstance(given, np.generic | np.ndarray) and (found := times.constant(given)):
-        given = found.exact  # As objects, numpy's nanoseconds would be whole numbers.
+        given = times.in_ticks(found)  # As objects, numpy's nanoseconds would be whole numbers.
     return [label(value) for value in np.asarray(given, object).ravel().tolist()]

@@ -169,6 +169,7 @@ def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
     if times.constant(left) or times.constant(right):  # A factor's levels may be times too.
         left, right = times.column(left) or left, times.column(right) or right
     if not (_is_text(left) or _is_text(right)):
+        times.check_comparable(left, right)
         return _operate(test, left, right)
     if not isinstance(left, Numbers | Factor):
         if not isinstance(right, Numbers | Factor):

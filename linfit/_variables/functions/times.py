@@ -12,6 +12,7 @@ import pandas as pd
 from linfit._data.columns import read_series
 from linfit._data.values import Factor, Numbers
 from linfit._errors import LinfitError
+from linfit._linalg.arrays import Array
 
 _TYPES = datetime.date, datetime.timedelta, pd.Period, np.datetime64, np.timedelta64
 _KINDS = {"date": "a date", "duration": "a duration"}
@@ -35,7 +36,10 @@ _OPERATORS = _COMPARISONS | {
 
 
 def constant(given: Any) -> Numbers | None:
-    """One or several times or durations, read as a column of them would be. None for anything else."""
+    """One or several times or durations, read as a column of them would be. None for anything else.
+
+    A Period counts as its start, but stays whole in `exact`, for comparisons.
+    """
     listed = isinstance(given, list | tuple | np.ndarray | pd.Index | pd.Series) and getattr(given, "ndim", 1) == 1
     values = given if listed else [given]
     if not len(values) or not all(isinstance(value, _TYPES) for value in values):
@@ -43,17 +47,35 @@ def constant(given: Any) -> Numbers | None:
     if any(isinstance(value, np.timedelta64) and np.datetime_data(value.dtype)[0] in ("Y", "M") for value in values):
         raise LinfitError(f"{given!r} cannot be counted in days, since months and years differ in length")
     try:
-        found = read_series(pd.Series(list(values)), "the constant")
+        found = read_series(_starts(values), "the constant")
     except ValueError as error:
         raise LinfitError(f"{given!r} cannot be counted in days: {error}") from error
-    return found if isinstance(found, Numbers) else None
+    if not isinstance(found, Numbers):
+        return None
+    has_periods = any(isinstance(value, pd.Period) for value in values)
+    return replace(found, exact=np.array(list(values), object)) if has_periods else found
+
+
+def _starts(values: Any) -> "pd.Series[Any]":
+    return pd.Series([value.start_time if isinstance(value, pd.Period) else value for value in values])
+
+
+def _has_periods(value: Numbers) -> bool:
+    return value.kind == "date" and isinstance(value.exact, np.ndarray)
+
+
+def _side(dates: Numbers, period: pd.Period) -> Array:
+    """-1 for a date before the period, 0 within it, and 1 after it."""
+    moments = pd.DatetimeIndex(in_ticks(dates)).tz_localize(None)
+    sides = (moments >= (period + 1).start_time).astype(float) - (moments < period.start_time)
+    return np.where(moments.isna(), np.nan, sides)
 
 
 def column(given: Any) -> Numbers | None:
     """A column of times or durations, or a factor whose levels are such. None for anything else."""
     if isinstance(given, Factor):
         levels = constant(given.level_values)
-        return levels and _read(levels.exact.take(given.codes, allow_fill=True))
+        return levels and _read(in_ticks(levels).take(given.codes, allow_fill=True))
     return given if isinstance(given, Numbers) and given.kind in _KINDS else None
 
 
@@ -81,6 +103,11 @@ def check_zones(operands: Sequence[Any]) -> None:
         )
 
 
+def check_comparable(left: Any, right: Any) -> None:
+    if {value.kind for value in (left, right) if isinstance(value, Numbers)} == _KINDS.keys():
+        raise _meaningless(left, right)
+
+
 def is_in(values: Numbers, choices: Numbers) -> Numbers:
     """Plain numbers, on either side, are in days."""
     values = _as_date(values, choices)
@@ -88,7 +115,11 @@ def is_in(values: Numbers, choices: Numbers) -> Numbers:
         choices = replace(choices, kind=values.kind, zone=values.zone)
     if (values.kind == "date") != (choices.kind == "date"):
         raise _meaningless(values, choices)
-    return Numbers(pd.Index(_exact(choices)).unique().get_indexer(pd.Index(_exact(values))) >= 0, "logical")
+    found = pd.Index(in_ticks(choices)).unique().get_indexer(pd.Index(in_ticks(values))) >= 0
+    for choice in choices.exact if _has_periods(choices) else ():
+        if isinstance(choice, pd.Period):
+            found |= _side(values, choice) == 0
+    return Numbers(found, "logical")
 
 
 def calculate(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
@@ -100,9 +131,13 @@ def calculate(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
         left, right = _as_date(left, right), _as_date(right, left)
         if (left.kind == "date") != (right.kind == "date"):
             raise _meaningless(left, right)
+        for dates, period, sign in (left, right, 1), (right, left, -1):
+            if _has_periods(period) and len(period.exact) == 1:
+                sides = sign * _side(dates, period.exact[0])
+                return Numbers(np.where(np.isnan(sides), np.nan, function(sides, 0)), "logical")
     elif function is np.subtract:
         left = _as_date(left, right)
-    result = _in_ticks(function, left, right)
+    result = _calculated(function, left, right)
     plain = [value for value in (left, right) if value.kind not in _KINDS]
     if plain and result.kind == "duration" and function in (np.add, np.subtract):
         # In max(t) - week, the number was a date. So the result is no more a duration than it is.
@@ -118,11 +153,11 @@ def _as_date(value: Numbers, other: Numbers) -> Numbers:
     return Numbers(value.values, "date", zone=other.zone) if is_date else value
 
 
-def _in_ticks(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
+def _calculated(function: np.ufunc, left: Numbers, right: Numbers) -> Numbers:
     (size,) = np.broadcast_shapes(left.values.shape, right.values.shape)
 
     def operand(value: Numbers, is_scale: bool) -> Any:
-        values = value.floats if is_scale and value.kind not in _KINDS else _exact(value)
+        values = value.floats if is_scale and value.kind not in _KINDS else in_ticks(value)
         return values if len(values) == size else values.repeat(size)
 
     try:
@@ -139,8 +174,10 @@ def _meaningless(left: Numbers, right: Numbers) -> LinfitError:
     return LinfitError(f"this has no meaning for {nouns}. as.numeric() gives a date's days since 1970.")
 
 
-def _exact(value: Numbers) -> Any:
+def in_ticks(value: Numbers) -> Any:
     """As a pandas array of times or durations. A count of days is good to the microsecond."""
+    if _has_periods(value):
+        return _read(_starts(value.exact)).exact
     if value.kind in _KINDS and value.exact is not None:
         return value.exact
     ticks = np.rint(value.floats * _MICROSECONDS_A_DAY)
