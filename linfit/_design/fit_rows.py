@@ -19,6 +19,7 @@ from linfit._data.values import NO_VALUES, Factor, Numbers
 from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.grid_totals import GridTotals
+from linfit._design.matrix_names import matched_by_name, matrix_names
 from linfit._errors import CHANGED, DataError, LinfitError, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
@@ -30,6 +31,8 @@ from linfit._variables.spec import Spec
 
 
 def model_frame(chunk: Chunk, spec: Spec, learned: Learned, whole: bool) -> ModelFrame:
+    if not learned.frozen:
+        learned.update(matrix_names(spec.formula, chunk))
     return evaluate_frame(spec, evaluator_for(chunk, spec.env, learned, whole))
 
 
@@ -151,7 +154,7 @@ class FitRows:
         # A name that was a column must not turn into a constant, nor the other way round.
         if absent := [name for name in columns if name not in source.header]:
             raise DataError(f"the new data has no column {absent[0]!r}. {nearest(absent[0], source.header.names)}")
-        chunk = copy(source.first(columns))
+        chunk = copy(matched_by_name(self.design, source).first(columns))
         chunk.header = Header([source.header.key(name) for name in columns])
         return CodedRows(self.design, model_frame(chunk, spec, self.design.learned.for_new_rows(lenient), True))
 

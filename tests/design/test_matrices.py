@@ -71,3 +71,33 @@ def test_a_frame_in_env(make):
     assert list(lf.lm("M ~ sales", frame, env={"M": make(X[["b", "a"]])}).responses) == ["b", "a"]
     with pytest.raises(lf.DataError, match="one value for each row"):
         lf.lm("sales ~ 1", frame, weights=make(X))
+
+
+M = pd.DataFrame(RANDOM.normal([0, 5, 20], [1, 2, 3], (12, 3)), columns=["a", "b", "c"])
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("term", ["M", "scale(M)", "log(M + 9)", "first(M + 0)"])
+def test_a_matrix_variable_is_matched_by_name(term, make, tmp_path):
+    env = {"first": lambda matrix: matrix.iloc[:, 0]}
+    fit = lf.lm(f"y ~ {term}", env={"y": Y, "M": make(M), **env})
+    fit.save(tmp_path / "fit")
+    for own in fit, lf.load(tmp_path / "fit", env=env), fit.update(subset="y < 99"):
+        for new in make(M[["c", "a", "b"]]), M.to_numpy(), pd.DataFrame(M.to_numpy()):
+            assert_allclose(own.predict({"M": new}), fit.fitted)
+        for other in M.rename(columns={"a": "d"}), M[["a", "b"]], M.assign(d=1):
+            with pytest.raises(lf.DataError, match="but had 'a', 'b'"):
+                own.predict({"M": make(other)})
+
+
+def test_a_matrix_without_names_is_matched_by_position():
+    fit = lf.lm("y ~ M", {"y": Y, "M": M.to_numpy()})
+    assert_allclose(fit.predict({"M": M}), fit.fitted)
+
+
+@pytest.mark.parametrize("term", ["M", "scale(M)", "I(M^2)"])
+def test_groups_match_a_matrix_by_name(term):
+    data = {"y": Y, "M": M, "g": np.arange(12) % 2}
+    fits, new = lf.lm(f"y ~ {term}", data, by="g"), data | {"M": M[["c", "a", "b"]]}
+    for own in fits, fits[1]:
+        assert_allclose(own.predict(new), own.predict(data))
