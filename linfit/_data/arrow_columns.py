@@ -80,9 +80,8 @@ def _factor(column: Any) -> Factor:
         start += len(part.dictionary)
     places, levels = factorized(as_series(pa.concat_arrays([part.dictionary for part in parts])))
     joined = codes[0] if len(codes) == 1 else np.concatenate(codes)
-    return Factor(
-        joined if len(levels) == start else np.append(places, -1)[joined], levels, ordered=column.type.ordered
-    )
+    joined, ordered = joined if len(levels) == start else np.append(places, -1)[joined], column.type.ordered
+    return Factor(joined, levels, ordered=ordered, incidental=None if ordered else levels)
 
 
 def pandas_columns(schema: Any) -> Mapping[str, Any]:
@@ -112,7 +111,7 @@ def as_written(value: Value, field: Any, described: Mapping[str, Any], from_fold
     if not isinstance(value, Factor) or value.text:
         # Parquet keeps the categories only of text. Others come back as plain values, whose order is natural.
         return replace(as_factor(value), ordered=described["metadata"]["ordered"], text=False, logical=False)
-    return value
+    return replace(value, incidental=None)
 
 
 def as_enum(factor: Factor, levels: list[str]) -> Factor:

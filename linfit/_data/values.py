@@ -67,6 +67,12 @@ class Factor:
     contrast: Contrast | None = None
     drop_unused: bool = False  # Whether levels that no row has are gone, as after factor(), though still listed.
     converted: bool = False  # Text that its source may have made out of other objects.
+    # The levels again, if their order is only that in which they were met. Giving others in their place declares one.
+    incidental: Any = None
+
+    @property
+    def has_declared_order(self) -> bool:
+        return not self.sort and self.levels is not self.incidental
 
     @cached_property
     def level_values(self) -> list[Any]:

@@ -273,7 +273,7 @@ def _factor(node: Node, seen: FactorSeen, given: Contrast | None) -> Variable:
             values=values,
             keys=keys,
             defaulted=chosen is None,
-            declared_order=bool(seen.levels.orders),
+            declared_order=seen.declared_order,
         )
     except LinfitError as error:
         raise node.error(str(error)) from None
