@@ -186,3 +186,42 @@ def test_an_unordered_key_gets_no_other_baseline(term, tmp_path):
     for source in tmp_path / "pandas", ds.dataset(tmp_path / "pandas", partitioning="hive"), tmp_path / "dask":
         with pytest.raises(lf.DataError, match="lost its order"):
             lf.lm(f"y ~ {term}", source)
+
+
+@pytest.mark.parametrize("freq", ["Y", "Q-MAR", "M", "W", "D", "h"])
+def test_periods_that_dasks_summary_records(freq, tmp_path):
+    by_dask(frame := keyed(pd.period_range("2020", periods=4, freq=freq)), tmp_path, write_metadata_file=True)
+    for formula in "y ~ x + k", "y ~ x + factor(k)":
+        assert_same_fit(formula, tmp_path, frame)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_intervals_that_dasks_summary_records(ordered, tmp_path):
+    frame = keyed(pd.cut([1, 5, 20, 25], [0, 2, 10, 30]).set_ordered(ordered))
+    dd.from_pandas(frame, 2).to_parquet(tmp_path, partition_on=["k"], write_metadata_file=True)
+    with pytest.raises(lf.DataError, match="lost its order"):
+        lf.lm("y ~ k", tmp_path)
+    assert_same_fit("y ~ x", tmp_path, frame)
+
+
+@pytest.mark.parametrize("odd", [["a%20b", "a b"], ["5%ad", "5%ae"], ["50%", "a%20b"]])
+def test_percent_signs_neither_merge_nor_garble_levels(odd, tmp_path):
+    by_dask(frame := keyed([*odd, "c", "d"]), tmp_path / "dask")
+    frame.to_parquet(tmp_path / "pandas", partition_cols=["k"])
+    for writer in "dask", "pandas":
+        assert_same_fit("y ~ 0 + k", tmp_path / writer, frame)
+
+
+def test_dasks_values_with_a_slash_are_not_merged(tmp_path):
+    by_dask(keyed(["a/b", "a/c", "d", "e"]), tmp_path)
+    with pytest.raises(lf.DataError, match="k=a/b may be a value with a slash"):
+        lf.lm("y ~ k", tmp_path)
+    assert_same_fit("y ~ x", tmp_path, D)
+
+
+@pytest.mark.parametrize("key", ["date", "decimal"])
+def test_dasks_files_of_objects_are_those_of_text(key, tmp_path):
+    dd.from_pandas(keyed(KEYS[key]), 1).to_parquet(tmp_path / "objects")
+    dd.from_pandas(text := keyed(list(map(str, KEYS[key]))), 1).to_parquet(tmp_path / "text")
+    assert pq.read_table(tmp_path / "objects").equals(pq.read_table(tmp_path / "text"), check_metadata=True)
+    assert_same_fit("y ~ k", tmp_path / "objects", text)

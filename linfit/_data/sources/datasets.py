@@ -1,6 +1,7 @@
 """Parquet files and other pyarrow datasets, streamed in batches."""
 
 import functools
+import json
 import os
 import zlib
 from abc import ABC, abstractmethod
@@ -8,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +19,7 @@ import pyarrow.parquet as pq
 from linfit._data.arrow_columns import is_text, pandas_columns, stored_index, type_of
 from linfit._data.chunk import Chunk, Header, Source, T
 from linfit._data.sources.arrow import ArrowChunk
-from linfit._data.sources.files import find_files, shared_folder
+from linfit._data.sources.files import find_files, refuse_slashes, shared_folder
 from linfit._data.sources.partitions import as_described, partition_column
 from linfit._data.sources.pieces import PiecesSource
 from linfit._data.sources.progress import progress_bar
@@ -123,7 +125,10 @@ class ParquetSource(_BatchSource):
 
     def _partition(self, key: str) -> Any:
         texts = [own.get(key) for own in self._files.values()]
-        return partition_column(key, texts, self._described.get(key, {}), from_pandas=bool(self._described))
+        values = partition_column(key, texts, self._described.get(key, {}), from_pandas=bool(self._described))
+        if is_text(values.type):
+            refuse_slashes(self._files, key)
+        return values
 
     def _chunks(self, keys: list[str], rows: int) -> Iterator[ArrowChunk]:
         origin, families = zlib.crc32(repr(self._stamps).encode()), dict[str, str]()
@@ -140,7 +145,7 @@ class ParquetSource(_BatchSource):
                     batches = file.iter_batches(rows, columns=columns) if metadata.num_rows else [file.read(columns)]
                     for batch in batches:
                         for key in partitions.keys() - set(stored):
-                            batch = batch.append_column(key, pa.repeat(partitions[key][i], len(batch)))
+                            batch = batch.append_column(key, partitions[key].take(pa.repeat(i, len(batch))))
                         chunk = ArrowChunk(batch, self.header, self._described, text=text, folders=[*partitions])
                         chunk.origin = origin
                         yield chunk
@@ -205,8 +210,15 @@ class DatasetSource(_BatchSource):
 def _described_in_summary(folder: str) -> Mapping[str, Any]:
     """Dask leaves a partition key's type out of the files, but has it in their summary, if it wrote one."""
     path = os.path.join(folder, "_common_metadata")
+    if not os.path.isfile(path):
+        return {}
     with _reading(path):
-        return pandas_columns(pq.read_schema(path)) if os.path.isfile(path) else {}
+        try:
+            return pandas_columns(pq.read_schema(path))
+        except TypeError:  # For a Categorical of intervals, Dask writes a schema that pyarrow cannot read back.
+            _, start, rest = Path(path).read_text("latin-1").partition('{"index_columns"')
+            notes = json.JSONDecoder().raw_decode(start + rest)[0] if start else {}
+            return pandas_columns(pa.schema([], {"pandas": json.dumps(notes)}))
 
 
 def _schema(fragment: Any) -> Any:

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ _READERS = {
 }
 # A key's whole value, with its sign and fraction; or else any run of digits.
 _NUMBER = re.compile(r"((?<==)-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?$|\d+)")
+_BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
 def find_files(paths: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -35,7 +36,13 @@ def find_files(paths: Sequence[str]) -> dict[str, dict[str, str]]:
         raise DataError(f"cannot look for Parquet files: {error}") from error
     # Only the folders below what all the paths share tell the files apart.
     shared = shared_folder(paths)
-    return {file: _keys(file[len(shared) :]) for file in files}
+    written = {file: _keys(file[len(shared) :]) for file in files}
+    names = {name for keys in written.values() for name in keys}
+    escaped = {name for name in names if _are_escaped({keys[name] for keys in written.values() if name in keys})}
+    return {
+        file: {name: unquote(text) if name in escaped else text for name, text in keys.items()}
+        for file, keys in written.items()
+    }
 
 
 def shared_folder(paths: Sequence[str]) -> str:
@@ -47,7 +54,27 @@ def shared_folder(paths: Sequence[str]) -> str:
 
 def _keys(file: str) -> dict[str, str]:
     folders = (folder.partition("=") for folder in file.split(os.sep)[:-1])
-    return {unquote(name): unquote(text) for name, sign, text in folders if sign}
+    return {unquote(name): text for name, sign, text in folders if sign}
+
+
+def _are_escaped(texts: Collection[str]) -> bool:
+    """Most writers put a%20b for "a b", but Dask escapes nothing. Escaped values all decode, each to its own text."""
+    try:
+        decoded = {unquote(text, errors="strict") for text in texts}
+    except UnicodeError:
+        return False
+    return len(decoded) == len(texts) and not any(map(_BARE_PERCENT.search, texts))
+
+
+def refuse_slashes(files: Iterable[str], key: str) -> None:
+    """Dask writes the values a/b and a/c as folders inside k=a, where they would be read as one."""
+    nested = re.compile(rf"/({re.escape(key)}=[^/]*/[^/=]+)/(?:.*/)?part\.\d+\.parquet$")
+    for file in files:
+        if found := nested.search(file.replace(os.sep, "/")):
+            raise DataError(
+                f"the folder {found[1]} may be a value with a slash in it, which Dask does not escape. If so, do not "
+                f"partition by {key!r}. If not, pass pyarrow.dataset.dataset(path, partitioning='hive')."
+            )
 
 
 def _files_of(path: str) -> list[Path]:

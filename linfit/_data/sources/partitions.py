@@ -67,6 +67,8 @@ def as_described(name: str, texts: Any, described: Mapping[str, Any]) -> Any:
             # pandas writes a count of the type's ticks, and Dask "1 days 00:00:00".
             ticks = all(map(_WHOLE.fullmatch, texts.drop_null().unique().to_pylist()))
             return pa.array((texts.cast(pa.int64()) if ticks else texts).to_pandas().astype(stored))
+        if stored.startswith("period"):
+            return pa.array(pd.array(texts.to_pylist(), dtype=stored))
         if kind == "datetime":
             return pa.array(_moments(texts.to_pandas(), utc=False))
         if kind == "date":
