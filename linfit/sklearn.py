@@ -8,6 +8,7 @@ import pandas as pd
 
 from linfit._data.columns import column_keys, is_frame
 from linfit._data.contrasts import Contrasts
+from linfit._design.design import Variable
 from linfit._errors import DataError, FormulaError, LinfitError, check_choice, listed
 from linfit._fit import record_of
 from linfit._formula.formula import check_text
@@ -23,6 +24,8 @@ except ImportError as error:
     raise ImportError('linfit.sklearn needs scikit-learn. Install it with: pip install "linfit[sklearn]"') from error
 
 __all__ = ["FormulaRegressor"]
+
+_SELECTORS = "A selector that drops columns, such as RFE, needs the formula '~ .' and no feature_names."
 
 
 class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,16 +48,16 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         The fit, with all its methods.
     coef_ : array
         A coefficient for each column of X, in X's order: 0 if the column is unused or aliased. It exists only if each
-        term is a plain column with one coefficient. `model_.coef` has those of any formula.
+        term is a plain column of numbers or Booleans. `model_.coef` has those of any formula.
     intercept_ : float
         0 if there is none.
 
     Examples
     --------
     >>> from linfit.sklearn import FormulaRegressor
-    >>> regressor = FormulaRegressor("~ h + x").fit(df[["x", "z", "h"]], df["y"])
+    >>> regressor = FormulaRegressor("~ u + x").fit(df[["x", "z", "u"]], df["y"])
     >>> regressor.coef_.round(3).tolist()
-    [1.447, 0.0, 0.818]
+    [2.308, 0.0, -1.313]
     """
 
     def __init__(
@@ -97,13 +100,15 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Any:
         check_is_fitted(self)
-        formula = record_of(self.model_).design.formula
+        design = record_of(self.model_).design
+        formula = design.formula
         slopes = self.model_.coef.drop("(Intercept)", errors="ignore")
         position_of = {Name.of(name).key: j for j, name in enumerate(self._names)}
         positions = [position_of.get(key) if not others else None for key, *others in formula.keys]
-        if formula.offsets or formula.absorbed or None in positions or len(slopes) != len(positions):
+        is_plain = None not in positions and all(map(_enters_as_it_is, design.variables))
+        if formula.offsets or formula.absorbed or not is_plain or len(slopes) != len(positions):
             raise AttributeError(
-                f"there is no coef_, since {self.formula!r} does not give each column of X one coefficient. "
+                f"there is no coef_, since {self.formula!r} does not give each column of X one slope. "
                 "model_.coef has them by name."
             )
         coef = np.zeros(len(self._names))
@@ -135,7 +140,7 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise FormulaError(
                 f"the formula names {unknown[0]!r}, but X is an array, whose columns have no names. "
                 "Give them in feature_names=, or pass a DataFrame, as a pipeline does after "
-                "set_output(transform='pandas')."
+                f"set_output(transform='pandas'). {_SELECTORS}"
             )
         return _placeholders(len(own))
 
@@ -149,6 +154,12 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def _enters_as_it_is(variable: Variable) -> bool:
+    """Of factors, only a Boolean does, and only if it is coded as 0 and 1."""
+    is_boolean = variable.levels == ("FALSE", "TRUE") and not isinstance(variable.values[0], str)
+    return not variable.levels or (is_boolean and variable.matrix.tolist() == [[0], [1]])
 
 
 def _as_frame(X: Any) -> Any:
@@ -176,7 +187,7 @@ def _checked_names(given: Any, count: int) -> list[str]:
     if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise LinfitError(f"feature_names must be a list of different names, not {given!r}")
     if len(names) != count:
-        raise DataError(f"feature_names has {len(names):,} names, but X has {count:,} columns")
+        raise DataError(f"feature_names has {len(names):,} names, but X has {count:,} columns. {_SELECTORS}")
     return list(map(str, names))
 
 

@@ -89,6 +89,33 @@ def test_coef_is_absent_where_it_cannot_line_up(formula):
         _ = found.coef_
 
 
+FLAGS = NUMBERS.assign(k=NUMBERS.b > 0)
+
+
+@pytest.mark.parametrize(
+    ("k", "contrasts"),
+    [
+        (pd.Categorical(FLAGS.k * 4 + 1), None),
+        (FLAGS.k.map({False: "FALSE", True: "TRUE"}), None),
+        (pd.Categorical(FLAGS.k, [True, False]), None),
+        (FLAGS.k, "sum"),
+    ],
+)
+def test_a_factor_of_two_levels_has_no_slope(k, contrasts):
+    assert not hasattr(FormulaRegressor("~ a + k", contrasts=contrasts).fit(FLAGS.assign(k=k), TARGET), "coef_")
+
+
+def test_a_boolean_has_a_slope():
+    found = FormulaRegressor("~ k + a").fit(FLAGS, TARGET)
+    assert_allclose(FLAGS.to_numpy(float) @ found.coef_ + found.intercept_, found.predict(FLAGS))
+
+
+@pytest.mark.parametrize("names", [None, list(NUMBERS)])
+def test_a_selector_that_drops_columns_is_told_what_it_needs(names):
+    with pytest.raises(lf.LinfitError, match=r"such as RFE, needs the formula '~ \.'"):
+        RFE(FormulaRegressor("~ b + a", names), n_features_to_select=1).fit(NUMBERS, TARGET)
+
+
 def test_selectors_choose_the_columns_that_matter():
     chosen = SelectFromModel(FormulaRegressor("~ c + b + a")).fit(NUMBERS, TARGET)
     assert chosen.get_feature_names_out().tolist() == ["a"]
