@@ -42,7 +42,8 @@ def evaluator_for(chunk: Chunk, env: Mapping[str, Any], learned: Learned, whole:
 
 def shared(learned: Mapping[Key, Any]) -> dict[Key, Any]:
     """What all groups have in common."""
-    return {key: value for key, value in learned.items() if isinstance(value, Levels) or key[1] in ("edges", "zoned")}
+    steps = "edges", "zoned", "columns"
+    return {key: value for key, value in learned.items() if isinstance(value, Levels) or key[1] in steps}
 
 
 def learns_by_group(node: Node, learned: Mapping[Key, Any]) -> bool:

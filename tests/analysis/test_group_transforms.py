@@ -208,3 +208,9 @@ def test_a_key_may_be_as_the_data_has_it(values):
     assert_allclose(lf.lm("y ~ x", frame, by="key")[frame.key[0]].coef, expected.coef)
     assert (frame.key[0], "u") in lf.lm("y ~ x", frame, by=["key", "h"])
     assert all(key not in lf.lm("y ~ x", frame, by="key") for key in (None, "other", 7, (1, 2, 3), [1]))
+
+
+def test_a_groups_matrix_is_matched_by_name():
+    env = {"M": FRAME[["u", "v"]], "first": lambda matrix: matrix.iloc[:, 0]}
+    fit = lf.lm("y ~ first(M)", FRAME, env=env, by="k")["L"]
+    assert_allclose(fit.predict({"M": FRAME[["v", "u"]]}), fit.predict({"M": FRAME[["u", "v"]]}))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import linfit as lf
@@ -75,9 +76,15 @@ def test_only_the_factor_with_the_trend_needs_an_order():
 
 def test_text_for_a_contrast_must_name_means():
     means = lf.lm("sales ~ factor(quarter)", example("stores")).emmeans("quarter")
-    with pytest.raises(lf.LinfitError, match="They are 'quarter1'"):
+    with pytest.raises(lf.LinfitError, match="named 'quarter1'"):
         means.contrast("(1 + 3)/2 - 2")
     with pytest.raises(lf.LinfitError, match="no mean is named 'q'"):
         means.contrast("quarter1 - q")
     expected = means["emmean"].iloc[:3] @ [0.5, -1, 0.5]
     assert means.contrast("(quarter1 + quarter3)/2 - quarter2")["estimate"].item() == pytest.approx(expected)
+
+
+def test_numbers_in_order_of_appearance_have_no_trend():
+    table = pa.table({"y": [3.0, 1, 2, 3.1, 1.1, 2.2], "g": pa.array([3, 1, 2] * 2).dictionary_encode()})
+    with pytest.raises(lf.LinfitError, match="own order"):
+        lf.lm("y ~ g", table).emmeans("g").contrast("poly")

@@ -166,7 +166,7 @@ def _own_weights(given: Any, names: list[str]) -> Weights:
         raise UnknownName(error.name, names, "mean") from None
     # In "(1 + 3)/2 - 2", the levels 1, 2 and 3 are read as numbers, which cancel.
     if linear.constants.any() or not linear.matrix.any(axis=1).all():
-        raise LinfitError(f"a contrast must weigh some means, and cannot have a constant. They are {listed(names)}.")
+        raise LinfitError(f"a contrast weighs means, and cannot have a constant. They are named {listed(names)}.")
     return Weights(linear.matrix, [linear.labels])
 
 

@@ -60,7 +60,7 @@ def has_order(variable: Variable) -> bool:
 def is_self_ordered(values: Sequence[Any]) -> bool:
     """Whether sorting these levels put them in their own order: they are not text, or are ascending numerals."""
     if not any(isinstance(value, str) for value in values):
-        return True
+        return list(values) == sorted(values)
     numbers = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").to_numpy(float)
     return bool((np.diff(numbers) > 0).all())
 
