@@ -164,7 +164,13 @@ class GroupEvaluator(Evaluator):
             return super().variable(node)
         if any(node.key == own.key for own in self._by):
             return self._pooled.variable(node)
-        value, parts = super().variable(node), {part.key for part in node.walk()}
+        try:
+            value, parts = super().variable(node), {part.key for part in node.walk()}
+        except OneByOne:
+            raise node.error(
+                f"{node.label} is no column made from the data's own, so it cannot be divided among the groups",
+                "Make it a column of the data.",
+            ) from None
         if not any(key in parts and step.startswith(BY_GROUP) for key, step in list(self.learned)):
             return value
 

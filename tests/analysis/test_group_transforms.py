@@ -211,6 +211,12 @@ def test_a_key_may_be_as_the_data_has_it(values):
 
 
 def test_a_groups_matrix_is_matched_by_name():
-    env = {"M": FRAME[["u", "v"]], "first": lambda matrix: matrix.iloc[:, 0]}
-    fit = lf.lm("y ~ first(M)", FRAME, env=env, by="k")["L"]
+    data = {"y": FRAME.y, "k": FRAME.k, "M": FRAME[["u", "v"]]}
+    fit = lf.lm("y ~ first(M)", data, env={"first": lambda matrix: matrix.iloc[:, 0]}, by="k")["L"]
     assert_allclose(fit.predict({"M": FRAME[["v", "u"]]}), fit.predict({"M": FRAME[["u", "v"]]}))
+
+
+@pytest.mark.parametrize("term", ["mean(x)", "I(2 * max(x))", "same(values)", "seq(1, 240)"])
+def test_what_is_no_column_of_the_data_is_refused(term):
+    with pytest.raises(lf.FormulaError, match="cannot be divided among the groups"):
+        lf.lm(f"y ~ {term}", FRAME, by="k", env={"same": lambda v: v, "values": FRAME.v.to_numpy()})
