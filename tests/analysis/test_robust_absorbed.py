@@ -125,3 +125,46 @@ def test_that_is_found_in_chunks_too(noise, tmp_path):
     fit = lf.lm("y ~ I(c == 0) + I(c > 20) | a + b", tmp_path / "noise.parquet")
     assert fit.robust(cluster="c").se.isna().tolist() == [True, False]
     assert lf.lm("y ~ I(row == 7) | a + b", tmp_path / "noise.parquet").robust("HC1").se.isna().all()
+
+
+@pytest.mark.parametrize("decades", [3, 6])
+def test_uneven_weights_take_only_two_even_solves_to_clear_all_the_clusters(noise, decades, monkeypatch):
+    frame = noise.assign(w=10 ** np.random.default_rng(1).uniform(-decades, decades, len(noise)))
+    fit, spreads, effects = lf.lm("y ~ x | a + b", frame, weights="w"), [], Absorber.effects
+
+    def recorded(absorber, *arguments):
+        cells = absorber.table(0, 1).data
+        spreads.append(cells.max() / np.median(cells))
+        return effects(absorber, *arguments)
+
+    monkeypatch.setattr(Absorber, "effects", recorded)
+    assert fit.robust(cluster="c").se.notna().all()
+    assert len(spreads) == 2
+    assert max(spreads) <= 3  # A cell may have a few rows.
+
+
+def test_one_treated_cluster_is_nan_under_uneven_weights(noise):
+    frame = noise.assign(w=10 ** np.random.default_rng(1).uniform(-3, 3, len(noise)))
+    fit = lf.lm("y ~ x + I(c == 7) | a + b", frame, weights="w")
+    assert fit.robust(cluster="c").se.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("absorbed", ["a", "a + b", "a + b + d"])
+@pytest.mark.parametrize(
+    ("term", "unknown"),
+    [("x", False), ("I(c == 2)", True), ("I((a == 1) * x)", False), ("I((a == 1) * (c == 3) * x)", True)],
+)
+def test_a_sample_of_the_levels_hides_nothing_and_adds_nothing(absorbed, term, unknown):
+    """The level a = 1 is not in the sample, which takes every fourth or so."""
+    rng, n = np.random.default_rng(2), 40_000
+    counts = {"a": 400, "b": 250, "d": 7, "c": 4}
+    frame = pd.DataFrame({name: rng.integers(count, size=n) for name, count in counts.items()}).sort_values("a")
+    frame = frame.assign(x=rng.normal(size=n), y=rng.normal(size=n), w=rng.integers(3, size=n))
+    assert lf.lm(f"y ~ {term} | {absorbed}", frame, weights="w").robust(cluster="c").se.isna().tolist() == [unknown]
+
+
+@pytest.mark.parametrize(("last", "unknown"), [(0, False), (9, True)])
+def test_a_level_within_a_cluster_is_found_in_the_last_rows(noise, last, unknown):
+    frame = noise.assign(a=noise.a % 9, g=np.where(noise.x > 0, "p", "q"))
+    frame.loc[len(frame) - 3 :, ["a", "c"]] = last, 0
+    assert lf.lm("y ~ g | a", frame).robust(cluster="c").emmeans("g")["SE"].isna().tolist() == [unknown] * 2

@@ -30,8 +30,12 @@ _DOMINANT = 0.2
 _SLIGHT = 1e-3
 # Up to this many levels beside the largest factor's, a basis of the dummies is quicker than solving for them again.
 _FEW_LEVELS = 200
-# So many rows are usually enough to show that a factor is not nested.
-_FIRST_LOOK = 1 << 13
+# So many rows are usually enough to show that a factor is not nested; and so many for each level, that no level is.
+_FIRST_LOOK, _LOOK_BY_LEVEL = 1 << 13, 24
+# A sample has at least so many rows, and so many for each slope and each level beside the largest factor's.
+_SAMPLE_ROWS, _SAMPLE_BY_COLUMN = 1 << 13, 8
+# A sample's weights are cut down to this quantile of the cells' weights, since uneven ones make a solve slow.
+_CEILING = 0.25
 # Of noise of variance 1, a row of leverage 1 keeps a residual under this: the iteration's error, with room to spare.
 _NO_RESIDUAL = 1e-7
 # What `_owners` has in place of a cluster, for a level that has no rows and for one that is in several clusters.
@@ -56,9 +60,12 @@ class Nesting(NamedTuple):
             groups, codes, found = _used(rows, clusters.codes(rows.frame)), _absorbed_codes(fit, rows), []
             for f in doubted:
                 levels, count = _used(rows, codes[f]), len(_absorber(fit).weights[f])
-                first = _owners(levels[:_FIRST_LOOK], groups[:_FIRST_LOOK], count)
+                look = _FIRST_LOOK + (0 if evident else _LOOK_BY_LEVEL * count)
+                first = _owners(levels[:look], groups[:look], count)
+                crossing = first[_absorber(fit).weights[f] > 0] == _SEVERAL
                 # Beside a factor that is nested, it only matters whether all of this one's levels are.
-                found.append(first if evident and (first == _SEVERAL).any() else _owners(levels, groups, count))
+                settled = look >= len(levels) or (crossing.any() if evident else crossing.all())
+                found.append(first if settled else _owners(levels, groups, count))
             return found
 
         found = fit.rows.reduce(owners, lambda a, b: list(map(_agreed, a, b)), clusters.unread)
@@ -93,15 +100,56 @@ def _agreed(first: Array, second: Array) -> Array:
     return np.where(first == _NO_ROWS, second, np.where(second == _NO_ROWS, first, both))
 
 
+class _Sample(NamedTuple):
+    """The rows in every so many levels of the largest factor, with no weight above a ceiling.
+
+    Fewer rows and less weight can only lower a residual sum of squares. So if the factors do not fit a slope exactly in
+    a sample of some rows, they do not in all of those rows.
+    """
+
+    stride: int = 1
+    ceiling: float = np.inf
+
+    @classmethod
+    def of(cls, fit: Fit) -> "_Sample":
+        absorber = _absorber(fit)
+        largest, *others = absorber.needed
+        columns = fit.solution.rank + sum(absorber.sizes[f] for f in others)
+        stride = max(fit.nobs // max(_SAMPLE_ROWS, _SAMPLE_BY_COLUMN * columns), 1)
+        if not others or fit.design.spec.weights is None:
+            return cls(stride)
+        cells = scipy.sparse.coo_array(absorber.table(largest, others[0])).data
+        return cls(stride, float(np.quantile(cells[cells > 0][::stride], _CEILING)))
+
+    def rows(self, fit: Fit, rows: CodedRows) -> CodedRows:
+        if self.stride == 1:
+            return rows
+        largest = _absorber(fit).needed[0]
+        chosen = np.arange(len(_absorber(fit).weights[largest])) % self.stride == 0
+        return rows.among(chosen.take(_absorbed_codes(fit, rows)[largest], mode="clip"))
+
+
 def slopes_on_one(fit: Fit, clusters: Groups, leverages: Array, nesting: Nesting) -> list[Whitened]:
     """The directions that rest on one cluster, from each cluster's leverage in the solution's own columns."""
     if leverages.max(initial=0) <= _SLIGHT:
         return []
     least = np.maximum(_DOMINANT * (1 - _largest_shares(fit, clusters, nesting)), _SLIGHT)
-    suspects, absorber = np.flatnonzero(leverages > least), _absorber(fit)
+    suspects, slopes, absorber = np.flatnonzero(leverages > least), np.eye(fit.solution.rank)[1:], _absorber(fit)
+    if not len(suspects) or not len(slopes):
+        return []
+    suspects = _doubted(fit, clusters, suspects, slopes, _Sample.of(fit))
     if has_basis(fit) and sum(absorber.sizes[f] for f in absorber.needed[1:]) <= _FEW_LEVELS:
         return [on_effects(fit, found) for found in directions_within(fit, clusters, suspects)]
-    return list(_lost_without_each(fit, clusters, suspects, np.eye(fit.solution.rank)[1:]))
+    return list(_lost_without_each(fit, clusters, suspects, slopes))
+
+
+def _doubted(fit: Fit, clusters: Groups, suspects: Array, slopes: Array, sample: _Sample) -> Array:
+    """Those that a sample does not clear. A half of them is cleared if the sample loses no slope without that half."""
+    halves = [half for half in (suspects[::2], suspects[1::2]) if len(half)]
+    left = [half for half in halves if len(_lost_without(fit, clusters, half, slopes, sample)[0])]
+    if len(left) == len(halves):
+        return suspects
+    return _doubted(fit, clusters, left[0], slopes, sample) if left else suspects[:0]
 
 
 def _largest_shares(fit: Fit, clusters: Groups, nesting: Nesting) -> Array:
@@ -129,7 +177,7 @@ def _lost_without_each(fit: Fit, clusters: Groups, suspects: Array, slopes: Arra
     """Leave out all the suspects at once. Only what is lost then can be lost without a half of them, and so on down."""
     if not len(suspects) or not len(slopes):
         return
-    lost, constants = _lost_without(fit, clusters, suspects, slopes)
+    lost, constants = _lost_without(fit, clusters, suspects, slopes, _Sample())
     if len(suspects) > 1:
         for half in suspects[::2], suspects[1::2]:
             yield from _lost_without_each(fit, clusters, half, lost)
@@ -137,27 +185,27 @@ def _lost_without_each(fit: Fit, clusters: Groups, suspects: Array, slopes: Arra
         yield Whitened(np.column_stack([constants, lost[:, 1:]]))
 
 
-def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array) -> tuple[Array, Array]:
+def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array, sample: _Sample) -> tuple[Array, Array]:
     """The combinations r of some orthonormal slopes that the factors fit exactly, in the other clusters' rows.
 
     Then v = r - (that fit) is zero in those rows. The second result is each v's part along the constant.
     """
     weights, coefficients = _absorber(fit).weights, fit.solution.root @ slopes.T
-    pairs = list(combinations(range(len(weights)), 2))
+    pairs, stays = list(combinations(range(len(weights)), 2)), ~np.isin(np.arange(len(clusters)), left_out)
 
     def summed(rows: CodedRows) -> list[Any]:
         codes = clusters.codes(rows.frame)
-        rows = rows.among(~np.isin(codes, left_out, kind="table"))
+        rows = sample.rows(fit, rows).among(stays.take(codes, mode="clip"))
         products = np.zeros((len(slopes), len(slopes)))
         sums = [GroupSums(1 + len(slopes), len(own), rows.size) for own in weights]
         for part, _ in cluster_blocks(fit, rows, clusters, len(slopes), codes):
             values = part.block.times(coefficients).T
-            row_weights = np.ones(len(part)) if part.weights is None else part.weights
+            row_weights = np.ones(len(part)) if part.weights is None else np.minimum(part.weights, sample.ceiling)
             products += (weighted := values * row_weights) @ values.T
             for own, levels in zip(sums, part.absorbed_codes, strict=True):
                 own.add(levels, [row_weights, *weighted])
         left_in = [_used(rows, own) for own in _absorbed_codes(fit, rows)]
-        used = None if rows.frame.weights is None else _used(rows, rows.frame.weights)
+        used = None if rows.frame.weights is None else np.minimum(_used(rows, rows.frame.weights), sample.ceiling)
         tables = (pair_sums(left_in[f], left_in[g], used, (len(weights[f]), len(weights[g]))) for f, g in pairs)
         return [products, *sums, *tables]
 
@@ -165,13 +213,18 @@ def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array) ->
     sums = [tally.total for tally in tallies[: len(weights)]]
     if not sums[0][0].any():
         return slopes, np.zeros(len(slopes))  # No rows are left.
-    tables = [scipy.sparse.csr_array(tally.total) for tally in tallies[len(weights) :]]
+    seen = [np.flatnonzero(own[0]) for own in sums]  # A solve takes time for every level, even one that has no rows.
+    sums = [own[:, levels] for own, levels in zip(sums, seen, strict=True)]
+    tables = [
+        scipy.sparse.csr_array(tally.total)[seen[f]][:, seen[g]]
+        for (f, g), tally in zip(pairs, tallies[len(weights) :], strict=True)
+    ]
     others = Absorber([own[0] for own in sums], dict(zip(pairs, tables, strict=True)))
     effects = others.effects([own[1:] for own in sums], np.ones(len(slopes)))
     left, vectors = np.linalg.eigh(products - sum(own[1:] @ found.T for own, found in zip(sums, effects, strict=True)))
     lost = vectors[:, left < 1 - WHOLE].T
     # r sums to zero over all the rows, so v sums to minus the sum of that fit.
-    totals = -sum(found @ own for found, own in zip(effects, weights, strict=True))
+    totals = -sum(found @ own[levels] for found, own, levels in zip(effects, weights, seen, strict=True))
     return lost @ slopes, constant_sign(fit.solution) * lost @ totals / np.sqrt(weights[0].sum())
 
 
