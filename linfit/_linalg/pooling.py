@@ -28,6 +28,17 @@ def principal_axes(rows: Matrix) -> Array:
     return np.asarray(axes[lengths > _NO_AXIS * lengths.max(initial=0)])
 
 
+def with_rows(held: Array, more: Array) -> Array:
+    """Rows that have the cross-products of both. Those held so far give way to their triangle, once they are many."""
+    return np.concatenate([triangle_of(held) if len(held) > 2 * held.shape[1] else held, more])
+
+
+def cost_of_axes(count: int, width: int) -> tuple[int, int]:
+    """The most values in the principal axes of so many rows, and about how many products it takes to find them."""
+    axes = min(count, width)
+    return axes * width, axes**2 * (2 * count + 2 * width + 4 * axes)
+
+
 @dataclass(frozen=True, eq=False)
 class Formed:
     """B'B itself, with a row and a column for each level of a factor."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from linfit._inference.covariances.sandwich import Request, Sandwich
-from linfit._inference.covariances.satterthwaite import HEAVY, OfCoefficients, Satterthwaite, Sums
+from linfit._inference.covariances.satterthwaite import HEAVY, Matrices, OfCoefficients, Satterthwaite, Sums
 from linfit._inference.leverage import constant_sign
 from linfit._linalg.arrays import Array
 from linfit._linalg.covariance import NO_VARIANCE
@@ -62,7 +62,8 @@ def _df_of(entry: Mapping[str, Any], arrays: ArrayReader, solution: Solution, si
     if signs is not None:
         partial, shared = partial * np.outer(signs, signs), shared * signs
     own = partial + shared.transpose(0, 2, 1) @ middle @ shared
-    return Sums.of(own, shared, middle, np.einsum("gii->g", own) < HEAVY * np.einsum("gii->g", partial))
+    heavy = np.einsum("gii->g", own) < HEAVY * np.einsum("gii->g", partial)
+    return Sums.of([Matrices(own, shared, heavy)], middle, width)
 
 
 def sandwich_entry(sandwich: Sandwich, arrays: ArrayWriter) -> dict[str, Any]:

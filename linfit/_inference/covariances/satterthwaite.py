@@ -7,19 +7,22 @@ its diagonal, P is Z·M·Z', where a cluster's row of Z is linear in a. Call the
     tr(P²) = Σ own² - Σ surplus² + tr((Z'Z·M)²).
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit._linalg.arrays import Array, nonzero, row_norms
-from linfit._linalg.pooling import principal_axes
+from linfit._linalg.arrays import Array, nonzero, row_norms, row_squares, triangle_of
+from linfit._linalg.pooling import cost_of_axes, principal_axes, with_rows
 
 # A cluster's surplus grows as 1 / (1 - leverage). Where 1 - leverage is under this, that difference of squares would
 # lose six digits, so the cluster's row of P is written out.
 HEAVY = 1e-3
-# The most values in all clusters' matrices together, when they are pooled.
-_MOST_VALUES = 1 << 25
+# The most values in the pooled sums, and the most products in pooling them: 64 MiB, and a few seconds.
+_MOST_VALUES, _MOST_PRODUCTS = 1 << 23, 1 << 36
+# Clusters' matrices, and functions' products of pairs, are written out about this many values at a time.
+_SLAB = 1 << 20
 # Two functions are multiples of each other if their cosine is this near to 1.
 _PARALLEL = 1 - 1e-12
 
@@ -30,12 +33,25 @@ class Clusters(NamedTuple):
     basis: Array  # (clusters, r, c): the rows of U.
     adjusted: Array  # (clusters, r, k): B^(-1/2) times the rows that give the scores.
     values: Array  # (clusters, r): B's diagonal, with 1 for a row that is left out because it has 0.
+    overlaps: Array  # (clusters, r, r): U·M·U'.
+
+
+class Matrices(NamedTuple):
+    """Of some clusters. For a function a, a cluster's `own` is a'·own·a, and its row of Z is shared·a."""
+
+    own: Array  # (clusters, k, k)
+    shared: Array  # (clusters, c, k)
+    heavy: Array
 
 
 def _squared_trace(z: Array, middle: Array) -> float:
     """tr((Z·M·Z')²), through the shorter side of Z."""
     product = z @ middle @ z.T if len(z) < len(middle) else z.T @ z @ middle
     return float(np.einsum("ij,ji->", product, product))
+
+
+def _pairs(width: int) -> int:
+    return width * (width + 1) // 2
 
 
 def _packed(forms: Array) -> Array:
@@ -55,15 +71,34 @@ class Sums:
     middle: Array  # M
 
     @classmethod
-    def of(cls, own: Array, shared: Array, middle: Array, heavy: Array) -> "Sums":
-        """From each cluster's matrices: its `own` is a'·own·a, and its row of Z is shared·a."""
-        light, heavy_ones, added = shared[~heavy], shared[heavy], _packed(own)
-        trace = added.sum(axis=0)
-        for g, matrix in enumerate(heavy_ones):
-            # P is symmetric, so each pair of clusters counts twice.
-            pairs = _packed(matrix.T @ middle @ np.concatenate([light, heavy_ones[:g]]))
-            added = principal_axes(np.concatenate([added, np.sqrt(2) * pairs]))
-        return cls(trace, added, _packed(light.transpose(0, 2, 1) @ middle @ light), light, middle)
+    def of(cls, slabs: Iterable[Matrices], middle: Array, width: int) -> "Sums":
+        c, k, pairs = len(middle), width, _pairs(width)
+        trace, heavy_ones = np.zeros(pairs), list[Array]()
+        added, taken, flat = np.empty((0, pairs)), np.empty((0, pairs)), np.empty((0, c * k))
+        for own, shared, heavy in slabs:
+            forms, light = _packed(own), shared[~heavy]
+            trace += forms.sum(axis=0)
+            added = with_rows(added, forms)
+            taken = with_rows(taken, _packed(light.transpose(0, 2, 1) @ middle @ light))
+            flat = with_rows(flat, light.reshape(len(light), c * k))
+            heavy_ones.extend(shared[heavy])
+        if heavy_ones and len(flat) > c * k:
+            flat = triangle_of(flat)
+        every = np.concatenate([flat.reshape(len(flat), c, k), np.reshape(heavy_ones, (len(heavy_ones), c, k))])
+        for g in range(len(flat), len(every)):
+            # A heavy cluster, with each that is before it. P is symmetric, so each pair of clusters counts twice.
+            added = with_rows(added, np.sqrt(2) * _packed(every[g].T @ middle @ every[:g]))
+        return cls(trace, added, taken, every[: len(flat)], middle)
+
+    @staticmethod
+    def are_in_reach(light: int, heavy: int, c: int, k: int) -> bool:
+        """Whether the pooled sums of so many clusters are within the limits."""
+        shared = min(light, c * k)
+        with_heavy = heavy * shared + heavy * (heavy - 1) // 2
+        shapes = (light + heavy + with_heavy, _pairs(k)), (light, _pairs(k)), (light, c * k)
+        values, products = map(sum, zip(*(cost_of_axes(*shape) for shape in shapes), strict=True))
+        forming = (light + heavy) * c * k * (c + k) + with_heavy * c * k**2
+        return bool(values + c**2 <= _MOST_VALUES and products + forming <= _MOST_PRODUCTS)
 
     def pooled(self) -> "Sums":
         """With no row that is any one cluster's, and with no more rows than the number of columns calls for."""
@@ -78,12 +113,13 @@ class Sums:
 
     def df(self, functions: Array) -> Array:
         first, second = np.triu_indices(self.width)
-        found = np.empty(len(functions))
-        for i, function in enumerate(functions):
-            pairs = function[first] * function[second]
-            added, taken = self.added @ pairs, self.taken @ pairs
-            squares = added @ added - taken @ taken + _squared_trace(self.shared @ function, self.middle)
-            found[i] = (self.trace @ pairs) ** 2 / squares
+        found, step = np.empty(len(functions)), _SLAB // (len(first) + self.shared[..., :1].size + 1) + 1
+        for start in range(0, len(functions), step):
+            some = functions[start : start + step]
+            pairs = some[:, first] * some[:, second]
+            squares = row_squares(pairs @ self.added.T) - row_squares(pairs @ self.taken.T)
+            squares += [_squared_trace(z, self.middle) for z in np.tensordot(some, self.shared, (1, 2))]
+            found[start : start + step] = (pairs @ self.trace) ** 2 / squares
         return found
 
 
@@ -128,7 +164,7 @@ class ByCluster:
 
     @property
     def _heavy(self) -> Array:
-        return np.concatenate([part.values.min(axis=1) < HEAVY for part in self.clusters])
+        return np.concatenate([_are_heavy(part.values) for part in self.clusters])
 
     def df(self, functions: Array) -> Array:
         found, is_heavy = np.empty(len(functions)), self._heavy
@@ -145,19 +181,30 @@ class ByCluster:
 
     def pooled(self) -> Sums | OfCoefficients:
         """Without the rows. Where they are clusters of their own, even the sums are sums by row, and are left out."""
-        count = sum(len(part.values) for part in self.clusters)
-        if self.fewest_rows == 1 or count * len(self.middle) * self.width > _MOST_VALUES:
+        light, heavy = np.bincount(self._heavy, minlength=2).tolist()
+        if self.fewest_rows == 1 or not Sums.are_in_reach(light, heavy, len(self.middle), self.width):
             return OfCoefficients(self.coefficients, self.df(self.coefficients))
-        own = [rows.transpose(0, 2, 1) @ (values[:, :, None] * rows) for _, rows, values in self.clusters]
-        shared = [basis.transpose(0, 2, 1) @ rows for basis, rows, _ in self.clusters]
-        return Sums.of(np.concatenate(own), np.concatenate(shared), self.middle, self._heavy).pooled()
+        return Sums.of(self._matrices(), self.middle, self.width).pooled()
+
+    def _matrices(self) -> Iterator[Matrices]:
+        step = _SLAB // ((len(self.middle) + self.width) * self.width + 1) + 1
+        for part in self.clusters:
+            for start in range(0, len(part.values), step):
+                basis, rows, values, _ = (array[start : start + step] for array in part)
+                own = rows.transpose(0, 2, 1) @ (values[:, :, None] * rows)
+                yield Matrices(own, basis.transpose(0, 2, 1) @ rows, _are_heavy(values))
 
 
 Satterthwaite = ByCluster | Sums | OfCoefficients
+
+
+def _are_heavy(values: Array) -> Array:
+    return np.asarray(values.min(axis=1) < HEAVY)
 
 
 def _at(clusters: Clusters, function: Array) -> tuple[Array, Array, Array]:
     """For one function, each cluster's own, surplus and row of Z."""
     rows = np.einsum("grk,k->gr", clusters.adjusted, function)
     own = np.einsum("gr,gr,gr->g", clusters.values, rows, rows)
-    return own, own - np.einsum("gr,gr->g", rows, rows), np.einsum("gr,grc->gc", rows, clusters.basis)
+    surplus = np.einsum("gr,gr->g", np.einsum("grs,gs->gr", clusters.overlaps, rows), rows)
+    return own, surplus, np.einsum("gr,grc->gc", rows, clusters.basis)

@@ -5,7 +5,8 @@ for CR2 without weights, U is the cluster's rows of Q, and M = -I. All that is n
 is the same for any rows that have the cross-products of [U e]. So a cluster that has more rows than [U e] has columns
 is replaced by that many, and B is never larger than the shorter side of the cluster.
 
-With weights, CR2 is estimatr's: B = (I - H)(I - H)' for the unweighted rows. Then U = [W^(-1/2)·Q, W^(1/2)·Q].
+With weights, CR2 is estimatr's: B = (I - H)(I - H)' for the unweighted rows. Then U = [W^(-1/2)·Q, W^(1/2)·Q], and
+M = [[Q'WQ, -I], [-I, 0]].
 """
 
 from collections.abc import Iterator
@@ -44,7 +45,18 @@ class _Columns:
 
     levels: int
     dense: int
-    with_block: bool
+    nested: bool  # Whether each level of the block lies within one cluster.
+    weighted: bool
+
+    @property
+    def with_block(self) -> bool:
+        """A nested block has leverage 1 and no score, so it can be left out, unless weights make it a part of B."""
+        return bool(self.levels) and (self.weighted or not self.nested)
+
+    @property
+    def shared(self) -> int:
+        """How many of them reach more than one cluster. They are the last."""
+        return self.dense if self.nested else self.count
 
     @property
     def count(self) -> int:
@@ -61,15 +73,18 @@ def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
     undefined, columns = _shape(fit, clusters, nesting, weighted)
     count, sizes = columns.count, _sizes(fit, clusters)
     width, seen = count * (1 + weighted) + 1, int(np.count_nonzero(sizes))
-    _check_room(sizes, width, kind)
+    _check_room(sizes, width, columns.shared * (1 + weighted) + 1, kind)
     stacks = list(_short_rows(fit, clusters, sizes, width, columns.with_block, weighted))
     if seen < 2:
         raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
 
-    middle, scoring = -np.eye(count), slice(width - 1 - count, width - 1)
+    spread, scoring = None, slice(width - 1 - count, width - 1)
     if weighted:
-        spread = sum(np.tensordot(rows[..., scoring], rows[..., scoring], ([0, 1], [0, 1])) for rows in stacks)  # Q'WQ
-        middle = np.block([[spread, middle], [middle, np.zeros((count, count))]])
+        on_q = [rows[..., scoring] for rows in stacks]
+        spread = np.asarray(sum(np.tensordot(rows, rows, ([0, 1], [0, 1])) for rows in on_q))  # Q'WQ
+    local = count - columns.shared
+    middle = _middle(spread, count)
+    shared_middle = _middle(None if spread is None else spread[local:, local:], columns.shared)
     to_effects = None if fit.design.absorption is None else columns.on_effects(fit, np.eye(count)).dense
     scores, parts = [], []
     for stack in stacks:
@@ -80,7 +95,10 @@ def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
         scaled = rows[..., scoring] * (kept / diagonal ** (0.5 if kind == "CR2" else 1))[..., None]
         scores.append(np.einsum("gr,grk->gk", rows[..., -1], scaled))
         if kind == "CR2":
-            parts.append(Clusters(rows[..., :-1], scaled if to_effects is None else scaled @ to_effects, diagonal))
+            shared = _without_local(rows[..., :-1], spread, local)
+            overlaps = (shared @ shared_middle if weighted else -shared) @ shared.transpose(0, 2, 1)
+            on_functions = scaled[..., local:] if to_effects is None else scaled @ to_effects
+            parts.append(Clusters(shared, on_functions, diagonal, overlaps))
 
     pooled = Scores.of([columns.on_effects(fit, np.concatenate(scores))])
     directions = Scores.of(undefined) if undefined else None
@@ -90,7 +108,27 @@ def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
     coefficients = fit.translation.whitened
     known = coefficients.take(np.flatnonzero(~np.isnan(sandwich.variances(coefficients))))
     functions = adjusted_part(known, parts[0].adjusted.shape[2])
-    return replace(sandwich, satterthwaite=ByCluster(tuple(parts), middle, int(sizes[sizes > 0].min()), functions))
+    by_cluster = ByCluster(tuple(parts), shared_middle, int(sizes[sizes > 0].min()), functions)
+    return replace(sandwich, satterthwaite=by_cluster)
+
+
+def _middle(spread: Array | None, count: int) -> Array:
+    """M, from Q'WQ if there are weights."""
+    minus = -np.eye(count)
+    return minus if spread is None else np.block([[spread, minus], [minus, np.zeros((count, count))]])
+
+
+def _without_local(basis: Array, spread: Array | None, local: int) -> Array:
+    """U without Q's first columns, which each lie within one cluster. Between two clusters, U·M·U' is as it was.
+
+    Write U = [L₁, D₁, L₂, D₂], with L for those columns. Two clusters have no L in common, so all that L adds between
+    them is L₁·S·D₁' and its transpose, where S is that corner of Q'WQ. So [D₁, D₂ - L₁·S] will do.
+    """
+    if spread is None or not local:
+        return basis
+    first, second = np.split(basis, 2, axis=-1)
+    folded = second[..., local:] - first[..., :local] @ spread[:local, local:]
+    return np.concatenate([first[..., local:], folded], axis=-1)
 
 
 def _shape(fit: Fit, clusters: Groups, nesting: Nesting, weighted: bool) -> tuple[list[Whitened], _Columns]:
@@ -106,8 +144,7 @@ def _shape(fit: Fit, clusters: Groups, nesting: Nesting, weighted: bool) -> tupl
         levels, dense = len(absorption.groupings[largest]), dummies.dense.shape[1] + solution.rank - 1
         undefined = slopes_on_one(fit, clusters, cluster_leverages(fit, clusters), nesting)
         nested = largest in nesting.factors
-    # A block whose levels each lie within one cluster has leverage 1 there and no score, so it can be left out.
-    return undefined, _Columns(levels, dense, bool(levels) and (weighted or not nested))
+    return undefined, _Columns(levels, dense, nested, weighted)
 
 
 def _sizes(fit: Fit, clusters: Groups) -> Array:
@@ -122,12 +159,12 @@ def _sizes(fit: Fit, clusters: Groups) -> Array:
     return np.asarray(fit.rows.reduce(counted, also=clusters.unread).total[0], np.intp)
 
 
-def _check_room(sizes: Array, width: int, kind: str) -> None:
+def _check_room(sizes: Array, width: int, shared_width: int, kind: str) -> None:
     count, values = np.count_nonzero(sizes), int(np.minimum(sizes, width).sum()) * width
     if max(values, 2 * width**2) > MOST_VALUES:
         need, limit = f"{max(values, 2 * width**2):,} values", MOST_VALUES
-    elif kind == "CR2" and count * width**2 > _MOST_PRODUCTS:
-        need, limit = f"{count * width**2:,} products for each test", _MOST_PRODUCTS
+    elif kind == "CR2" and count * shared_width**2 > _MOST_PRODUCTS:
+        need, limit, width = f"{count * shared_width**2:,} products for each test", _MOST_PRODUCTS, shared_width
     else:
         return
     raise LinfitError(
