@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from linfit._errors import LinfitError
-from linfit._linalg.arrays import EPS, Array, Matrix, as_dense, row_dots, row_norms, row_squares, triangle_of
+from linfit._linalg.arrays import EPS, Array, Matrix, as_dense, row_dots, row_squares, triangle_of
 
 # The most values in a pooled matrix.
 MOST_POOLED = 1 << 26
@@ -23,9 +23,10 @@ def principal_axes(rows: Matrix) -> Array:
     """
     if rows.shape[0] > rows.shape[1]:
         rows = triangle_of(as_dense(rows))
-    axes = np.asarray(np.linalg.eigh(as_dense(rows @ rows.T))[1].T @ rows)
-    lengths = row_norms(axes)
-    return np.asarray(axes[lengths > _NO_AXIS * lengths.max(initial=0)])
+    # From the rows' triangle, and not from BB', whose rounding would leave axes where B has none.
+    dense = as_dense(rows)
+    turns, lengths, _ = np.linalg.svd(np.linalg.qr(dense.T, "r").T, full_matrices=False)
+    return np.asarray(turns[:, lengths > _NO_AXIS * lengths.max(initial=0)].T @ dense)
 
 
 def with_rows(held: Array, more: Array) -> Array:

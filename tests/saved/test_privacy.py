@@ -80,7 +80,7 @@ def test_no_kind_of_fit_stores_a_row(terms, tmp_path):
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ log(x) + offset(o)", "y ~ scale(x) + plus(x, o)"])
 def test_no_variable_in_env_is_stored(kind, n, formula, tmp_path):
     values = dict(zip("xyo", np.random.default_rng(0).uniform(1, 2, (3, n)), strict=True))
-    env = {name: kind(own.tolist()) for name, own in values.items()} | {"plus": lambda a, b: np.add(a, b), "k": 2}
+    env = {name: kind(own.tolist()) for name, own in values.items()} | {"plus": lambda a, b: a + np.array(b), "k": 2}
     lf.lm(formula, env=env).save(tmp_path / "fit")
     assert not np.isin(np.concatenate(list(values.values())), contents(tmp_path / "fit")[0]).any()
     assert lf.load(tmp_path / "fit", env).nobs == n
