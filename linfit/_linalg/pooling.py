@@ -25,7 +25,7 @@ def principal_axes(rows: Matrix) -> Array:
         rows = triangle_of(as_dense(rows))
     # From the rows' triangle, and not from BB', whose rounding would leave axes where B has none.
     dense = as_dense(rows)
-    turns, lengths, _ = np.linalg.svd(np.linalg.qr(dense.T, "r").T, full_matrices=False)
+    turns, lengths, _ = np.linalg.svd(np.asarray(np.linalg.qr(dense.T, mode="r")).T, full_matrices=False)
     return np.asarray(turns[:, lengths > _NO_AXIS * lengths.max(initial=0)].T @ dense)
 
 
