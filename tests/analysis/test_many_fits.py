@@ -157,3 +157,16 @@ def test_many_responses_take_little_memory_and_print_briefly():
     tracemalloc.stop()
     assert peak < Y.nbytes
     assert len(repr(fit)) < 1000 and len(repr(fit.summary())) < 10_000 and len(repr(fit.estimate("x"))) < 3000
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_a_column_of_a_matrix_is_updated_by_its_own_name(count):
+    rng = np.random.default_rng(0)
+    frame, (old, new) = pd.DataFrame({"x": rng.normal(size=20)}), rng.normal(size=(2, 20, count))
+    fit = lf.lm("Y ~ x", frame, env={"Y": old})["Y2"]
+    for data in {}, {"data": frame}:
+        with pytest.raises(lf.LinfitError, match="the one response 'Y2'"):
+            fit.update(env={"Y": new}, **data)
+        assert_allclose(
+            fit.update(env={"Y2": new[:, 1]}, **data).coef, lf.lm("Y ~ x", frame, env={"Y": new})["Y2"].coef
+        )
