@@ -36,7 +36,7 @@ _LARGEST_EXPONENT = 120
 
 
 def _is_i(node: Node) -> bool:
-    return isinstance(node, Call) and node.function.rpartition("::")[2] == "i"
+    return isinstance(node, Call) and node.bare == "i"
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,7 +273,7 @@ def _factor(node: Node, seen: FactorSeen, given: Contrast | None) -> Variable:
             values=values,
             keys=keys,
             defaulted=chosen is None,
-            declared_order=seen.declared_order,
+            declared_order=seen.levels.meant,
         )
     except LinfitError as error:
         raise node.error(str(error)) from None

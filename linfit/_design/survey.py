@@ -34,7 +34,6 @@ class FactorSeen(NamedTuple):
     text: bool
     contrast: Contrast | None
     converted: bool
-    declared_order: bool
 
 
 Seen = NumbersSeen | FactorSeen
@@ -67,7 +66,7 @@ class Survey:
                 if isinstance(value, Factor):
                     levels = Levels.of(value, node.label, frame.keep)
                     variables[node.label] = FactorSeen(
-                        levels, value.ordered, value.text, value.contrast, value.converted, value.has_declared_order
+                        levels, value.ordered, value.text, value.contrast, value.converted
                     )
                 else:
                     variables[node.label] = _numbers_seen(value, sample)
@@ -123,8 +122,7 @@ def _widened(first: NumbersSeen, second: NumbersSeen) -> NumbersSeen:
 def _merged(name: str, first: Seen, second: Seen) -> Seen:
     if isinstance(first, FactorSeen) and isinstance(second, FactorSeen):
         levels, ordered = first.levels + second.levels, first.ordered and second.ordered
-        text, declared = first.text or second.text, first.declared_order or second.declared_order
-        return FactorSeen(levels, ordered, text, first.contrast, first.converted, declared)
+        return FactorSeen(levels, ordered, first.text or second.text, first.contrast, first.converted)
     if isinstance(first, NumbersSeen) and isinstance(second, NumbersSeen) and first[:2] == second[:2]:
         return _widened(first, second)
     raise DataError(f"{name!r} has one type in some parts of the data, and another in others")

@@ -46,5 +46,5 @@ def periods_in_use(fit_rows: FitRows, survey: Survey) -> dict[tuple[str, str], L
         labelled = zip(learned.in_order(), variable.expansion.levels, strict=True)
         values = {key: learned.values[key] for key, label in labelled if key in used or label in named}
         if len(values) < len(learned.values):
-            fewer[call.key, "levels"] = Levels(values, (tuple(values),))
+            fewer[call.key, "levels"] = Levels.fixed(values, learned.meant)
     return fewer

@@ -142,7 +142,7 @@ def _by_row(nodes: Sequence[Node], env: Mapping[str, Any]) -> Iterator[str]:
             # The user's function gets an array from `env` as it is.
             yield from _by_row([child for child in node.children if not isinstance(child, Name)], env)
         elif isinstance(node, Call):
-            function = node.function.rpartition("::")[2]
+            function = node.bare
             pairs = list(zip(node.keywords, node.children, strict=True))
             columns = [child for i, (keyword, child) in enumerate(pairs) if keyword == "x" or (not i and not keyword)]
             others = [child for keyword, child in pairs if keyword != "ref"]  # i(f, x, ref=) takes several levels.

@@ -84,6 +84,11 @@ class Call(Node):
     function: str
     keywords: tuple[str | None, ...]
 
+    @property
+    def bare(self) -> str:
+        """The function without its package: ns, for splines::ns."""
+        return self.function.rpartition("::")[2]
+
     def argument(self, keyword: str, position: int) -> Node | None:
         """The one given with this keyword or else, without any, at this position."""
         given = {own or i: child for i, (own, child) in enumerate(zip(self.keywords, self.children, strict=True))}

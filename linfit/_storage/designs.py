@@ -21,7 +21,7 @@ from linfit._linalg.arrays import Array
 from linfit._storage.archive import ArrayReader, ArrayWriter
 from linfit._storage.groupings import absorption_entry, absorption_of, grouping_entry, grouping_of
 from linfit._storage.learned import learned_entry, learned_of, summaries_entry
-from linfit._storage.values import labels_of, value_entry, value_of
+from linfit._storage.values import value_entry, value_of, values_of
 from linfit._variables.learned import Learned
 from linfit._variables.levels import Levels
 from linfit._variables.spec import Membership, Spec
@@ -202,9 +202,8 @@ def _variable_of(node: Node, entry: Mapping[str, Any]) -> Variable:
             node, tuple(entry["columns"]), entry["kind"], tuple(map(float, entry["centres"])), expansion=expansion
         )
     levels, contrast = tuple(entry["levels"]), _contrast_of(entry["contrast"])
-    values, keys = (tuple(labels_of(entry[name])) if name in entry else levels for name in ("values", "keys"))
-    # Version 1 does not say, but an order that is not the sorted one was declared.
-    declared = entry.get("declared_order", Levels(dict(zip(keys, values, strict=True)), ()).in_order() != keys)
+    values, keys = (tuple(values_of(entry[name])) if name in entry else levels for name in ("values", "keys"))
+    order = Levels.fixed(dict(zip(keys, values, strict=True)), entry.get("declared_order"))  # Version 1 does not say.
     return Variable(
         node,
         contrast.names(levels),
@@ -214,5 +213,5 @@ def _variable_of(node: Node, entry: Mapping[str, Any]) -> Variable:
         values=values,
         keys=keys,
         defaulted=entry["by_default"],
-        declared_order=declared,
+        declared_order=order.meant,
     )

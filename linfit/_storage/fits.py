@@ -30,7 +30,7 @@ from linfit._storage.designs import argument_entry, argument_of, design_entry, d
 from linfit._storage.groupings import grouping_entry, grouping_of
 from linfit._storage.solutions import solution_entry, solution_of
 from linfit._storage.totals import spread_of, totals_entry, totals_of
-from linfit._storage.values import labels_of, value_entry, value_of
+from linfit._storage.values import value_entry, value_of, values_of
 from linfit._storage.version1 import check_unedited, spreads_from_landmarks
 from linfit._variables.by_group import BY_GROUP
 from linfit._variables.learned import Key
@@ -140,7 +140,7 @@ def _fit_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any
     solution = solution_of(entry["solution"], arrays, design.layout.width, len(design.responses))
     solution = solution if design.absorption is None else design.absorption.blurred(solution)
     residuals = shown and ShownResiduals(
-        shown["labels"] and labels_of(shown["labels"]),
+        shown["labels"] and values_of(shown["labels"]),
         arrays(shown["values"], len(solution.rss), -1),
         shown["weighted"],
     )

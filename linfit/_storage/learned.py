@@ -44,7 +44,7 @@ def summaries_entry(learned: Mapping[Key, Any], nodes: Sequence[Node], arrays: A
 def _conversions(nodes: Sequence[Node]) -> Iterator[Call]:
     """The calls whose levels only ever become other levels. as.numeric(g) needs all of g's, to count them."""
     for node in nodes:
-        if isinstance(node, Call) and node.function.rpartition("::")[2] in CONVERSIONS - {"i"}:
+        if isinstance(node, Call) and node.bare in CONVERSIONS - {"i"}:
             yield node
             yield from _conversions(node.children)
 
@@ -61,7 +61,7 @@ def _without_unused(fit_rows: FitRows) -> dict[Key, Levels]:
                 (name, value) if {name, label(value)} & used else _nameless(place, value)
                 for place, (name, value) in enumerate(pairs)
             )
-            found[key] = Levels(values, (tuple(values),))
+            found[key] = Levels.fixed(values, levels.meant)
     return found
 
 
@@ -76,7 +76,7 @@ def _entries(learned: Mapping[Key, Any], nodes: Mapping[str, Node], arrays: Arra
     for (key, step), value in learned.items():
         if step == "zoned" or key in nodes:
             node = Name.of(key) if step == "zoned" else nodes[key]
-            if isinstance(value, Moments) and getattr(node, "function", "").rpartition("::")[2] not in _USE_RANGE:
+            if isinstance(value, Moments) and getattr(node, "bare", "") not in _USE_RANGE:
                 value = replace(value, low=value.low * np.nan, high=value.high * np.nan)
             found.append({"call": node.label, "step": step, **_summary_entry(step, value, nodes, arrays)})
     return found
@@ -87,7 +87,7 @@ def _summary_entry(step: str, value: Any, nodes: Mapping[str, Node], arrays: Arr
         stored = arrays if step.startswith(BY_GROUP) else value_entry
         return {"moments": {name: stored(np.asarray(own)[()]) for name, own in vars(value).items()}}
     if isinstance(value, Levels):
-        return {"levels": [[key, value_entry(value.values[key])] for key in value.in_order()]}
+        return {"levels": [[key, value_entry(value.values[key])] for key in value.in_order()], "meant": value.meant}
     if isinstance(value, PolynomialTriangle | PolynomialTriangles):
         return {"chebyshev": arrays(value.matrix if isinstance(value, PolynomialTriangle) else value.matrices)}
     if isinstance(value, Lessons):
@@ -110,7 +110,7 @@ def _summary_of(entry: Mapping[str, Any], arrays: ArrayReader) -> Any:
         return Moments(**{name: arrays(own) if by_group else value_of(own) for name, own in entry["moments"].items()})
     if "levels" in entry:
         values = {key: value_of(value) for key, value in entry["levels"]}
-        return Levels(values, (tuple(values),))
+        return Levels.fixed(values, entry.get("meant"))  # Version 1 does not say.
     if "chebyshev" in entry:
         return (PolynomialTriangles if by_group else PolynomialTriangle)(arrays(entry["chebyshev"]))
     if "groups" in entry:

@@ -99,14 +99,14 @@ def index_entry(index: "pd.Index[Any]", arrays: ArrayWriter) -> Any:
 
 
 def index_of(entry: Any, arrays: ArrayReader) -> "pd.Index[Any]":
-    values = labels_of(entry) if isinstance(entry, list) else arrays(entry, -1)
+    values = values_of(entry) if isinstance(entry, list) else arrays(entry, -1)
     index: pd.Index[Any] = pd.Index(values, tupleize_cols=False)
     return index
 
 
-def labels_of(entry: list[Any]) -> list[Any]:
+def values_of(entry: list[Any]) -> list[Any]:
     """Levels or rows' labels. Version 1 wrote a tuple as a list."""
-    return [tuple(labels_of(own)) if isinstance(own, list) else value_of(own) for own in entry]
+    return [tuple(values_of(own)) if isinstance(own, list) else value_of(own) for own in entry]
 
 
 def matrix_entry(matrix: Matrix | None, arrays: ArrayWriter) -> Any:

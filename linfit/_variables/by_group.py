@@ -219,9 +219,7 @@ class GroupEvaluator(Evaluator):
         return value
 
     def _is_statistic(self, node: Node) -> bool:
-        return (
-            isinstance(node, Call) and node.function.rpartition("::")[2] in STATISTICS and node.function not in self.env
-        )
+        return isinstance(node, Call) and node.bare in STATISTICS and node.function not in self.env
 
     def _is_column(self, node: Node) -> bool:
         if isinstance(node, Name):

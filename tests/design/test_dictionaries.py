@@ -27,6 +27,17 @@ def test_the_order_of_appearance_gives_a_baseline_but_no_trend(term, tmp_path):
             trend(source, term)
 
 
+@pytest.mark.parametrize("term", ["i(g, ref='low')", "i(factor(g), ref='low')"])
+def test_inside_i_too_only_a_declared_order_gives_a_trend(term, tmp_path):
+    alphabetical = FRAME.assign(g=FRAME.g.cat.reorder_categories(["high", "low", "mid"]))
+    lf.lm(f"y ~ {term}", alphabetical).save(tmp_path / "declared")
+    assert_allclose(lf.load(tmp_path / "declared").emmeans("g").contrast("poly")["estimate"], trend(alphabetical))
+    (fit := lf.lm(f"y ~ {term}", ENCODED)).save(tmp_path / "met")
+    for own in fit, lf.load(tmp_path / "met"):
+        with pytest.raises(lf.LinfitError, match="in their own order"):
+            own.emmeans("g").contrast("poly")
+
+
 def test_a_declared_order_gives_a_trend(tmp_path):
     FRAME.to_parquet(tmp_path / "d.parquet")
     ordered = pa.table({"y": FRAME.y, "g": pa.array(FRAME.g.cat.as_ordered())})

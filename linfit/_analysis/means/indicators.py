@@ -14,7 +14,6 @@ from linfit._fit import Fit
 from linfit._formula.tree import Call, Name, Node
 from linfit._inference.coefficients import coef_values
 from linfit._linalg.arrays import Array
-from linfit._variables.levels import Levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,15 +24,11 @@ class Indicators:
     values: list[Any]  # Its levels that have weight, as the data has them.
     first: Any  # The level of the variable's first column.
     shares: Array  # For each column, its level's share in an average over the levels.
+    declared_order: bool
 
     @property
     def labels(self) -> list[str]:
         return labels_of(self.values)
-
-    @property
-    def declared_order(self) -> bool:
-        """A saved fit keeps only the order itself, so that must show that it was not sorted."""
-        return Levels(dict(zip(self.labels, self.values, strict=True)), ()).in_order() != tuple(self.labels)
 
     def first_coded(self, size: int) -> Value:
         """`size` rows of f, at the level of the variable's first column."""
@@ -54,7 +49,8 @@ def indicators_of(fit: Fit, totals: GridTotals) -> dict[str, Indicators]:
             coded = np.array([level for level in values if level not in variable.expansion.omitted], object)
             weightless = _weightless(fit, variable, totals.made[node.key])
             kept = [value for level, value in values.items() if level not in coded[weightless]]
-            found[node.key] = Indicators(factor.name, kept, values[coded[0]], ~weightless / max(len(kept), 1))
+            shares = ~weightless / max(len(kept), 1)
+            found[node.key] = Indicators(factor.name, kept, values[coded[0]], shares, levels.meant)
     return found
 
 

@@ -113,7 +113,7 @@ def _peel(node: Node, constant: Callable[[Node], float | None]) -> Peeled:
         return _peel_arithmetic(node, [constant(child) for child in node.children])
     if not isinstance(node, Call) or not node.children:
         return None
-    name, (inner, *others) = node.function.rpartition("::")[2].removeprefix("np.").removeprefix("numpy."), node.children
+    name, (inner, *others) = node.bare.removeprefix("np.").removeprefix("numpy."), node.children
     second = constant(others[0]) if len(others) == 1 else None
     if name == "power" and second:
         return [Step("power", second)], inner

@@ -59,7 +59,7 @@ def _term_key(text: str) -> frozenset[str] | None:
 
 def _named_by(variable: Node) -> list[tuple[Node, Node | None]]:
     """What a variable's columns are named by: itself or, for an i(), its arguments, each with that call."""
-    if not isinstance(variable, Call) or variable.function.rpartition("::")[2] != "i":
+    if not isinstance(variable, Call) or variable.bare != "i":
         return [(variable, None)]
     arguments = variable.argument("f", 0), variable.argument("x", 1)
     return [(argument, variable) for argument in arguments if argument and argument.names]
