@@ -31,8 +31,8 @@ _T = TypeVar("_T")
 # What starts the name of each step that is learned by group. Such a summary has `take`, to choose among the groups.
 BY_GROUP = "by group: "
 _DEFINED = BY_GROUP + "defined"
-# A call of a user's function takes about 0.1 ms, so it is tried on this many groups of each kind.
-_TRIED_GROUPS = 50
+# A call of a user's function takes about 0.1 ms, so it is tried on this many groups of each kind, and sets of groups.
+_TRIED_GROUPS, _TRIED_SETS = 50, 101
 _ARITHMETIC = {"+", "-", "*", "/", "^"}
 
 
@@ -91,12 +91,14 @@ class GroupSite(Site):
         raise OneByOne
 
     def own_rows_only(self, name: str, digest: str) -> None:
-        if self.whole and not self.frozen:
-            raise OneByOne
+        self.failed_on_all_rows()
         self.pooled.own_rows_only(name, digest)
 
     def trial_rows(self, columns: list[Any]) -> list[Array]:
-        """Each group's; or those of a few, first the groups that have a missing or an extreme value."""
+        """Each group's. Of many groups, a few alone, and all in sets that part each group from its neighbours.
+
+        The few are the first ones, and those that have a missing or an extreme value.
+        """
         if not columns:
             return []
         groups, frame = self.evaluator.groups, pd.concat(columns, axis=1, ignore_index=True)
@@ -105,7 +107,16 @@ class GroupSite(Site):
         telling = [groups[frame.isna().any(axis=1)], groups[extreme.any(axis=1)], groups]
         chosen = np.unique(np.concatenate([pd.unique(own[own >= 0])[:_TRIED_GROUPS] for own in telling]))
         rows = np.flatnonzero(np.isin(groups, chosen, kind="table"))
-        return [rows[groups[rows] == group] for group in chosen]
+        trials = [rows[groups[rows] == group] for group in chosen]
+        if self.evaluator.size <= _TRIED_GROUPS:
+            return trials
+        sets = (groups % _TRIED_SETS).astype(np.uint8)
+        parts = np.split(np.argsort(sets, kind="stable"), np.bincount(sets).cumsum()[:-1])
+        return [*trials, *(part for part in parts if len(part))]
+
+    def failed_on_all_rows(self) -> None:
+        if self.whole and not self.frozen:
+            raise OneByOne
 
     def quantiles(self, values: Callable[[], Array], probabilities: Array, advice: str) -> NoReturn:
         raise OneByOne

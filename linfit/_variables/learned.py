@@ -112,6 +112,9 @@ class Site:
         """Sets of rows on which a user's function of these Series must agree with its values on all rows."""
         return []
 
+    def failed_on_all_rows(self) -> None:
+        """In a fit by group, a user's function that fails on all rows together is then given each group's."""
+
     def own_rows_only(self, name: str, digest: str) -> None:
         """For a function whose value in a row depends on the other rows: allow it only the arguments of the fit."""
         if not self.whole:

@@ -59,7 +59,11 @@ def call_own(
             raise LinfitError(f"{name}() raised {type(error).__name__}: {error}") from error
         return _in_order(result, chunk.index[rows], name)
 
-    result = on(slice(None))
+    try:
+        result = on(slice(None))
+    except LinfitError:
+        site.failed_on_all_rows()
+        raise
     shape = np.shape(result)
     if not shape and site.whole:
         return site.learn("constant", lambda: result)

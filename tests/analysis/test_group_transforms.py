@@ -220,3 +220,21 @@ def test_a_groups_matrix_is_matched_by_name():
 def test_what_is_no_column_of_the_data_is_refused(term):
     with pytest.raises(lf.FormulaError, match="cannot be divided among the groups"):
         lf.lm(f"y ~ {term}", FRAME, by="k", env={"same": lambda v: v, "values": FRAME.v.to_numpy()})
+
+
+@pytest.mark.parametrize("function", [lambda x: x.ffill(), lambda x: x.mask(x == 0, x.max())])
+def test_a_function_that_looks_at_other_rows_in_only_one_of_many_groups_is_found_out(function):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.arange(4000) // 10, "x": rng.normal(size=4000), "y": rng.normal(size=4000)})
+    frame.loc[5::20, "x"], frame.loc[1230, "x"], frame.loc[1233, "x"] = np.nan, np.nan, 0
+    fits = lf.lm("y ~ f(x)", frame, by="g", env={"f": function})
+    assert_allclose(fits.coef.loc[123], lf.lm("y ~ f(x)", frame[frame.g == 123], env={"f": function}).coef)
+
+
+def test_a_function_may_work_only_on_one_groups_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.arange(30) % 3, "t": np.arange(30) // 3, "x": rng.normal(size=30)})
+    frame, env = frame.assign(y=rng.normal(size=30))[1:], {"f": lambda x, t: x - x[t == 0].item()}
+    fits = lf.lm("y ~ f(x, t)", frame, by="g", env=env)
+    assert fits.coef.loc[0].isna().all()
+    assert_allclose(fits.coef.loc[2], lf.lm("y ~ f(x, t)", frame[frame.g == 2], env=env).coef)
