@@ -225,3 +225,9 @@ def test_dasks_files_of_objects_are_those_of_text(key, tmp_path):
     dd.from_pandas(text := keyed(list(map(str, KEYS[key]))), 1).to_parquet(tmp_path / "text")
     assert pq.read_table(tmp_path / "objects").equals(pq.read_table(tmp_path / "text"), check_metadata=True)
     assert_same_fit("y ~ k", tmp_path / "objects", text)
+
+
+def test_dasks_fractions_are_not_read_as_their_numerators(tmp_path):
+    by_dask(keyed(["1/2", "1/4", "3/4", "3/8"]), tmp_path)
+    with pytest.raises(lf.DataError, match="k=1/2 may be a value with a slash"):
+        lf.lm("y ~ k", tmp_path)

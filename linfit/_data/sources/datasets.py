@@ -126,8 +126,8 @@ class ParquetSource(_BatchSource):
     def _partition(self, key: str) -> Any:
         texts = [own.get(key) for own in self._files.values()]
         values = partition_column(key, texts, self._described.get(key, {}), from_pandas=bool(self._described))
-        if is_text(values.type):
-            refuse_slashes(self._files, key)
+        if not isinstance(values.type, pa.ExtensionType):  # A week is written with a slash, and known by its start.
+            refuse_slashes(self._files, key, is_text(values.type))
         return values
 
     def _chunks(self, keys: list[str], rows: int) -> Iterator[ArrowChunk]:

@@ -66,9 +66,10 @@ def _are_escaped(texts: Collection[str]) -> bool:
     return len(decoded) == len(texts) and not any(map(_BARE_PERCENT.search, texts))
 
 
-def refuse_slashes(files: Iterable[str], key: str) -> None:
-    """Dask writes the values a/b and a/c as folders inside k=a, where they would be read as one."""
-    nested = re.compile(rf"/({re.escape(key)}=[^/]*/[^/=]+)/(?:.*/)?part\.\d+\.parquet$")
+def refuse_slashes(files: Iterable[str], key: str, is_text: bool) -> None:
+    """Dask writes the values a/b and a/c as folders inside k=a, where they would be read as one. So too 1/2 and 1/4."""
+    rest = "[^/=]+" if is_text else r"\d[^/=]*"
+    nested = re.compile(rf"/({re.escape(key)}=[^/]*/{rest})/(?:.*/)?part\.\d+\.parquet$")
     for file in files:
         if found := nested.search(file.replace(os.sep, "/")):
             raise DataError(
