@@ -101,3 +101,9 @@ def test_groups_match_a_matrix_by_name(term):
     fits, new = lf.lm(f"y ~ {term}", data, by="g"), data | {"M": M[["c", "a", "b"]]}
     for own in fits, fits[1]:
         assert_allclose(own.predict(new), own.predict(data))
+
+
+def test_terms_add_up_when_the_constant_column_differs_in_a_row_of_weight_zero():
+    fit = lf.lm_fit(X[["one", "b"]].assign(one=[7] + [1] * 11), Y + 10, weights=[0] + [1] * 11)
+    terms = fit.predict(type="terms")
+    assert_allclose((terms.sum(axis=1) + terms.attrs["constant"])[1:], fit.fitted[1:])

@@ -11,6 +11,7 @@ from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._inference.coefficients import coef_values
 from linfit._inference.new_rows import on_rows
+from linfit._inference.row_values import fitted_blocks
 from linfit._linalg.arrays import Array
 
 
@@ -27,11 +28,16 @@ def predict_terms(fit: Fit, newdata: Any, lenient: bool) -> Table:
     if intercept is not None:
 
         def sums(rows: CodedRows) -> Array:
-            totals = (block.transposed_times(np.ones((len(block), 1))) for block in rows.blocks(weighted=False))
-            return sum(totals, np.zeros((rows.width, 1)))
+            """Over all the rows, and over those that have weight."""
+            totals = np.zeros((rows.width, 2))
+            for part in fitted_blocks(fit, rows):
+                ones = np.ones(len(part))
+                totals += part.block.transposed_times(np.column_stack([ones, part.weighted(ones) > 0]))
+            return totals
 
-        means = fit.rows.reduce(sums)[: layout.width, 0] / fit.survey.complete
-        column = layout.edges[intercept]
+        totals, column = fit.rows.reduce(sums)[: layout.width], layout.edges[intercept]
+        means = totals[:, 0] / fit.survey.complete
+        means[column] = totals[column, 1] / fit.nobs  # A matrix's column need be constant only in those.
         parts[column] -= means @ parts / means[column]
         constant = float(means @ fit.working_coef[:, 0])
     where, found = on_rows(fit, newdata, lambda part: part.block.times(parts).T, len(fit.terms), lenient=lenient)
