@@ -104,6 +104,11 @@ def equations(text: str, names: Sequence[str]) -> list[tuple[Node, ...]]:
     # A name such as C(g)b or gNew York is no expression, so the parser is told which names to look for.
     likely = (name for name in names if name in text or "`" in name or name == "(Intercept)")
     present = {own for name in likely for own in _spellings(name) if own in text and not _is_number(own)}
+    unquoted = re.sub("`[^`]*`", "", text)
+    for name in present:
+        parts = [part.strip() for part in re.split("[-+]", name)]
+        if len(parts) > 1 and name in unquoted and present.issuperset(parts):
+            raise LinfitError(f"{name} may be one name, or several. Write `{name}`, or each of them in back-quotes.")
     nodes = parse_listing(text, present)
     return [
         (node, *(node.children if isinstance(node, Chain) and node.operators == ("==",) else [node])) for node in nodes

@@ -88,3 +88,11 @@ def test_numbers_in_order_of_appearance_have_no_trend():
     table = pa.table({"y": [3.0, 1, 2, 3.1, 1.1, 2.2], "g": pa.array([3, 1, 2] * 2).dictionary_encode()})
     with pytest.raises(lf.LinfitError, match="own order"):
         lf.lm("y ~ g", table).emmeans("g").contrast("poly")
+
+
+def test_a_level_that_reads_as_a_sum_of_others_must_be_quoted():
+    means = lf.lm("y ~ g", ROWS.assign(g=["A", "B", "A+B"] * 8)).emmeans("g")
+    with pytest.raises(lf.LinfitError, match="one name, or several"):
+        means.contrast("(A+B)/2 - `A+B`")
+    expected = means["emmean"][["A", "B", "A+B"]] @ [0.5, 0.5, -1]
+    assert means.contrast("(A + B)/2 - `A+B`")["estimate"].item() == pytest.approx(expected)

@@ -198,3 +198,8 @@ def test_a_column_of_dates_is_not_compared_with_one_of_durations(test):
     with pytest.raises(lf.LinfitError, match="has no meaning for a d"):
         lf.lm(f"y ~ I({test})", frame)
     assert lf.lm("y ~ 1", frame, subset="t - start < length").nobs == 39
+
+
+def test_text_is_not_compared_with_a_time():
+    with pytest.raises(lf.LinfitError, match="compares text with a time"):
+        lf.lm("y ~ 1", DAYS.assign(t=DAYS.t.dt.strftime("%b")), subset="t != jan", env=PERIODS)

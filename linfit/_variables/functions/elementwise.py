@@ -168,6 +168,8 @@ def compare(site: Site, test: np.ufunc, left: Any, right: Any) -> Any:
     left, right = _in_days(left, right), _in_days(right, left)
     if times.constant(left) or times.constant(right):  # A factor's levels may be times too.
         left, right = times.column(left) or left, times.column(right) or right
+        if isinstance(left, Factor) or isinstance(right, Factor):
+            raise LinfitError("this compares text with a time. Convert the column, as with pd.to_datetime.")
     if not (_is_text(left) or _is_text(right)):
         times.check_comparable(left, right)
         return _operate(test, left, right)
