@@ -1,16 +1,20 @@
 """Fits of other formulas to the same data."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from linfit._data.chunk import Header, Source
 from linfit._data.sources.memory import MemorySource
-from linfit._data.values import Numbers
-from linfit._errors import LinfitError
+from linfit._data.values import Numbers, Value
+from linfit._errors import DataError, LinfitError
 from linfit._fit import Fit
+from linfit._fitting.arguments import with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.restrict import restricted
 from linfit._formula.formula import Formula, updated
 from linfit._formula.tree import Node
+from linfit._variables.evaluate import Evaluator
 from linfit._variables.spec import Spec
 
 
@@ -21,14 +25,47 @@ def changed_formula(fit: Fit, change: str) -> Formula:
 
 def source_for(fit: Fit) -> Source:
     """The fit's source. If its response is one column of a matrix, that column is a variable of its own."""
-    source, node, held = fit.rows.source, fit.design.formula.response, fit.rows.held
-    if node is None or fit.response_text in (node.label, *(child.label for child in node.children)):
+    source, held = fit.rows.source, fit.rows.held
+    if (column_of := _column_of(fit)) is None:
         return source
-    if held is None or not isinstance(source, MemorySource):
+    matrix, name = column_of
+    if any(name in node.names for node in fit.design.spec.nodes):
+        raise LinfitError(f"{name!r} names both a column of {matrix.label} and a variable of the model. Rename one.")
+    return _with_column(source, None if held is None else held.frame.evaluator.variable(matrix), *column_of)
+
+
+def _column_of(fit: Fit) -> tuple[Node, str] | None:
+    node = fit.design.formula.response
+    if node is None or fit.response_text in (node.label, *(child.label for child in node.children)):
+        return None
+    return node, fit.design.responses[fit.response]
+
+
+def _with_column(source: Source, values: Value | None, matrix: Node, name: str) -> Source:
+    if values is None or not isinstance(source, MemorySource):
         raise LinfitError("one column of a matrix cannot be fitted again without its rows. Call lf.lm.")
-    matrix, name = held.frame.evaluator.variable(node), fit.design.responses[fit.response]
-    assert isinstance(matrix, Numbers)
-    return source.with_variables({name: Numbers(matrix.values[fit.response].copy())})
+    # The columns of an array Y are named 1, 2, ..., and as responses Y1, Y2, ...
+    own = [known for known in (name, name.removeprefix(matrix.label)) if known in getattr(values, "names", ())]
+    if not own or not isinstance(values, Numbers):
+        raise DataError(f"{matrix.label} has no column {name!r}, which is this fit's response")
+    return source.with_variables({name: Numbers(values.values[values.names.index(own[0])].copy())})
+
+
+def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Source:
+    """For the fit of one column of a matrix: the same column, where other data or `env` holds the matrix anew."""
+    if spec.column_of is None or getattr(spec.formula.response, "name", None) != spec.column_of[1]:
+        return source
+    matrix, name = spec.column_of
+    is_new = any(own in env or (own in source.header and own not in source.header.hidden) for own in matrix.names)
+    if name in env or (name in source.header.hidden and not env.keys() & matrix.names):
+        return source
+    if is_new:
+        spec, source = with_arguments(replace(spec, required=(matrix,)), source, env)
+        chunk = source.first(source.header.used_by(matrix))
+        return _with_column(source, Evaluator(chunk, spec.env, {}, source.whole).variable(matrix), matrix, name)
+    if name.removeprefix(matrix.label).isdigit():  # A column of the data that has this name is something else.
+        raise DataError(f"the response is a column of {matrix.label}, which this data lacks. Give that in env=.")
+    return source
 
 
 def refit(fit: Fit, formula: Formula, required: tuple[Node, ...]) -> Fit:
@@ -51,7 +88,8 @@ def spec_for(fit: Fit, formula: Formula, required: tuple[Node, ...] = ()) -> Spe
     keys = [node.key for node in formula.variables]
     constant = None if spec.constant is None else spec.formula.variables[spec.constant].key
     place = keys.index(constant) if constant in keys and not formula.intercept else None
-    return replace(spec, formula=formula, required=required, inherited=True, constant=place, siblings=_siblings(fit))
+    spec = replace(spec, siblings=_siblings(fit), column_of=_column_of(fit) or spec.column_of)
+    return replace(spec, formula=formula, required=required, inherited=True, constant=place)
 
 
 def _siblings(fit: Fit) -> tuple[Node, ...]:

@@ -57,6 +57,8 @@ class Evaluator:
         if np.shape(value) == (self.chunk.size,) and self.whole and not isinstance(node, Name):  # As in y ~ c(1, 2, 4).
             self._site(node).own_rows_only("c", digest_of(value))
             return read_series(pd.Series(value), node.label)
+        if isinstance(node, Name) and np.shape(value)[:1] == (self.chunk.size,):
+            raise node.error(f"{node.label} was given in env for other data", "Give it again, in update(env=).")
         if np.ndim(value):
             raise node.error(f"{node.label} has {len(value):,} values, but the data has {self.chunk.size:,} rows")
         raise node.error(f"{node.label} is a constant, where a value for each row is needed")

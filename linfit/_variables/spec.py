@@ -57,6 +57,8 @@ class Spec:
     private: frozenset[str] = frozenset()
     # For one of several responses: all of them. A row that lacks any is left out, in every later fit too.
     siblings: tuple[Node, ...] = ()
+    # For one column of a matrix of responses, which is then a variable of its own: that matrix, and the column's name.
+    column_of: tuple[Node, str] | None = None
     # For one group's fit. Its source has only that group's rows, and other data is cut down to them too.
     group: Membership | None = None
 
@@ -76,7 +78,7 @@ class Spec:
 
     @property
     def used_env(self) -> dict[str, Any]:
-        names = names_in(self.nodes)
+        names = names_in([*self.nodes, *(() if self.group is None else self.group.by)])
         return {name: value for name, value in self.env.items() if name in names}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -160,13 +160,30 @@ def test_many_responses_take_little_memory_and_print_briefly():
 
 
 @pytest.mark.parametrize("count", [3, 300])
-def test_a_column_of_a_matrix_is_updated_by_its_own_name(count):
+def test_a_column_of_a_matrix_is_taken_from_a_new_matrix(count):
     rng = np.random.default_rng(0)
-    frame, (old, new) = pd.DataFrame({"x": rng.normal(size=20)}), rng.normal(size=(2, 20, count))
-    fit = lf.lm("Y ~ x", frame, env={"Y": old})["Y2"]
-    for data in {}, {"data": frame}:
-        with pytest.raises(lf.LinfitError, match="the one response 'Y2'"):
-            fit.update(env={"Y": new}, **data)
-        assert_allclose(
-            fit.update(env={"Y2": new[:, 1]}, **data).coef, lf.lm("Y ~ x", frame, env={"Y": new})["Y2"].coef
-        )
+    frame = pd.DataFrame(rng.normal(size=(20, 2)), columns=["x", "Y2"])  # That Y2 is something else.
+    old, new = rng.normal(size=(2, 20, count))
+    fit, expected = (lf.lm("Y ~ x", frame, env={"Y": own})["Y2"] for own in (old, new))
+    for changes in {"env": {"Y": new}}, {"data": frame, "env": {"Y": new}}, {"data": {"x": frame.x, "Y": new}}:
+        assert_allclose(fit.update(**changes).coef, expected.coef)
+        assert_allclose(fit.update(". ~ 1").update(". ~ x", **changes).coef, expected.coef)
+    assert_allclose(fit.update(env={"Y2": new[:, 1]}).coef, expected.coef)
+    with pytest.raises(lf.DataError, match="a column of Y, which this data lacks"):
+        fit.update(data=frame)
+    with pytest.raises(lf.LinfitError, match="names both"):
+        lf.lm("Y ~ x + Y2", frame, env={"Y": old})["Y2"].update(". ~ .")
+
+
+def test_a_variable_from_env_must_be_given_again_for_other_data():
+    frame = pd.DataFrame({"y": [1.0, 3, 2, 5]})
+    with pytest.raises(lf.LinfitError, match="given in env for other data"):
+        lf.lm("y ~ v", frame, env={"v": np.arange(4.0)}).update(data=frame)
+
+
+def test_a_loaded_group_keeps_the_constants_that_define_it(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["x", "y"])
+    (fits := lf.lm("y ~ x", frame, by="x > k", env={"k": 0.2})).save(tmp_path / "all")
+    fits[True].save(tmp_path / "one")
+    for loaded in lf.load(tmp_path / "all")[True], lf.load(tmp_path / "one"):
+        assert_allclose(loaded.update(data=frame).coef, fits[True].coef)

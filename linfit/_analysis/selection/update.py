@@ -1,20 +1,17 @@
 """Fitting a model again, with changes."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from linfit._data.columns import dimensions
 from linfit._data.sources import open_source
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._fitting.arguments import checked_env, contrasts_of, with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.members import taught_by, within_group
-from linfit._fitting.refit import changed_formula, siblings_in, source_for, spec_for
-from linfit._formula.tree import Name, Node
+from linfit._fitting.refit import changed_formula, siblings_in, source_for, spec_for, with_new_column
+from linfit._formula.tree import Node
 from linfit._inference.covariances.robust import with_covariance_of
-from linfit._variables.spec import Spec
 
 
 def update(
@@ -69,8 +66,7 @@ def update(
     if contrasts is not ...:
         spec = replace(spec, contrasts=contrasts_of(contrasts), inherited=False)
     source, env = source_for(fit) if data is ... else open_source(data), checked_env(None if env is ... else env)
-    _check_not_a_column(fit, spec, env)
-    spec, source = with_arguments(spec, source, env, **by_row)
+    spec, source = with_arguments(spec, with_new_column(spec, source, env), env, **by_row)
     if data is not ...:
         spec = replace(spec, siblings=siblings_in(spec, fit.rows.source.header, source.header))
     if data is not ... and spec.group is not None:
@@ -79,16 +75,3 @@ def update(
     if single and len(new.design.responses) > 1:
         raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
     return with_covariance_of(fit, new, same_rows=data is ...)
-
-
-def _check_not_a_column(fit: Fit, spec: Spec, env: Mapping[str, Any]) -> None:
-    """One column of a matrix of responses is a variable of its own here, so a new matrix would not reach it."""
-    response, used = spec.formula.response, {name for node in spec.formula.variables for name in node.names}
-    if not isinstance(response, Name) or response.name in env:
-        return
-    earlier = set(fit.rows.source.header.hidden) - used
-    if any(name in earlier and dimensions(given) == 2 for name, given in env.items()):
-        raise LinfitError(
-            f"this is the fit of the one response {response.name!r}. Give its values, as "
-            f"env={{{response.name!r}: ...}}, or fit all the responses again with lf.lm."
-        )
