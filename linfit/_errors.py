@@ -24,6 +24,10 @@ class LinfitError(ValueError):
     """
 
 
+class PastLimit(LinfitError):
+    """A method would take too much time or memory. A default that meets this takes a cheaper one."""
+
+
 class FormulaError(LinfitError):
     """A formula cannot be read or evaluated. The message underlines the place.
 

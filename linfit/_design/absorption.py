@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from linfit._caching import cached_property
-from linfit._errors import LinfitError
+from linfit._errors import PastLimit
 from linfit._linalg.absorber import DENSE_LEVELS, Absorber
 from linfit._linalg.arrays import Array, nonzero
 from linfit._linalg.solution import Solution
@@ -61,7 +61,7 @@ class Absorption:
     def basis_rows(self, codes: Sequence[Array]) -> Whitened:
         """For rows of weight 1, an orthonormal basis of the dummies: the largest factor's own, and a dense rest."""
         if not self.absorber.has_basis:
-            raise LinfitError(
+            raise PastLimit(
                 "this needs the leverages of the absorbed factors, which are found only when all but the largest "
                 f"have at most {DENSE_LEVELS:,} levels together. HC0 and HC1, clustered or not, do without."
             )

@@ -74,14 +74,16 @@ class Hypothesis:
             return f_test_of(self.fit, self.df, self.sum_of_squares)._replace(
                 denominator_df=self.fit.covariance.test_df
             )
-        covariance = self.fit.covariance
+        covariance, functions = self.fit.covariance, self.functions
         if self._is_wide:
-            statistic = covariance.wide_wald(self.functions, self.values)
+            statistic = covariance.wide_wald(functions, self.values)
         else:
             basis, effects = self.orthonormal
-            statistic = covariance.wald(self.functions.like(basis.T), effects)
-        denominator = np.ravel(covariance.df(self.functions))[0] if self.df == 1 else covariance.test_df
-        return FTest(self.df, statistic / self.df, denominator, np.nan)
+            statistic = covariance.wald(functions := functions.like(basis.T), effects)
+        if np.isnan(statistic):
+            return FTest(self.df, np.nan, covariance.test_df, np.nan)
+        scale, denominator = covariance.reference(functions)
+        return FTest(self.df, scale * statistic / self.df, denominator, np.nan)
 
 
 def beyond(fit: Fit, spanned: Array) -> Estimates:

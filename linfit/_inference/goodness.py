@@ -53,11 +53,16 @@ def overall_test(fit: Fit) -> FTest:
         return f_test_of(fit, model_df(fit), model_squares(fit))
     if not fit.covariance.can_test(solution.rank - skipped):
         return FTest(solution.rank - skipped, np.nan, fit.covariance.test_df, np.nan)
+    return overall_hypothesis(fit).test
+
+
+def overall_hypothesis(fit: Fit) -> Hypothesis:
+    solution, skipped = fit.solution, int(fit.design.spans_constant)
     if fit.design.spans_constant and not fit.design.formula.intercept:
         others = np.linalg.qr(_constant(fit), "complete")[0][:, 1:].T
-        return Hypothesis(fit, Whitened(others), others @ solution.effects[:, 0]).test
+        return Hypothesis(fit, Whitened(others), others @ solution.effects[:, 0])
     functions = unit_rows(solution.kept[skipped:], solution.width)
-    return Hypothesis(fit, solution.whiten(functions), functions @ fit.working_coef[:, 0]).test
+    return Hypothesis(fit, solution.whiten(functions), functions @ fit.working_coef[:, 0])
 
 
 def within_r_squared(fit: Fit) -> float:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -13,6 +13,21 @@ from linfit._linalg.whitened import Whitened
 # A variance under this share of the usual one is zero but for rounding: too few clusters or rows inform it.
 NO_VARIANCE = 1e-12
 _MOST_ITERATIONS = 1000
+# Degrees of freedom under this are zero but for rounding.
+_NO_DF = 1e-6
+
+
+class Reference(NamedTuple):
+    """Wald's statistic for q functions, times `scale` / q, is F on q and `df` degrees of freedom."""
+
+    scale: float
+    df: float
+
+    @classmethod
+    def hotelling(cls, q: int, eta: float) -> "Reference":
+        """For a covariance that varies as one with `eta` degrees of freedom does. NaN if that leaves the test none."""
+        df = eta - q + 1
+        return cls(df / eta, df) if df > _NO_DF else cls(np.nan, np.nan)
 
 
 class Covariance(ABC):
@@ -45,6 +60,10 @@ class Covariance(ABC):
         """The degrees of freedom of each function's t test: one number, or one for each."""
         return self.test_df
 
+    def reference(self, functions: Whitened) -> Reference:
+        """For the joint test of independent functions."""
+        return Reference(1.0, np.ravel(self.df(functions))[0] if len(functions) == 1 else self.test_df)
+
     def can_test(self, count: int) -> bool:
         """Whether `count` independent functions can have a covariance of full rank."""
         return True
@@ -63,10 +82,10 @@ class Covariance(ABC):
 
     def wald(self, basis: Whitened, effects: Array) -> float:
         """e'V⁻¹e, for orthonormal functions with the values e and the covariance V. NaN if V is singular."""
-        if not self.can_test(len(basis)):
+        if not self.can_test(len(basis)) or not np.isfinite(self.variances(basis)).all():
             return np.nan
-        matrix = self.matrix(basis)
-        if not np.isfinite(matrix).all() or not (np.linalg.eigvalsh(matrix) > NO_VARIANCE * self.usual_variance).all():
+        matrix = self.products(basis)
+        if not (np.linalg.eigvalsh(matrix) > NO_VARIANCE * self.usual_variance).all():
             return np.nan
         return float(effects @ np.linalg.solve(matrix, effects))
 

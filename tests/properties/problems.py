@@ -14,6 +14,13 @@ COVARIANCES = {
     "HAC": {"kind": "HAC", "lags": 2, "time": "t"},
     **{f"{kind} by cluster": {"kind": kind, "cluster": "c"} for kind in ("HC0", "HC1", "CR2", "CR3")},
     "two ways": {"kind": "HC1", "cluster": "c + d"},
+    "default by cluster": {"cluster": "c"},
+    "default in two ways": {"cluster": "c + d"},
+    "cosines": {"kind": "HAC", "time": "t"},
+    "HAC within units": {"kind": "HAC", "lags": 2, "time": "t %/% 4", "unit": "I(t %% 4)"},
+    "cosines within units": {"kind": "HAC", "time": "t %/% 4", "unit": "I(t %% 4)"},
+    "DK": {"kind": "DK", "lags": 1, "time": "t %/% 4"},
+    "DK by cosines": {"kind": "DK", "time": "t %/% 2"},
 }
 # Each covariance gets a problem of its own in each round. Set LINFIT_ROUNDS for a longer search.
 ROUNDS = int(os.environ.get("LINFIT_ROUNDS", 1))

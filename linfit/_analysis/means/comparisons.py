@@ -88,8 +88,7 @@ class Report:
             notes.append(f"Tests are performed on the scale of {means.fit.response_text}.")
         else:
             notes += self._scale_notes(False)
-        unknown = np.isnan(tested.errors) > np.isnan(tested.estimate)
-        notes += [*tested.procedure.notes, *means.fit.covariance.notes(bool(unknown.any()))]
+        notes += [*tested.procedure.notes, *tested.estimates.notes]
 
         columns = {name: shown[0], "SE": shown[1], "df": tested.df, "lower.CL": shown[2], "upper.CL": shown[3]}
         columns |= {"t.ratio": tested.t, "p.value": tested.p}

@@ -38,6 +38,7 @@ class Tested(NamedTuple):
     t: Array
     p: Array
     procedure: "Procedure"  # As it was carried out.
+    estimates: Estimates
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Procedure:
         upper = values + (unbounded if self.alternative == "greater" else margins)
         idle = self.adjust != "none" and not any_adjusted
         done = replace(self, adjust="none", replaced=None, needless=True) if idle else self
-        return Tested(values, errors, found.df, lower, upper, t, p, done)
+        return Tested(values, errors, found.df, lower, upper, t, p, done, found)
 
     def _adjusted(
         self, families: Sequence[Family], functions: Matrix, found: Estimates, t: Array

@@ -64,7 +64,7 @@ class Summary(Printable):
         With a row of NaN for each aliased column.
     sigma, r_squared, adj_r_squared, f_statistic, f_p_value : float
     nobs, missing, df_residual : int
-    f_df : tuple of int
+    f_df : tuple of numbers
     notes : tuple of str
     within_r_squared : float or None
         If there are absorbed factors.
@@ -89,7 +89,7 @@ class Summary(Printable):
     r_squared: float
     adj_r_squared: float
     f_statistic: float
-    f_df: tuple[int, int]
+    f_df: tuple[int, float]
     f_p_value: float
     notes: tuple[str, ...]
     absorbed: tuple[str, ...] = ()
@@ -118,7 +118,8 @@ class Summary(Printable):
             sections.append(f"Multiple R-squared:  {r2},\tAdjusted R-squared:  {adjusted} ")
             if self.within_r_squared is not None:
                 sections.append(f"Within R-squared:  {numbers.significant(self.within_r_squared).rjust(5)}")
-            sections.append(f"F-statistic: {f} on {self.f_df[0]} and {self.f_df[1]} DF,  p-value: {p}")
+            df = self.f_df[1] if isinstance(self.f_df[1], int) else numbers.significant(self.f_df[1])
+            sections.append(f"F-statistic: {f} on {self.f_df[0]} and {df} DF,  p-value: {p}")
         return [*sections, *self._correlation_sections(), "", *map(Note, self.notes)]
 
     def _correlation_sections(self) -> list[Section]:
@@ -169,7 +170,8 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
     """
     check_choice("correlation", correlation, (True, False))
     table, test = coefficient_table(fit), goodness.overall_test(fit)
-    f, f_df = test.f, (test.df, int(fit.covariance.test_df))
+    denominator = float(test.denominator_df)
+    f, f_df = test.f, (test.df, int(denominator) if denominator.is_integer() else denominator)
     shown = residuals_shown(fit)
     on_errors = fit.covariance.notes_on(fit.translation.whitened, failed_test=bool(f_df[0]) and math.isnan(f))
     notes = [*alias_notes(fit), *absorbed_notes(fit), *contrast_notes(fit), *on_errors]

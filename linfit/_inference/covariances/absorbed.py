@@ -46,7 +46,7 @@ class Nesting(NamedTuple):
     """How the absorbed factors lie in the clusters."""
 
     factors: list[int]  # Those that have each level within one cluster.
-    some: bool  # Whether any level of any factor is within one.
+    share: float  # Of the weight, in the levels that are within one. A row in two such levels counts twice.
 
     @classmethod
     def of(cls, fit: Fit, clusters: Groups) -> "Nesting":
@@ -54,7 +54,7 @@ class Nesting(NamedTuple):
         terms = fit.design.formula.absorbed
         evident = [f for f, term in enumerate(terms) if own <= {node.key for node in term}]
         if not (doubted := [f for f in range(len(terms)) if f not in evident]):
-            return cls(evident, bool(evident))
+            return cls(evident, float(bool(evident)))
 
         def owners(rows: CodedRows) -> list[Array]:
             groups, codes, found = _used(rows, clusters.codes(rows.frame)), _absorbed_codes(fit, rows), []
@@ -70,7 +70,9 @@ class Nesting(NamedTuple):
 
         found = fit.rows.reduce(owners, lambda a, b: list(map(_agreed, a, b)), clusters.unread)
         nested = [f for f, owner in zip(doubted, found, strict=True) if not (owner == _SEVERAL).any()]
-        return cls(sorted(evident + nested), bool(evident) or any((owner >= 0).any() for owner in found))
+        weights = _absorber(fit).weights
+        share = sum(weights[f][owner >= 0].sum() for f, owner in zip(doubted, found, strict=True)) / weights[0].sum()
+        return cls(sorted(evident + nested), 1.0 if evident else min(float(share), 1.0))
 
 
 def _absorber(fit: Fit) -> Absorber:
@@ -177,18 +179,19 @@ def _lost_without_each(fit: Fit, clusters: Groups, suspects: Array, slopes: Arra
     """Leave out all the suspects at once. Only what is lost then can be lost without a half of them, and so on down."""
     if not len(suspects) or not len(slopes):
         return
-    lost, constants = _lost_without(fit, clusters, suspects, slopes, _Sample())
+    lost, constants, products = _lost_without(fit, clusters, suspects, slopes, _Sample())
     if len(suspects) > 1:
         for half in suspects[::2], suspects[1::2]:
             yield from _lost_without_each(fit, clusters, half, lost)
     elif len(lost):
-        yield Whitened(np.column_stack([constants, lost[:, 1:]]))
+        yield Whitened(np.linalg.solve(np.linalg.cholesky(products), np.column_stack([constants, lost[:, 1:]])))
 
 
-def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array, sample: _Sample) -> tuple[Array, Array]:
+def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array, sample: _Sample) -> tuple[Array, ...]:
     """The combinations r of some orthonormal slopes that the factors fit exactly, in the other clusters' rows.
 
-    Then v = r - (that fit) is zero in those rows. The second result is each v's part along the constant.
+    Then v = r - (that fit) is zero in those rows. The other results are each v's part along the constant, and the
+    v's products with each other.
     """
     weights, coefficients = _absorber(fit).weights, fit.solution.root @ slopes.T
     pairs, stays = list(combinations(range(len(weights)), 2)), ~np.isin(np.arange(len(clusters)), left_out)
@@ -212,7 +215,7 @@ def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array, sa
     products, *tallies = fit.rows.reduce(summed, add_each, clusters.unread)
     sums = [tally.total for tally in tallies[: len(weights)]]
     if not sums[0][0].any():
-        return slopes, np.zeros(len(slopes))  # No rows are left.
+        return slopes, np.zeros(len(slopes)), np.eye(len(slopes))  # No rows are left.
     seen = [np.flatnonzero(own[0]) for own in sums]  # A solve takes time for every level, even one that has no rows.
     sums = [own[:, levels] for own, levels in zip(sums, seen, strict=True)]
     tables = [
@@ -223,9 +226,14 @@ def _lost_without(fit: Fit, clusters: Groups, left_out: Array, slopes: Array, sa
     effects = others.effects([own[1:] for own in sums], np.ones(len(slopes)))
     left, vectors = np.linalg.eigh(products - sum(own[1:] @ found.T for own, found in zip(sums, effects, strict=True)))
     lost = vectors[:, left < 1 - WHOLE].T
-    # r sums to zero over all the rows, so v sums to minus the sum of that fit.
-    totals = -sum(found @ own[levels] for found, own, levels in zip(effects, weights, seen, strict=True))
-    return lost @ slopes, constant_sign(fit.solution) * lost @ totals / np.sqrt(weights[0].sum())
+    # Over all the rows, r is orthogonal to the factors. So v sums to minus the sum of that fit, and their squares add.
+    fits = [lost @ found for found in effects]
+    totals = -sum(found @ own[levels] for found, own, levels in zip(fits, weights, seen, strict=True))
+    squares = sum(found * own[levels] @ found.T for found, own, levels in zip(fits, weights, seen, strict=True))
+    for f, g in pairs if len(lost) else ():
+        between = fits[f] @ _absorber(fit).table(f, g)[seen[f]][:, seen[g]] @ fits[g].T
+        squares += between + between.T
+    return lost @ slopes, constant_sign(fit.solution) * totals / np.sqrt(weights[0].sum()), np.eye(len(lost)) + squares
 
 
 class SmallResiduals(NamedTuple):

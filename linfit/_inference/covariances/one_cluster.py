@@ -62,11 +62,6 @@ def resting_on_one(fit: Fit, clusters: Groups, scores: Scores) -> list[Whitened]
     return found
 
 
-def cluster_leverages(fit: Fit, clusters: Groups) -> Array:
-    """With absorbed factors, the sum over each cluster's rows of their leverages in the slopes and the constant."""
-    return _screen(fit, clusters)[0]
-
-
 def _screen(fit: Fit, clusters: Groups) -> tuple[Array, Array]:
     """For each cluster, a bound on the trace of M; and the levels of the block that lie within one cluster."""
     solution, lengths = fit.solution, RowSquares(fit.solution.root)
@@ -96,7 +91,7 @@ def _screen(fit: Fit, clusters: Groups) -> tuple[Array, Array]:
 
 
 def directions_within(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitened]:
-    """On the columns of Q, the directions that are zero outside one of the clusters `suspects`."""
+    """On the columns of Q, orthonormal directions that are zero outside one of the clusters `suspects`."""
     if not len(suspects):
         return
     count = fit.solution.root.shape[1]
@@ -120,11 +115,12 @@ def directions_within(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[W
             dense = dense + sums.T @ pulls
         values, vectors = np.linalg.eigh(dense)
         if len(whole := vectors[:, values >= WHOLE].T):
-            block = (
-                scipy.sparse.csr_array(whole @ pulls.T) @ scipy.sparse.csr_array(unit_rows(touched, len(shares)))
-                if with_block
-                else None
-            )
+            block = None
+            if with_block:
+                on_levels = whole @ pulls.T
+                lengths = np.linalg.cholesky(np.eye(len(whole)) + on_levels @ on_levels.T)
+                whole, on_levels = np.linalg.solve(lengths, whole), np.linalg.solve(lengths, on_levels)
+                block = scipy.sparse.csr_array(on_levels) @ scipy.sparse.csr_array(unit_rows(touched, len(shares)))
             yield Whitened(whole, block)
 
 

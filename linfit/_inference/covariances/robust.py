@@ -11,73 +11,91 @@ from linfit._fit import Fit
 from linfit._formula.groupings import group_terms
 from linfit._formula.syntax import parse_formula
 from linfit._formula.tree import Name, Node
-from linfit._inference.covariances.by_row import heteroskedastic, newey_west
+from linfit._inference.covariances.by_row import heteroskedastic
 from linfit._inference.covariances.clustered import clustered
 from linfit._inference.covariances.sandwich import Request, Sandwich
+from linfit._inference.covariances.serial import serial
+from linfit._inference.covariances.welch import welch
 from linfit._linalg.arrays import quiet
 from linfit._variables.spec import RowArgument, row_argument
 
-Kind = Literal["HC0", "HC1", "HC2", "HC3", "CR2", "CR3", "HAC"]
+Kind = Literal["HC0", "HC1", "HC2", "HC3", "CR2", "CR3", "HAC", "DK", "Welch"]
+_WITH_CLUSTERS = "HC0", "HC1", "CR2", "CR3"
+_WITHOUT_CLUSTERS = "HC0", "HC1", "HC2", "HC3", "HAC", "DK", "Welch"
+_ESTIMATORS = {"HAC": serial, "DK": serial, "Welch": welch}
 _MOST_WAYS = 4
 
 
 def robust(
-    fit: Fit, kind: Kind | None = None, *, cluster: Any = None, lags: int | None = None, time: Any = None
+    fit: Fit,
+    kind: Kind | None = None,
+    *,
+    cluster: Any = None,
+    lags: int | None = None,
+    time: Any = None,
+    unit: Any = None,
 ) -> Fit:
     """The same fit with a sandwich covariance, which every test and interval on it then uses.
 
     Parameters
     ----------
-    kind : {"HC0", "HC1", "HC2", "HC3", "CR2", "CR3", "HAC"}
-        By default HC3, or with clusters HC1, as in R's sandwich package. Clusters allow HC0, HC1, CR2 and CR3.
-        HAC is Newey and West's, for a time series.
+    kind : {"HC0", "HC1", "HC2", "HC3", "CR2", "CR3", "HAC", "DK", "Welch"}
+        By default HC3. With clusters it is CR2, or HC1 if every coefficient has many; they also allow HC0 and CR3.
+        HAC is for errors that are correlated in time, and DK (Driscoll and Kraay's) across a panel's units as well.
+        Welch gives each cell of a model of factors its own variance.
     cluster : str, list, array, Series or DataFrame, optional
         The cluster of each row. "a + b", "~a + b" or a list clusters in several ways, and "a:b" or "a^b" by
-        combination. Tests use t on one less than the fewest clusters or, with CR2, on Satterthwaite's df.
+        combination. With no `kind`, no variance in several ways is below that of one alone.
     lags : int, optional
-        For HAC; by default the whole part of 4·(n/100)^(2/9).
+        For HAC and DK, Newey and West's weights on so many lags. Without it they use cosines.
     time : str, array or Series, optional
-        For HAC, what puts the rows in order; by default they are in order.
+        For HAC, what puts the rows in order; by default they are in order. In a panel, the period of each row.
+    unit : str, array or Series, optional
+        For HAC on a panel, the unit of each row. Errors are then correlated only within units.
 
     Examples
     --------
     >>> lf.lm("y ~ x", df).robust("HC0").se.round(4).tolist()
     [0.6928, 0.127]
     """
-    kind = ("HC3" if cluster is None else "HC1") if kind is None else kind
     if cluster is None and kind in ("CR2", "CR3"):
         raise LinfitError(f"{kind} needs cluster=. Without clusters, it is HC{kind[-1]}.")
-    check_choice("kind", kind, ("HC0", "HC1", "HC2", "HC3", "HAC") if cluster is None else ("HC0", "HC1", "CR2", "CR3"))
-    if kind != "HAC" and (lags is not None or time is not None):
-        raise LinfitError("lags and time only apply to kind='HAC'")
+    if kind is not None:
+        check_choice("kind", kind, _WITHOUT_CLUSTERS if cluster is None else _WITH_CLUSTERS)
+    if kind not in ("HAC", "DK") and not (lags is None and time is None and unit is None):
+        raise LinfitError("lags, time and unit only apply to kind='HAC' or 'DK'")
     if lags is not None:
         check_count("lags", lags, 0)
         lags = int(lags)  # numpy's whole numbers wrap around.
-    ways = () if cluster is None else _ways(fit, cluster)
+    ways = () if cluster is None else _ways(fit, cluster, "cluster")
     if len(ways) > (1 if kind in ("CR2", "CR3") else _MOST_WAYS):
         raise LinfitError(f"CR2 and CR3 cluster in one way, and HC0 and HC1 in at most {_MOST_WAYS}, not {len(ways)}")
-    return _with_sandwich(fit, Request(kind, ways, lags, None if time is None else _argument(fit, time, "time")))
+    units = () if unit is None else _ways(fit, unit, "unit")
+    if len(units) > 1:
+        raise LinfitError("unit must be one grouping of the rows. For the combinations of two columns, write 'a:b'.")
+    time = None if time is None else _argument(fit, time, "time")
+    return _with_sandwich(fit, Request(kind, ways, lags, time, *units))
 
 
-def _ways(fit: Fit, given: Any) -> tuple[tuple[RowArgument, ...], ...]:
+def _ways(fit: Fit, given: Any, what: str) -> tuple[tuple[RowArgument, ...], ...]:
     header = fit.rows.source.header
     if isinstance(given, str):
         if given in header:
             return ((Name.of(given),),)
         left, right = parse_formula(given)
         if left is not None:
-            raise left.error("clusters have no left side", "Write '~ a + b', or 'a + b'.")
+            raise left.error(f"{what}s have no left side", "Write '~ a + b', or 'a + b'.")
         terms = group_terms(right)
         keys = [{node.key for node in term} for term in terms]
         # Clusters that lie within those of another way add nothing to it.
         return tuple(term for term, own in zip(terms, keys, strict=True) if not any(other < own for other in keys))
     if isinstance(given, pd.DataFrame) and len(given.columns):
-        return tuple((_argument(fit, column, "cluster"),) for _, column in given.items())
+        return tuple((_argument(fit, column, what),) for _, column in given.items())
     listed = isinstance(given, list | tuple) and len(given)
     # A list is each row's cluster if it is as long as that, and otherwise several ways.
     if listed and (np.ndim(given[0]) or (len(given) < fit.nobs and all(isinstance(part, str) for part in given))):
-        return tuple(way for part in given for way in _ways(fit, part))
-    return ((_argument(fit, given, "cluster"),),)
+        return tuple(way for part in given for way in _ways(fit, part, what))
+    return ((_argument(fit, given, what),),)
 
 
 def _argument(fit: Fit, given: Any, what: str) -> RowArgument:
@@ -96,20 +114,16 @@ def _argument(fit: Fit, given: Any, what: str) -> RowArgument:
 def _with_sandwich(fit: Fit, request: Request) -> Fit:
     if not fit.df_residual:
         raise LinfitError("the fit has no residual degrees of freedom, so there are no residuals to build on")
-    estimator = clustered if request.clusters else newey_west if request.kind == "HAC" else heteroskedastic
-    arguments = [*(given for way in request.clusters for given in way), request.time]
-    names = tuple(fit.rows.source.header.used_by(*(given for given in arguments if isinstance(given, Node))))
-    return replace(fit, robust=estimator(fit, request), rows=replace(fit.rows, also=names))
+    estimator = clustered if request.clusters else _ESTIMATORS.get(str(request.kind), heteroskedastic)
+    names = tuple(fit.rows.source.header.used_by(*(given for given in request.arguments if isinstance(given, Node))))
+    sandwich = replace(estimator(fit, request), request=request)
+    return replace(fit, robust=sandwich, rows=replace(fit.rows, also=names))
 
 
 def with_covariance_of(old: Fit, new: Fit, same_rows: bool) -> Fit:
     """A refit, with the kind of covariance that the old fit has."""
     if not isinstance(old.robust, Sandwich) or (request := old.robust.request) is None:
         return new
-    arguments = [
-        *(given for way in request.clusters for given in way),
-        *([] if request.time is None else [request.time]),
-    ]
-    if not same_rows and not all(isinstance(given, Node) for given in arguments):
+    if not same_rows and not all(isinstance(given, Node) for given in request.arguments):
         raise LinfitError("the clusters or times were given as values, which other data lacks. Update before robust().")
     return _with_sandwich(new, request)

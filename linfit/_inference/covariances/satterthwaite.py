@@ -1,39 +1,69 @@
-"""CR2's degrees of freedom for a function a: (tr P)² / tr(P²).
+"""The degrees of freedom of a sum of squared scores, from its mean and variance if the errors are independent.
 
-P has a row and a column for each cluster: the covariances of their adjusted scores, if the errors are independent. Off
-its diagonal, P is Z·M·Z', where a cluster's row of Z is linear in a. Call the diagonal of P `own`, and that of Z·M·Z'
-`surplus`. Then P is never formed, since
+For a function a, let P hold the covariances of the scores, with a row and a column for each cluster. Satterthwaite's df
+are (tr P)² / tr(P²). Off its diagonal, P is Z·M·Z', where a cluster's row of Z is linear in a. Call the diagonal of P
+`own`, and that of Z·M·Z' `surplus`. Then P is never formed, since
 
     tr(P²) = Σ own² - Σ surplus² + tr((Z'Z·M)²).
+
+For q functions, each entry of P is a q × q matrix F. Scale them so that the diagonal ones add up to the identity.
+Then Hotelling's η is q(q + 1) / Σ [tr(F²) + (tr F)²], as in Pustejovsky and Tipton (2018), and the sum parts as above.
 """
 
-from collections.abc import Iterable, Iterator
+from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from linfit._caching import cached_property
+from linfit._inference.covariances.freedom import Freedom
 from linfit._linalg.arrays import Array, nonzero, row_norms, row_squares, triangle_of
+from linfit._linalg.covariance import Reference
 from linfit._linalg.pooling import cost_of_axes, principal_axes, with_rows
+from linfit._linalg.whitened import Whitened
 
 # A cluster's surplus grows as 1 / (1 - leverage). Where 1 - leverage is under this, that difference of squares would
 # lose six digits, so the cluster's row of P is written out.
 HEAVY = 1e-3
+# Clusters' matrices, and functions' products of pairs, are written out about this many values at a time.
+SLAB = 1 << 20
+# From this many functions on, it pays to pool the sums first.
+MANY_FUNCTIONS = 1000
 # The most values in the pooled sums, and the most products in pooling them: 64 MiB, and a few seconds.
 _MOST_VALUES, _MOST_PRODUCTS = 1 << 23, 1 << 36
-# Clusters' matrices, and functions' products of pairs, are written out about this many values at a time.
-_SLAB = 1 << 20
 # Two functions are multiples of each other if their cosine is this near to 1.
 _PARALLEL = 1 - 1e-12
 
 
-class Clusters(NamedTuple):
-    """Clusters that have the same number r of rows, turned so that B is diagonal. See `small_samples`."""
+class Satterthwaite(Freedom):
+    """It takes functions as rows of `width` entries."""
 
-    basis: Array  # (clusters, r, c): the rows of U.
-    adjusted: Array  # (clusters, r, k): B^(-1/2) times the rows that give the scores.
-    values: Array  # (clusters, r): B's diagonal, with 1 for a row that is left out because it has 0.
-    overlaps: Array  # (clusters, r, r): U·M·U'.
+    @property
+    def words(self) -> str:
+        return "Satterthwaite's"
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @abstractmethod
+    def df_of(self, functions: Array) -> Array: ...
+
+    @abstractmethod
+    def eta(self, functions: Array) -> float: ...
+
+    def df(self, functions: Whitened) -> Array:
+        return self.df_of(adjusted_part(functions, self.width))
+
+    def reference(self, functions: Whitened) -> Reference:
+        return Reference.hotelling(len(functions), self.eta(adjusted_part(functions, self.width)))
+
+
+def adjusted_part(functions: Whitened, width: int) -> Array:
+    """The entries that CR2's adjustment covers. A block that it left out is undefined, so its entries do not count."""
+    return functions.written_out() if width > functions.dense.shape[1] else functions.dense
 
 
 class Matrices(NamedTuple):
@@ -44,24 +74,56 @@ class Matrices(NamedTuple):
     heavy: Array
 
 
-def _squared_trace(z: Array, middle: Array) -> float:
-    """tr((Z·M·Z')²), through the shorter side of Z."""
-    product = z @ middle @ z.T if len(z) < len(middle) else z.T @ z @ middle
-    return float(np.einsum("ij,ji->", product, product))
+def squared_traces(left: Array, right: Array) -> Array:
+    """tr((left·right')²) for stacks of matrices, through their shorter side."""
+    wide = left.shape[-2] < left.shape[-1]
+    product = left @ right.swapaxes(-1, -2) if wide else left.swapaxes(-1, -2) @ right
+    return np.asarray(np.einsum("...ij,...ji->...", product, product))
+
+
+def spread(entries: Array) -> float:
+    """Σ tr(F²) + (tr F)², over a stack of P's entries."""
+    return float(np.einsum("gst,gts->", entries, entries) + (np.einsum("gss->g", entries) ** 2).sum())
+
+
+def spread_of_shared(shared: Array, middle: Array) -> float:
+    """The same over all the entries of Z·M·Z', from Z as (clusters, c, q)."""
+    z = np.ascontiguousarray(shared.transpose(2, 0, 1))
+    pulled = z @ middle
+    squares = sum(squared_traces(one, z).sum() for one in pulled)
+    return float(squares + squared_traces(np.hstack(list(pulled)), np.hstack(list(z))))
+
+
+def to_unit_mean(functions: Array, mean: Array) -> Array:
+    """Mixtures of the functions, whose estimated covariance has the identity for its mean, where theirs has `mean`."""
+    values, vectors = np.linalg.eigh(mean)
+    return np.asarray((vectors / np.sqrt(values)).T @ functions)
 
 
 def _pairs(width: int) -> int:
     return width * (width + 1) // 2
 
 
-def _packed(forms: Array) -> Array:
-    """Quadratic forms, as the coefficients of the products of pairs: [[1, 2], [3, 4]] is 1·a₀² + 5·a₀a₁ + 4·a₁²."""
+def packed(forms: Array, sign: int = 1) -> Array:
+    """Quadratic forms, as the coefficients of the products of pairs: [[1, 2], [3, 4]] is 1·a₀² + 5·a₀a₁ + 4·a₁².
+
+    With the sign -1, what that leaves out: 2 - 3 for the pair (0, 1).
+    """
     first, second = np.triu_indices(forms.shape[-1])
-    return np.asarray(forms[..., first, second] + (first != second) * forms[..., second, first])
+    return np.asarray((forms[..., first, second] + sign * forms[..., second, first]) / (1 + (first == second)))
+
+
+def _on_functions(forms: Array, functions: Array, sign: int = 1) -> Array:
+    """Packed forms as q × q matrices of some functions: symmetric or, with the sign -1, antisymmetric."""
+    width = functions.shape[1]
+    upper = np.zeros((len(forms), width, width))
+    upper[:, *np.triu_indices(width)] = forms / 2
+    halves = functions @ upper @ functions.T
+    return np.asarray(halves + sign * halves.transpose(0, 2, 1))
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
+class Sums(Satterthwaite):
     """The sums over the clusters. Each sum of squares is held as rows, and any with the same cross-products will do."""
 
     trace: Array  # tr P, as a packed form.
@@ -69,17 +131,18 @@ class Sums:
     taken: Array  # Likewise Σ surplus².
     shared: Array  # (rows, c, k): times a function, these have Z's cross-products.
     middle: Array  # M
+    twisted: Array  # The antisymmetric parts of the entries that are written out, which only a joint test sees.
 
     @classmethod
     def of(cls, slabs: Iterable[Matrices], middle: Array, width: int) -> "Sums":
         c, k, pairs = len(middle), width, _pairs(width)
-        trace, heavy_ones = np.zeros(pairs), list[Array]()
-        added, taken, flat = np.empty((0, pairs)), np.empty((0, pairs)), np.empty((0, c * k))
+        trace, heavy_ones, flat = np.zeros(pairs), list[Array](), np.empty((0, c * k))
+        added, taken, twisted = np.empty((3, 0, pairs))
         for own, shared, heavy in slabs:
-            forms, light = _packed(own), shared[~heavy]
+            forms, light = packed(own), shared[~heavy]
             trace += forms.sum(axis=0)
             added = with_rows(added, forms)
-            taken = with_rows(taken, _packed(light.transpose(0, 2, 1) @ middle @ light))
+            taken = with_rows(taken, packed(light.transpose(0, 2, 1) @ middle @ light))
             flat = with_rows(flat, light.reshape(len(light), c * k))
             heavy_ones.extend(shared[heavy])
         if heavy_ones and len(flat) > c * k:
@@ -87,48 +150,70 @@ class Sums:
         every = np.concatenate([flat.reshape(len(flat), c, k), np.reshape(heavy_ones, (len(heavy_ones), c, k))])
         for g in range(len(flat), len(every)):
             # A heavy cluster, with each that is before it. P is symmetric, so each pair of clusters counts twice.
-            added = with_rows(added, np.sqrt(2) * _packed(every[g].T @ middle @ every[:g]))
-        return cls(trace, added, taken, every[: len(flat)], middle)
+            entries = np.sqrt(2) * every[g].T @ middle @ every[:g]
+            added, twisted = with_rows(added, packed(entries)), with_rows(twisted, packed(entries, -1))
+        return cls(trace, added, taken, every[: len(flat)], middle, twisted)
 
     @staticmethod
     def are_in_reach(light: int, heavy: int, c: int, k: int) -> bool:
         """Whether the pooled sums of so many clusters are within the limits."""
         shared = min(light, c * k)
         with_heavy = heavy * shared + heavy * (heavy - 1) // 2
-        shapes = (light + heavy + with_heavy, _pairs(k)), (light, _pairs(k)), (light, c * k)
+        shapes = (light + heavy + with_heavy, _pairs(k)), (light, _pairs(k)), (with_heavy, _pairs(k)), (light, c * k)
         values, products = map(sum, zip(*(cost_of_axes(*shape) for shape in shapes), strict=True))
         forming = (light + heavy) * c * k * (c + k) + with_heavy * c * k**2
         return bool(values + c**2 <= _MOST_VALUES and products + forming <= _MOST_PRODUCTS)
 
     def pooled(self) -> "Sums":
+        return self._pooled
+
+    @cached_property
+    def _pooled(self) -> "Sums":
         """With no row that is any one cluster's, and with no more rows than the number of columns calls for."""
         count, c, k = self.shared.shape
         axes = principal_axes(self.shared.reshape(count, c * k))
-        shared = axes.reshape(len(axes), c, k)
-        return Sums(self.trace, principal_axes(self.added), principal_axes(self.taken), shared, self.middle)
+        added, taken, twisted = map(principal_axes, (self.added, self.taken, self.twisted))
+        return Sums(self.trace, added, taken, axes.reshape(len(axes), c, k), self.middle, twisted)
 
     @property
     def width(self) -> int:
         return int(self.shared.shape[2])
 
-    def df(self, functions: Array) -> Array:
+    def mean(self, functions: Array) -> Array:
+        """The mean of the functions' estimated covariance matrix, if errors are independent with variance 1."""
+        return np.asarray(_on_functions(self.trace[None], functions)[0])
+
+    def mean_variances(self, functions: Array) -> Array:
+        """Its diagonal."""
+        return np.asarray(np.einsum("fk,fk->f", functions @ self.mean(np.eye(self.width)), functions))
+
+    def df_of(self, functions: Array) -> Array:
+        sums = self.pooled() if len(functions) >= MANY_FUNCTIONS else self
         first, second = np.triu_indices(self.width)
-        found, step = np.empty(len(functions)), _SLAB // (len(first) + self.shared[..., :1].size + 1) + 1
+        step = SLAB // (len(first) + len(sums.added) + sums.shared[..., :1].size + 1) + 1
+        found = np.empty(len(functions))
         for start in range(0, len(functions), step):
             some = functions[start : start + step]
-            pairs = some[:, first] * some[:, second]
-            squares = row_squares(pairs @ self.added.T) - row_squares(pairs @ self.taken.T)
-            squares += [_squared_trace(z, self.middle) for z in np.tensordot(some, self.shared, (1, 2))]
-            found[start : start + step] = (pairs @ self.trace) ** 2 / squares
+            pairs, z = some[:, first] * some[:, second], np.tensordot(some, sums.shared, (1, 2))
+            squares = row_squares(pairs @ sums.added.T) - row_squares(pairs @ sums.taken.T)
+            found[start : start + step] = (pairs @ sums.trace) ** 2 / (squares + squared_traces(z @ sums.middle, z))
         return found
+
+    def eta(self, functions: Array) -> float:
+        unit, q = to_unit_mean(functions, self.mean(functions)), len(functions)
+        total = spread(_on_functions(self.added, unit)) + spread(_on_functions(self.twisted, unit, -1))
+        total += spread_of_shared(self.shared @ unit.T, self.middle) - spread(_on_functions(self.taken, unit))
+        return q * (q + 1) / total
 
 
 @dataclass(frozen=True, eq=False)
-class OfCoefficients:
-    """Only the coefficients' own degrees of freedom. Any other function takes the smallest of them."""
+class OfCoefficients(Satterthwaite):
+    """Only the degrees of freedom that a summary shows. Any other test takes the smallest of the coefficients'."""
 
     functions: Array
     values: Array
+    overall: Array  # Orthonormal functions that span the summary's joint test, if it can be made.
+    overall_eta: Array  # One number.
 
     @property
     def width(self) -> int:
@@ -138,73 +223,20 @@ class OfCoefficients:
     def smallest(self) -> float:
         return float(self.values.min()) if len(self.values) else 1.0  # Satterthwaite's are never under 1.
 
-    def df(self, functions: Array) -> Array:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            "Only the summary's own degrees of freedom were saved, so any other test takes the smallest of the "
+            f"coefficients', {self.smallest:.3g}. For its own, fit again with update(data=).",
+        )
+
+    def df_of(self, functions: Array) -> Array:
         if not len(self.values):
             return np.full(len(functions), self.smallest)
         lengths = np.outer(row_norms(functions), row_norms(self.functions))
         cosines = np.abs(functions @ self.functions.T) / nonzero(lengths)
         return np.where(cosines.max(axis=1) > _PARALLEL, self.values[cosines.argmax(axis=1)], self.smallest)
 
-    def pooled(self) -> "OfCoefficients":
-        return self
-
-
-@dataclass(frozen=True, eq=False)
-class ByCluster:
-    """From each cluster's rows, or from as many as have their cross-products."""
-
-    clusters: tuple[Clusters, ...]
-    middle: Array  # M
-    fewest_rows: int  # In any cluster.
-    coefficients: Array  # Those that have a standard error, as functions.
-
-    @property
-    def width(self) -> int:
-        return int(self.coefficients.shape[1])
-
-    @property
-    def _heavy(self) -> Array:
-        return np.concatenate([_are_heavy(part.values) for part in self.clusters])
-
-    def df(self, functions: Array) -> Array:
-        found, is_heavy = np.empty(len(functions)), self._heavy
-        light = ~is_heavy if is_heavy.any() else slice(None)  # A slice makes no copy.
-        for i, function in enumerate(functions):
-            by_part = zip(*(_at(part, function) for part in self.clusters), strict=True)
-            own, surplus, z = map(np.concatenate, by_part)
-            squares = own @ own - surplus[light] @ surplus[light] + _squared_trace(z[light], self.middle)
-            pulled = z[is_heavy] @ self.middle
-            # P is symmetric, so each pair of clusters counts twice.
-            squares += 2 * ((pulled @ z[light].T) ** 2).sum() + 2 * (np.tril(pulled @ z[is_heavy].T, -1) ** 2).sum()
-            found[i] = own.sum() ** 2 / squares
-        return found
-
-    def pooled(self) -> Sums | OfCoefficients:
-        """Without the rows. Where they are clusters of their own, even the sums are sums by row, and are left out."""
-        light, heavy = np.bincount(self._heavy, minlength=2).tolist()
-        if self.fewest_rows == 1 or not Sums.are_in_reach(light, heavy, len(self.middle), self.width):
-            return OfCoefficients(self.coefficients, self.df(self.coefficients))
-        return Sums.of(self._matrices(), self.middle, self.width).pooled()
-
-    def _matrices(self) -> Iterator[Matrices]:
-        step = _SLAB // ((len(self.middle) + self.width) * self.width + 1) + 1
-        for part in self.clusters:
-            for start in range(0, len(part.values), step):
-                basis, rows, values, _ = (array[start : start + step] for array in part)
-                own = rows.transpose(0, 2, 1) @ (values[:, :, None] * rows)
-                yield Matrices(own, basis.transpose(0, 2, 1) @ rows, _are_heavy(values))
-
-
-Satterthwaite = ByCluster | Sums | OfCoefficients
-
-
-def _are_heavy(values: Array) -> Array:
-    return np.asarray(values.min(axis=1) < HEAVY)
-
-
-def _at(clusters: Clusters, function: Array) -> tuple[Array, Array, Array]:
-    """For one function, each cluster's own, surplus and row of Z."""
-    rows = np.einsum("grk,k->gr", clusters.adjusted, function)
-    own = np.einsum("gr,gr,gr->g", clusters.values, rows, rows)
-    surplus = np.einsum("gr,gr->g", np.einsum("grs,gs->gr", clusters.overlaps, rows), rows)
-    return own, surplus, np.einsum("gr,grc->gc", rows, clusters.basis)
+    def eta(self, functions: Array) -> float:
+        spanned = row_norms(functions @ self.overall.T) > _PARALLEL * row_norms(functions)
+        return float(self.overall_eta[0]) if len(functions) == len(self.overall) and spanned.all() else self.smallest

@@ -19,14 +19,16 @@ import scipy
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
-from linfit._errors import DataError, LinfitError
+from linfit._errors import PastLimit
 from linfit._fit import Fit
-from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
-from linfit._inference.covariances.one_cluster import WHOLE, cluster_blocks, cluster_leverages, resting_on_one
-from linfit._inference.covariances.sandwich import Sandwich, adjusted_part
-from linfit._inference.covariances.satterthwaite import ByCluster, Clusters
+from linfit._inference.covariances.by_cluster import ByCluster, Clusters
+from linfit._inference.covariances.one_cluster import WHOLE, cluster_blocks
+from linfit._inference.covariances.sandwich import Sandwich
+from linfit._inference.covariances.satterthwaite import adjusted_part
+from linfit._inference.covariances.ways import Way
+from linfit._inference.goodness import overall_hypothesis, overall_test
 from linfit._inference.leverage import basis_rows, on_effects
-from linfit._linalg.arrays import Array
+from linfit._linalg.arrays import NO_COLUMNS, Array
 from linfit._linalg.scores import Scores
 from linfit._linalg.tallies import GroupSums
 from linfit._linalg.whitened import Whitened
@@ -67,16 +69,15 @@ class _Columns:
         return on_effects(fit, Whitened(rows[:, self.count - self.dense :], block if self.levels else None))
 
 
-def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
+def adjusted(way: Way, kind: str) -> Sandwich:
+    fit, clusters = way.fit, way.clusters
     weighted = kind == "CR2" and fit.design.spec.weights is not None
-    nesting = Nesting.of(fit, clusters)
-    undefined, columns = _shape(fit, clusters, nesting, weighted)
+    columns = _columns(way, weighted)
     count, sizes = columns.count, _sizes(fit, clusters)
     width, seen = count * (1 + weighted) + 1, int(np.count_nonzero(sizes))
     _check_room(sizes, width, columns.shared * (1 + weighted) + 1, kind)
+    directions = Scores.of(way.undefined) if way.undefined else None
     stacks = list(_short_rows(fit, clusters, sizes, width, columns.with_block, weighted))
-    if seen < 2:
-        raise DataError(f"there is only one cluster of {clusters.label}, and at least two are needed")
 
     spread, scoring = None, slice(width - 1 - count, width - 1)
     if weighted:
@@ -101,15 +102,17 @@ def adjusted(fit: Fit, clusters: Groups, kind: str) -> Sandwich:
             parts.append(Clusters(shared, on_functions, diagonal, overlaps))
 
     pooled = Scores.of([columns.on_effects(fit, np.concatenate(scores))])
-    directions = Scores.of(undefined) if undefined else None
-    sandwich = Sandwich(((1.0, pooled),), fit.sigma**2, seen - 1, kind, "", (seen,), directions, nested=nesting.some)
+    sandwich = Sandwich(
+        ((1.0, pooled),), fit.sigma**2, seen - 1, kind, "", (seen,), directions, nested=way.nesting.share
+    )
     if kind == "CR3":
         return sandwich
     coefficients = fit.translation.whitened
     known = coefficients.take(np.flatnonzero(~np.isnan(sandwich.variances(coefficients))))
-    functions = adjusted_part(known, parts[0].adjusted.shape[2])
-    by_cluster = ByCluster(tuple(parts), shared_middle, int(sizes[sizes > 0].min()), functions)
-    return replace(sandwich, satterthwaite=by_cluster)
+    tested = replace(fit, robust=sandwich)
+    overall = known.take(NO_COLUMNS) if np.isnan(overall_test(tested).f) else overall_hypothesis(tested).functions
+    functions = (adjusted_part(own, parts[0].adjusted.shape[2]) for own in (known, overall))
+    return replace(sandwich, freedom=ByCluster(tuple(parts), shared_middle, int(sizes[sizes > 0].min()), *functions))
 
 
 def _middle(spread: Array | None, count: int) -> Array:
@@ -131,20 +134,15 @@ def _without_local(basis: Array, spread: Array | None, local: int) -> Array:
     return np.concatenate([first[..., local:], folded], axis=-1)
 
 
-def _shape(fit: Fit, clusters: Groups, nesting: Nesting, weighted: bool) -> tuple[list[Whitened], _Columns]:
-    """What rests on one cluster, and the columns to adjust."""
-    solution, absorption = fit.solution, fit.design.absorption
+def _columns(way: Way, weighted: bool) -> _Columns:
+    solution, absorption = way.fit.solution, way.fit.design.absorption
     if absorption is None:
-        levels, dense = len(solution.reciprocals), solution.root.shape[1]
-        undefined = resting_on_one(fit, clusters, Scores(np.empty((0, dense))))
-        nested = sum(len(part) for part in undefined if not part.dense.any()) == np.count_nonzero(solution.reciprocals)
-    else:
-        dummies = absorption.basis_rows([np.empty(0, np.intp)] * len(absorption.groupings))
-        largest = absorption.absorber.needed[0]
-        levels, dense = len(absorption.groupings[largest]), dummies.dense.shape[1] + solution.rank - 1
-        undefined = slopes_on_one(fit, clusters, cluster_leverages(fit, clusters), nesting)
-        nested = largest in nesting.factors
-    return undefined, _Columns(levels, dense, nested, weighted)
+        whole_levels = sum(len(part) for part in way.undefined if not part.dense.any())
+        nested = whole_levels == np.count_nonzero(solution.reciprocals)
+        return _Columns(len(solution.reciprocals), solution.root.shape[1], nested, weighted)
+    dummies = absorption.basis_rows([NO_COLUMNS] * len(absorption.groupings))
+    largest, dense = absorption.absorber.needed[0], dummies.dense.shape[1] + solution.rank - 1
+    return _Columns(len(absorption.groupings[largest]), dense, largest in way.nesting.factors, weighted)
 
 
 def _sizes(fit: Fit, clusters: Groups) -> Array:
@@ -167,7 +165,7 @@ def _check_room(sizes: Array, width: int, shared_width: int, kind: str) -> None:
         need, limit, width = f"{count * shared_width**2:,} products for each test", _MOST_PRODUCTS, shared_width
     else:
         return
-    raise LinfitError(
+    raise PastLimit(
         f"with {width:,} columns in each of {count:,} clusters, {kind} takes {need}, past the limit of {limit:,}. "
         "With many clusters, HC1 is as good."
     )
