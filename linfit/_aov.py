@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import pandas as pd
 
 from linfit._analysis.anova.types import AnovaType
-from linfit._analysis.strata.combined import combined_fit
+from linfit._analysis.strata.combined import Combined
 from linfit._analysis.strata.error_terms import split_errors, with_factors
 from linfit._analysis.strata.sphericity import checked_measures
 from linfit._analysis.strata.summary import StrataSummary, summary_of
@@ -39,7 +39,7 @@ def _over_strata(function: Callable[Concatenate[Fit, _P], _T]) -> Callable[Conca
 
     @wraps(function)
     def bound(self: "AovModel", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return function(self._combined, *args, **kwargs)
+        return function(self._combined.fit, *args, **kwargs)
 
     return bound
 
@@ -48,8 +48,8 @@ def _over_strata(function: Callable[Concatenate[Fit, _P], _T]) -> Callable[Conca
 class AovModel:
     """An experiment with error strata, as `aov` returns it.
 
-    `emmeans` and `emtrends` take each effect from its own stratum, and give Satterthwaite's degrees of freedom to what
-    draws on several.
+    `emmeans` and `emtrends` take each effect from its own stratum. In repeated measures, each mean, contrast and slope
+    has its own error. Otherwise errors are pooled by stratum, with Satterthwaite's degrees of freedom.
 
     Examples
     --------
@@ -78,14 +78,14 @@ class AovModel:
         return [stratum.label for stratum in self._trial.strata]
 
     @cached_property
-    def _combined(self) -> Fit:
-        return combined_fit(self._trial)
+    def _combined(self) -> Combined:
+        return Combined(self._trial)
 
     emmeans = _over_strata(emmeans)
     emtrends = _over_strata(emtrends)
 
     def summary(self) -> StrataSummary:
-        """R's tables, stratum by stratum, and for repeated measures the tests of sphericity.
+        """R's tables, stratum by stratum, and below them any tests of sphericity and corrected tests.
 
         Examples
         --------
@@ -97,9 +97,9 @@ class AovModel:
         Error: Within
         ...
         """
-        return summary_of(self._trial)
+        return summary_of(self._combined)
 
-    def anova(self, type: AnovaType = 1, correction: Correction | None = None) -> StrataTable:
+    def anova(self, type: AnovaType = 1, correction: Correction | None = "auto") -> StrataTable:
         """The tests of all strata in one table, indexed by stratum and term.
 
         Parameters
@@ -107,8 +107,11 @@ class AovModel:
         type : {1, 2, 3, "I", "II", "III"}
             As for a linear model, within each stratum. Groups may be unequal, but types 2 and 3 need units of equal
             size, such as subjects who each have every condition.
-        correction : {"GG", "HF"}, optional
-            Multiply the degrees of freedom of repeated measures by Greenhouse and Geisser's ε, or Huynh and Feldt's.
+        correction : {"auto", "GG", "HF", None}
+            "auto" corrects repeated measures by Greenhouse and Geisser's ε, tests a slope against the subjects' own,
+            and applies Box's correction to units of unequal size. If a term then has an error of its own, the table
+            has a column `Den Df`. "GG" and "HF" only multiply the degrees of freedom of complete repeated measures,
+            by that ε or by Huynh and Feldt's. None gives R's table.
 
         Examples
         --------
@@ -118,7 +121,7 @@ class AovModel:
         """
         if isinstance(type, AovModel):
             raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one fit.")
-        return anova_table(self._trial, type, correction)
+        return anova_table(self._combined, type, correction)
 
     def sphericity(self) -> Table:
         """Mauchly's test, both ε, and the corrected sequential tests, for each term within subjects.
@@ -133,15 +136,33 @@ class AovModel:
         """
         return sphericity_table(self._trial, checked_measures(self._trial, "a test of sphericity"))
 
-    def tidy(self) -> pd.DataFrame:
+    def variance_components(self) -> Table:
+        """The variance of each error term's effects, by equating the residual mean squares to their expectations.
+
+        An estimate may be negative, and is shown as such.
+
+        Examples
+        --------
+        >>> components = lf.aov("y ~ h + Error(g)", df).variance_components()
+        >>> components.index.tolist(), components.columns.tolist()
+        (['g', 'Within'], ['Variance'])
+        """
+        return self._combined.components.table(self._trial.errors.labels)
+
+    def tidy(self, *, correction: Correction | None = "auto") -> pd.DataFrame:
         """The sequential tests as a plain DataFrame, with broom's columns in snake_case.
+
+        Parameters
+        ----------
+        correction : {"auto", "GG", "HF", None}
+            As for `anova`.
 
         Examples
         --------
         >>> lf.aov("y ~ h + Error(g)", df).tidy().columns.tolist()
         ['stratum', 'term', 'df', 'sumsq', 'meansq', 'statistic', 'p_value']
         """
-        return tidy_frame(self._trial)
+        return tidy_frame(self._combined, correction)
 
     def _sections(self) -> list[Section]:
         gap = [] if self._trial.errors.terms else [""]

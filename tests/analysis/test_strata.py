@@ -60,7 +60,7 @@ def test_strata_are_the_textbooks_projections_however_many_rows_are_missing(seed
     rows = study(seed=seed).sample(frac=0.7, random_state=seed)
     trial = aov(f"y ~ x + Error({errors})", rows)
     labels = lf.model_matrix(f"~ {errors}", rows.assign(s=1.0, a=1.0, b=1.0, g=1.0)).columns[1:]
-    table = trial.anova()
+    table = trial.anova(correction=None)
     for label, matrix in zip(
         [*labels, "Within"], projections(rows, [label.split(":") for label in labels])[1:], strict=True
     ):
@@ -83,12 +83,10 @@ def test_errors_of_means_sum_over_the_strata_with_covariates_and_missing_rows():
     rows, formula = study(8, b=1).drop([1, 9]).reset_index(), "y ~ x + z + g*a + Error(s)"
     # A mean is linear in y, so its weights are its values at unit vectors.
     weights = np.array([aov(formula, rows.assign(y=y)).emmeans("g")["emmean"] for y in np.eye(len(rows))]).T
-    trial, (constant, between, within) = aov(formula, rows), projections(rows, [["s"]])
-    residuals, means = trial.anova().xs("Residuals", level="term"), trial.emmeans("g")
-    shares = np.array([((weights @ part) ** 2).sum(axis=1) for part in (constant + between, within)]).T
-    shares *= residuals["Mean Sq"].to_numpy()
-    assert_close(means["SE"], shares.sum(axis=1) ** 0.5)
-    assert_close(means["df"], shares.sum(axis=1) ** 2 / (shares**2 @ (1 / residuals["Df"].to_numpy())))
+    trial, together = aov(formula, rows), rows["s"].to_numpy() == rows[["s"]].to_numpy()
+    subjects, within = trial.variance_components()["Variance"]
+    covariance = subjects * together + within * np.eye(len(rows))
+    assert_close(trial.emmeans("g")["SE"], np.diag(weights @ covariance @ weights.T) ** 0.5)
     # They are unbiased: with no error, they are the model's own.
     truth = 3 * rows["x"] - rows["z"] + (rows["g"] == "v") * (rows["a"] == "a2")
     assert_close(weights @ truth, 3 * rows["x"].mean() - rows["z"].mean() + np.array([0, 1 / 3]))
@@ -96,7 +94,7 @@ def test_errors_of_means_sum_over_the_strata_with_covariates_and_missing_rows():
 
 def results(rows, formula="y ~ z + x*g + g*a*b + Error(s/(a*b))", **options):
     trial = aov(formula, rows, **options)
-    tables = [trial.anova(type=type, correction="HF") for type in (1, 2, 3)]
+    tables = [trial.anova(type=type, correction=correction) for type in (1, 2, 3) for correction in ("HF", "auto")]
     tables += [trial.sphericity(), trial.emmeans(["g", "a"]).sort_values("emmean")]
     return np.concatenate([table.to_numpy(float).ravel() for table in tables])
 
@@ -138,7 +136,7 @@ def test_an_offset_is_taken_from_the_response():
 def test_a_numbered_treatment_inside_error_is_a_factor_and_the_summary_says_so():
     rows = study(b=1).assign(a=lambda rows: rows["a"].str[1].astype(int))
     trial, slope = aov("y ~ a + Error(s/a)", rows), aov("y ~ I(a) + Error(s/a)", rows)
-    assert trial.anova().loc[("s:a", "a"), "Df"] == 2
+    assert trial.anova(correction=None).loc[("s:a", "a"), "Df"] == 2
     assert slope.anova().loc[("s:a", "I(a)"), "Df"] == 1
     assert "Taken as a factor" in repr(trial.summary())
     assert "Taken as a factor" not in repr(slope.summary())
@@ -261,7 +259,7 @@ def test_a_trial_and_its_tables_survive_pickling_and_changes_to_the_data():
 @pytest.mark.parametrize("missing", [[], [5, 70_001]])
 def test_more_subjects_than_a_factor_may_have_levels(missing):
     rows = study(21_000, a=2).drop(missing)
-    table = aov(REPEATED, rows.assign(s=rows["s"].astype(str))).anova()
+    table = aov(REPEATED, rows.assign(s=rows["s"].astype(str))).anova(correction=None)
     means = rows.groupby("s")["y"].transform("mean")
     assert table.loc["s", "Df"].sum() == 20_999
     assert table.loc["s:a:b", "Df"].sum() == 21_000 - len(missing)

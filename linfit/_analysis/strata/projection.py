@@ -57,9 +57,9 @@ class Crossed:
     def __init__(self, partitions: Sequence[Partition], label: str) -> None:
         largest, *others = sorted(partitions, key=len, reverse=True)
         self.first = Means(largest)
-        self.others: Matrix = scipy.sparse.hstack([_indicators(groups) for groups in others], format="csr")
-        shared = _indicators(largest).T @ self.others
-        self.tied = _inverted(self.others.T @ self.others - shared.T @ shared, label)
+        self.others: Matrix = scipy.sparse.hstack([indicators(groups) for groups in others], format="csr")
+        self.shared: Matrix = indicators(largest).T @ self.others
+        self.tied = _inverted(self.others.T @ self.others - self.shared.T @ self.shared, label)
         self.rank = len(largest) + sum(int(tied.roots.any(axis=1).sum()) for tied in self.tied)
 
     def take_from(self, columns: Array) -> Array:
@@ -74,7 +74,7 @@ class Crossed:
         return parts
 
 
-def _indicators(groups: Partition) -> Matrix:
+def indicators(groups: Partition) -> Matrix:
     """Each of length one."""
     count = len(groups.codes)
     entries = (groups.sizes**-0.5).take(groups.codes), groups.codes, np.arange(count + 1)
@@ -134,7 +134,7 @@ def _even_rank(units: Units, terms: Sequence[UnitTerm]) -> int | None:
     family = set(terms)
     while shared := {first & second for first, second in combinations(family, 2)} - family:
         family |= shared
-    if not all(_cross_evenly(units, *pair) for pair in combinations(family, 2)):
+    if not all(cross_evenly(units, *pair) for pair in combinations(family, 2)):
         return None
     own: dict[UnitTerm, int] = {}
     for term in sorted(family, key=len):
@@ -142,7 +142,7 @@ def _even_rank(units: Units, terms: Sequence[UnitTerm]) -> int | None:
     return sum(own.values())
 
 
-def _cross_evenly(units: Units, first: UnitTerm, second: UnitTerm) -> bool:
+def cross_evenly(units: Units, first: UnitTerm, second: UnitTerm) -> bool:
     """Whether the count in each cell is its row's total times its column's, over the total of their table."""
     if first <= second or second <= first:
         return True

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from linfit._analysis.strata.balance import first_imbalance, repeated_measures, unnamed_factors
+from linfit._analysis.strata.combined import Combined
+from linfit._analysis.strata.corrections import needs_more_than_epsilon
+from linfit._analysis.strata.lines import RESIDUALS
 from linfit._analysis.strata.sphericity import is_whole
 from linfit._analysis.strata.tables import StrataTable, anova_table, sphericity_table
-from linfit._analysis.strata.trial import Trial
 from linfit._display import numbers
 from linfit._display.printable import Printable
 from linfit._display.table import Table
@@ -20,7 +22,7 @@ _DIGITS = 4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StrataSummary(Printable):
-    """What R's `summary` of an `aov` holds. It prints as R's does, followed by any sphericity tests and `notes`.
+    """What R's `summary` of an `aov` holds. It prints as R's does, followed by any corrected tests and `notes`.
 
     Examples
     --------
@@ -31,6 +33,7 @@ class StrataSummary(Printable):
 
     table: StrataTable
     sphericity: Table | None  # If Error() names repeated measures of more than two levels, and they are complete.
+    corrected: StrataTable | None  # The table of `anova()`, if it corrects more than `sphericity` does.
     notes: tuple[str, ...]
     stratified: bool  # Whether the formula has Error().
     intercept: bool
@@ -50,7 +53,11 @@ class StrataSummary(Printable):
             deleted = f"{self.missing} observation{'s' * (self.missing > 1)} deleted due to missingness"
             sections, notes = (sections, (f"{deleted}.", *notes)) if self.stratified else ([*sections, deleted], notes)
         if self.sphericity is not None:
-            sections += ["", *_sphericity(self.sphericity)]
+            sections += ["", *_mauchly(self.sphericity)]
+        if self.corrected is not None:
+            sections += ["", *_corrected(self.corrected)]
+        elif self.sphericity is not None:
+            sections += ["", *_by_epsilon(self.sphericity)]
             notes = (*self.sphericity._style.notes, *notes)
         return [*sections, "", *map(Note, notes)] if notes else sections
 
@@ -78,28 +85,45 @@ def _stratum(terms: list[str], *values: Sequence[float]) -> list[Section]:
     return [grid] if columns[-1].header else [grid, numbers.LEGEND]
 
 
-def _sphericity(table: Table) -> list[Section]:
-    """Mauchly's test belongs to a stratum, and the corrected tests to its terms."""
+def _mauchly(table: Table) -> list[Section]:
+    """Its test belongs to a stratum, and not to each term."""
     strata = table[~table.index.get_level_values(0).duplicated()]
     tests = [
         Column(name, numbers.p_values(own, _DIGITS - 1) if name == "p-value" else numbers.common(own, _DIGITS))
         for name in ("Test statistic", "p-value", "GG eps", "HF eps")
         for own in [strata[name].tolist()]
     ]
+    labels = Column("", strata.index.get_level_values(0).tolist(), left=True)
+    return ["Mauchly Tests for Sphericity", Grid([labels], tests)]
+
+
+def _by_epsilon(table: Table) -> list[Section]:
     corrected = [column for name in ("Pr(>F[GG])", "Pr(>F[HF])") for column in _with_stars(name, table[name].tolist())]
-    return [
-        "Mauchly Tests for Sphericity",
-        Grid([Column("", strata.index.get_level_values(0).tolist(), left=True)], tests),
-        "",
-        "Greenhouse-Geisser and Huynh-Feldt Corrections",
-        Grid([Column("", table.index.get_level_values(1).tolist(), left=True)], corrected),
+    labels = Column("", table.index.get_level_values(1).tolist(), left=True)
+    return ["Greenhouse-Geisser and Huynh-Feldt Corrections", Grid([labels], corrected)]
+
+
+def _corrected(table: Table) -> list[Section]:
+    tests = table[table["Pr(>F)"].notna()]
+    strata, terms = (tests.index.get_level_values(level).tolist() for level in (0, 1))
+    error_df = tests["Den Df"].tolist() if "Den Df" in tests else [table["Df"][own, RESIDUALS] for own in strata]
+    columns = [
+        Column("Df", numbers.common(tests["Df"].round(2).tolist(), _DIGITS)),
+        Column("Den Df", numbers.common([round(df, 2) for df in error_df], _DIGITS)),
+        Column("F value", numbers.statistics(tests["F value"].tolist(), _DIGITS)),
+        *_with_stars("Pr(>F)", tests["Pr(>F)"].tolist()),
     ]
+    return ["Corrected Tests", Grid([Column("", strata, left=True), Column("", terms, left=True)], columns)]
 
 
 @quiet
-def summary_of(trial: Trial) -> StrataSummary:
-    table, sphericity, units = anova_table(trial, 1, None), None, trial.units
-    notes, measures = list(table._style.notes), repeated_measures(trial)
+def summary_of(combined: Combined) -> StrataSummary:
+    trial, corrected = combined.trial, None
+    table, sphericity, units = anova_table(combined, 1, None), None, trial.units
+    if needs_more_than_epsilon(combined):
+        default = anova_table(combined, 1, "auto")
+        corrected = None if default.equals(table) else default
+    notes, measures = list((table if corrected is None else corrected)._style.notes), repeated_measures(trial)
     # A treatment that varies within the smallest named units makes a split plot, which is randomized instead.
     applies = not unnamed_factors(trial)
     if units and applies and any(own.contrasts(units) > 1 and own.stratum.gains for own in measures):
@@ -110,4 +134,4 @@ def summary_of(trial: Trial) -> StrataSummary:
             sphericity = found if len(found) else None
     survey, intercept = trial.pooled.survey, trial.pooled.design.formula.intercept
     stratified, missing = bool(trial.errors.terms), survey.chosen - survey.complete
-    return StrataSummary(table, sphericity, tuple(notes), stratified, intercept, missing)
+    return StrataSummary(table, sphericity, corrected, tuple(notes), stratified, intercept, missing)

@@ -1,18 +1,18 @@
 """The tests of an experiment, as tables with a row for each stratum and term."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
 from linfit._analysis.anova.effect_sizes import Sums, sizes_table
-from linfit._analysis.anova.factorial import type_three_of
-from linfit._analysis.anova.type_two import type_two_gains
 from linfit._analysis.anova.types import AnovaType, type_number
 from linfit._analysis.strata.balance import Repeated, require_even
-from linfit._analysis.strata.sphericity import checked_measures, sphericities
+from linfit._analysis.strata.combined import Combined
+from linfit._analysis.strata.corrections import Corrections, by_default, for_sphericity
+from linfit._analysis.strata.lines import Line, lines_of, type_three_lines
+from linfit._analysis.strata.sphericity import sphericities
 from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -20,25 +20,19 @@ from linfit._errors import LinfitError, check_choice, listed, nearest
 from linfit._frames import text_index
 from linfit._inference.estimates import f_tail
 from linfit._inference.goodness import PERFECT, is_perfect, model_squares
+from linfit._inference.submodels import Submodels
 from linfit._linalg.arrays import Array, quiet
 
-Correction = Literal["GG", "HF"]
-RESIDUALS = "Residuals"
-_CORRECTIONS = {"GG": "Greenhouse-Geisser", "HF": "Huynh-Feldt"}
+Correction = Literal["auto", "GG", "HF"]
+_TIDY = {
+    "Df": "df",
+    "Sum Sq": "sumsq",
+    "Mean Sq": "meansq",
+    "Den Df": "den_df",
+    "F value": "statistic",
+    "Pr(>F)": "p_value",
+}
 _SEQUENTIAL = 'The corrected tests are sequential (Type I). For Type III, use anova(type=3, correction="GG").'
-
-
-class Line(NamedTuple):
-    """A row of an analysis of variance."""
-
-    stratum: Stratum
-    term: int | None  # As in `fit.terms`; None for the residuals.
-    df: int
-    squares: float
-
-    @property
-    def label(self) -> str:
-        return RESIDUALS if self.term is None else self.stratum.fit.design.formula.labels[self.term]
 
 
 class Sources(NamedTuple):
@@ -96,52 +90,20 @@ class StrataTable(Table):
         return sizes_table(self._sums, level, generalized, subjects)
 
 
-def _with_residuals(trial: Trial, tested: Sequence[Line]) -> list[Line]:
-    """Stratum by stratum, each with its residuals last."""
-    lines = []
-    for stratum in trial.strata:
-        lines += [line for line in tested if line.stratum is stratum]
-        if stratum.fit.df_residual:
-            lines.append(Line(stratum, None, stratum.fit.df_residual, stratum.fit.rss))
-    return lines
-
-
-def lines_of(trial: Trial, type: int = 1) -> list[Line]:
-    """Of Type I or II."""
-    tested = []
-    for stratum in trial.strata:
-        gains = stratum.gains.items() if type == 1 else enumerate(type_two_gains(stratum.fit))
-        tested += [Line(stratum, term, gain.df, gain.squares.item()) for term, gain in gains if gain.df]
-    return _with_residuals(trial, tested)
-
-
-def _type_three(trial: Trial) -> tuple[list[Line], list[str]]:
-    """Each stratum tests the part of a term's hypothesis that it can estimate. With the table's notes."""
-    hypotheses, tested, partial = type_three_of(trial.pooled), [], []
-    alone = not trial.errors.terms
-    for term, label in enumerate(trial.pooled.terms):
-        hypothesis = hypotheses.hypothesis(term)
-        tests = {own: replace(hypothesis, fit=own.fit).test for own in trial.strata if term in own.gains or alone}
-        tested += [Line(stratum, term, test.df, test.sum_of_squares) for stratum, test in tests.items() if test.df]
-        if (df := sum(test.df for test in tests.values())) < hypothesis.count:
-            partial.append(label)
-            if df < hypothesis.test.df:
-                raise LinfitError(
-                    f"the marginal means of {label!r} draw on several strata at once, as the cells are not equally "
-                    "frequent within each unit. So there is no Type III test. Use type=1, or emmeans()."
-                )
-    return _with_residuals(trial, tested), hypotheses.notes(partial)
-
-
-def columns_of(lines: Sequence[Line], epsilons: dict[Stratum, float] | None = None) -> dict[str, Array]:
-    """R's columns. A correction scales a stratum's degrees of freedom, which leaves its F as it is."""
+def columns_of(lines: Sequence[Line], corrections: Corrections | None = None) -> dict[str, Array]:
+    """R's columns. An ε scales a stratum's degrees of freedom, and a test of its own replaces a line's."""
+    epsilons, tests, _ = corrections or Corrections({}, {}, [])
     df, squares = np.array([line.df for line in lines], int), np.array([line.squares for line in lines], float)
     error_df = np.array([line.stratum.fit.df_residual for line in lines], int)
     f = squares / df / [np.nan if line.term is None else line.stratum.fit.sigma**2 for line in lines]
-    if epsilons is not None:
+    if epsilons or tests:
         scales = np.array([epsilons.get(line.stratum, 1.0) for line in lines])
-        df, error_df = df * scales, error_df * scales
-    return {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df, "F value": f, "Pr(>F)": f_tail(f, df, error_df)}
+        df, error_df = df * scales, np.where(np.isnan(f), np.nan, error_df * scales)
+    for i, line in enumerate(lines):
+        if line in tests:
+            f[i], df[i], error_df[i] = tests[line]
+    columns = {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df}
+    return columns | ({"Den Df": error_df} if tests else {}) | {"F value": f, "Pr(>F)": f_tail(f, df, error_df)}
 
 
 def index_of(lines: Sequence[Line]) -> "pd.Index[Any]":
@@ -162,6 +124,7 @@ def notes_of(trial: Trial, lines: Sequence[Line]) -> list[str]:
         )
     if bare := list(dict.fromkeys(line.stratum.label for line in lines if not line.stratum.fit.df_residual)):
         notes.append(f"No residual degrees of freedom are left in {listed(bare)}, so nothing is tested there.")
+    notes += _several_strata(trial, lines)
     total = float(np.vdot(trial.pooled.solution.effects, trial.pooled.solution.effects)) + trial.pooled.rss
     exact = (line.stratum.fit for line in lines if line.term is not None and line.stratum.fit.df_residual)
     if is_perfect(trial.pooled) or any(fit.rss <= 1e-28 * total for fit in exact):
@@ -169,27 +132,44 @@ def notes_of(trial: Trial, lines: Sequence[Line]) -> list[str]:
     return notes
 
 
-@quiet
-def anova_table(trial: Trial, type: AnovaType, correction: Correction | None) -> StrataTable:
-    number, epsilons = type_number(type), None
+def _several_strata(trial: Trial, lines: Sequence[Line]) -> list[str]:
+    """Which row is the test of a term that has several."""
+    by_term: dict[int, list[Line]] = {}
+    for line in lines:
+        if line.term is not None:
+            by_term.setdefault(line.term, []).append(line)
+    if not (several := {term: own for term, own in by_term.items() if len(own) > 1}):
+        return []
+    whole = Submodels(trial.pooled).sequence()[trial.pooled.design.formula.intercept :]
+    homes: dict[str, list[str]] = {}
+    for term, own in several.items():
+        last = own[-1]
+        where = f"the test is the row in {last.stratum.label!r}"
+        if last.df < whole[term].df:
+            where = f"the row in {last.stratum.label!r} tests the contrasts within its units, and the others the rest"
+        homes.setdefault(where, []).append(last.label)
+    return [f"For {listed(labels)}, found in several strata, {where}." for where, labels in homes.items()]
+
+
+def corrections_of(combined: Combined, lines: Sequence[Line], type: int, correction: Correction | None) -> Corrections:
     check_choice("correction", correction, (None, *get_args(Correction)))
+    if correction == "auto":
+        return by_default(combined, lines, type)
+    return for_sphericity(combined.trial, correction) if correction else Corrections({}, {}, [])
+
+
+@quiet
+def anova_table(combined: Combined, type: AnovaType, correction: Correction | None) -> StrataTable:
+    trial, number = combined.trial, type_number(type)
     if number != 1:
         require_even(trial, f"a Type {'I' * number} test")
-    lines, notes = _type_three(trial) if number == 3 else (lines_of(trial, number), [])
-    notes += notes_of(trial, lines)
-    if correction:
-        found = sphericities(trial, checked_measures(trial, "a correction for sphericity"))
-        epsilons = {stratum: own.epsilon(correction) for stratum, own in found.items()}
-        used = ", ".join(f"{epsilon:.4f} in {stratum.label}" for stratum, epsilon in epsilons.items())
-        notes.append(
-            f"Degrees of freedom are multiplied by the {_CORRECTIONS[correction]} epsilon: {used}."
-            if epsilons
-            else "Nothing needs correcting: sphericity holds for a factor of two levels."
-        )
+    lines, notes = type_three_lines(trial) if number == 3 else (lines_of(trial, number), [])
+    corrections = corrections_of(combined, lines, number, correction)
+    notes += [*notes_of(trial, lines), *corrections.notes]
     title = "Analysis of Variance Table" if number == 1 else f"Anova Table (Type {'I' * number} tests)"
     style = Style("anova", f"{title}\n\nResponse: {trial.pooled.response_text}", notes=tuple(notes))
     index, tests = index_of(lines), np.array([line.term is not None for line in lines], bool)
-    table = StrataTable.of(columns_of(lines, epsilons), index, style)
+    table = StrataTable.of(columns_of(lines, corrections), index, style)
     sums, sources = _effect_sums(trial, [line for line in lines if line.term is not None], index[tests])
     return table.carrying(_sums=sums, _sources=sources)
 
@@ -225,7 +205,7 @@ def _among_subjects(trial: Trial) -> dict[Stratum, float]:
     def encloses(outer: Stratum, inner: Stratum) -> bool:
         if outer is inner or outer.term is None:
             return False
-        return inner.term is None or len(units.by(outer.term | inner.term)) == len(units.by(inner.term))
+        return inner.term is None or units.encloses(outer.term, inner.term)
 
     tested = [stratum for stratum in trial.strata if stratum.fit.df_residual]
     largest = [own for own in tested if not any(encloses(other, own) for other in tested)]
@@ -244,7 +224,8 @@ def sphericity_table(trial: Trial, measures: list[Repeated]) -> Table:
     own = [found[line.stratum] for line in lines]
 
     def corrected(correction: str) -> Array:
-        return columns_of(lines, {stratum: test.epsilon(correction) for stratum, test in found.items()})["Pr(>F)"]
+        epsilons = {stratum: test.epsilon(correction) for stratum, test in found.items()}
+        return columns_of(lines, Corrections(epsilons, {}, []))["Pr(>F)"]
 
     columns = {
         "Test statistic": np.array([test.mauchly for test in own], float),
@@ -269,8 +250,8 @@ def sphericity_table(trial: Trial, measures: list[Repeated]) -> Table:
 
 
 @quiet
-def tidy_frame(trial: Trial) -> pd.DataFrame:
-    lines = lines_of(trial)
+def tidy_frame(combined: Combined, correction: Correction | None) -> pd.DataFrame:
+    lines = lines_of(combined.trial)
     labels = {"stratum": [line.stratum.label for line in lines], "term": [line.label for line in lines]}
-    names = "df", "sumsq", "meansq", "statistic", "p_value"
-    return pd.DataFrame({**labels, **dict(zip(names, columns_of(lines).values(), strict=True))})
+    columns = columns_of(lines, corrections_of(combined, lines, 1, correction))
+    return pd.DataFrame({**labels, **{_TIDY[name]: values for name, values in columns.items()}})

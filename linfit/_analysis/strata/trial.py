@@ -1,11 +1,12 @@
 """The record of an experiment: a fit of the treatments in each error stratum."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
 from linfit._analysis.strata.error_terms import ErrorTerms, UnitTerm
-from linfit._analysis.strata.projection import Step, plan_steps
+from linfit._analysis.strata.projection import Step, cross_evenly, plan_steps
 from linfit._analysis.strata.units import Units
 from linfit._caching import cached_property
 from linfit._design.coded_rows import CodedRows
@@ -49,18 +50,52 @@ class Trial:
     steps: tuple[Step, ...] = ()  # They take out each stratum but the last.
     converted: tuple[str, ...] = ()  # Treatments that are factors only because they also stand inside Error().
 
-    def residuals(self, stratum: Stratum) -> Array:
-        """A stratum's residuals, by row."""
+    def part(self, stratum: Stratum, columns: Array) -> Array:
+        """What a stratum holds of each row of `columns`, which is overwritten."""
+        for step in self.steps:
+            before = columns.copy() if step.term == stratum.term else None
+            step.projection.take_from(columns)
+            if before is not None:
+                return np.asarray(before - columns)
+        return columns
+
+    def _projected(self, stratum: Stratum, weights: Array) -> Array:
+        """The stratum's part of [B Y] · weights, transposed."""
         rows = self.pooled.rows.held
         assert rows is not None
-        weights = np.vstack([-stratum.fit.solution.coef, [[1.0]]])
-        left = np.concatenate([block.times(weights)[:, 0] for block in rows.blocks()])[None]
-        for step in self.steps:
-            before = left.copy()
-            step.projection.take_from(left)
-            if step.term == stratum.term:
-                return np.asarray(before[0] - left[0])
-        return np.asarray(left[0])
+        return self.part(stratum, np.concatenate([block.times(weights) for block in rows.blocks()]).T.copy())
+
+    def residuals(self, stratum: Stratum) -> Array:
+        """A stratum's residuals, by row."""
+        return np.asarray(self._projected(stratum, np.vstack([-stratum.fit.solution.coef, [[1.0]]]))[0])
+
+    def basis(self, stratum: Stratum) -> Array:
+        """The orthonormal weights on the rows that give each of a stratum's effects."""
+        root = stratum.fit.solution.root
+        if not root.size:
+            return np.empty((0, self.pooled.nobs))
+        return self._projected(stratum, np.vstack([root, np.zeros(root.shape[1])]))
+
+    @cached_property
+    def is_balanced(self) -> bool:
+        """Whether random effects of the units leave each stratum one variance, so that its F tests are exact."""
+        if (units := self.units) is None:
+            return True
+        terms = [UnitTerm()] * bool(self.grand_mean) + list(self.errors.terms)
+        return all(units.by(term).is_even for term in terms) and all(
+            units.encloses(first, second) or (first & second in terms and cross_evenly(units, first, second))
+            for first, second in combinations(terms, 2)
+        )
+
+    @cached_property
+    def in_standard_order(self) -> "Trial":
+        """With the error terms from the largest units down, where the order in which they were written matters."""
+        if (units := self.units) is None or self.is_balanced:
+            return self
+        labels = dict(zip(self.errors.terms, self.errors.labels, strict=True))
+        terms = tuple(sorted(labels, key=lambda term: (len(units.by(term)), len(term), sorted(term))))
+        errors = ErrorTerms(self.errors.variables, terms, tuple(labels[term] for term in terms))
+        return self if terms == self.errors.terms else fit_strata(self.formula, self.pooled, errors, self.converted)
 
 
 @quiet
@@ -77,19 +112,19 @@ def fit_strata(formula: str, pooled: Fit, errors: ErrorTerms, converted: tuple[s
     # The last stratum is whatever the others leave: Within, unless the last term's units are the rows themselves.
     last = steps.pop().term if sum(step.df for step in steps) == rows.size else None
 
-    columns = _written_out(rows)
-    floors = _floors(pooled, columns)
+    columns = written_out(rows)
+    floors = floors_of(pooled, columns)
     strata = [
-        Stratum(labels[term], term, _solved(pooled, projection.take_from(columns), df, floors))
+        Stratum(labels[term], term, solved(pooled, projection.take_from(columns), df, floors))
         for term, df, projection in steps
     ]
-    rest = _solved(pooled, columns, rows.size - sum(step.df for step in steps), floors)
+    rest = solved(pooled, columns, rows.size - sum(step.df for step in steps), floors)
     strata.append(Stratum(WITHIN if last is None else labels[last], last, rest))
     grand_mean = strata.pop(0) if pooled.design.formula.intercept else None
     return Trial(formula, pooled, errors, tuple(strata), grand_mean, units, tuple(steps), converted)
 
 
-def _written_out(rows: CodedRows) -> Array:
+def written_out(rows: CodedRows) -> Array:
     """[B Y], transposed."""
     columns, start = np.empty((rows.width, rows.size)), 0
     for block in rows.blocks(expand=True):
@@ -97,13 +132,13 @@ def _written_out(rows: CodedRows) -> Array:
     return columns
 
 
-def _floors(pooled: Fit, columns: Array) -> Array:
+def floors_of(pooled: Fit, columns: Array) -> Array:
     """For each working column, the length at which its part in a stratum is nothing."""
     unshifted = pooled.design.unshifted_norms(pooled.solution.reduced)
     return np.asarray(np.maximum(_SHARE_OF_SHIFTED * row_norms(columns[:-1]), _SHARE_OF_UNSHIFTED * unshifted))
 
 
-def _solved(pooled: Fit, parts: Array, df: int, floors: Array) -> Fit:
+def solved(pooled: Fit, parts: Array, df: int, floors: Array) -> Fit:
     """The fit in a stratum of `df` dimensions. `parts` is [B Y] there, transposed."""
     present = np.flatnonzero(np.append(row_norms(parts[:-1]) > floors, True))
     size = max(_CHUNK, 16 * len(present))

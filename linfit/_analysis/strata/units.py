@@ -14,6 +14,9 @@ from linfit._formula.tree import Node
 from linfit._linalg.arrays import Array
 from linfit._variables.grouping import Grouping
 
+# Values that differ by less than this share of their range are the same but for rounding.
+_SAME = 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Partition:
@@ -45,6 +48,21 @@ class Partition:
     def means(self, values: Array) -> Array:
         return np.asarray(np.bincount(self.codes, values, len(self)) / self.sizes)
 
+    def sums(self, columns: Array) -> Array:
+        """The groups' totals of each row of `columns`."""
+        return np.reshape([np.bincount(self.codes, column, len(self)) for column in columns], (-1, len(self)))
+
+    def one_each(self, values: Array) -> Array:
+        """For each group, the value of one of its rows."""
+        found = np.empty((len(self), *values.shape[1:]), values.dtype)
+        found[self.codes] = values
+        return found
+
+    def divides(self, values: Array) -> bool:
+        """Whether the values differ within some group."""
+        differences = np.abs(values - self.one_each(values).take(self.codes, axis=0))
+        return bool((differences.max(axis=0) > _SAME * np.ptp(values, axis=0)).any())
+
 
 class Units:
     """The variables inside Error() and the factors outside it, by key, on the rows that are used."""
@@ -57,6 +75,7 @@ class Units:
         values |= {key: frame.value(node) for key, node in errors.items() if key not in values}
         kept = None if frame.keep is None else np.flatnonzero(frame.keep)
         self._values: dict[str, Value] = {key: v if kept is None else v.take(kept) for key, v in values.items()}
+        self._treatments, self._kept = rows.values, kept
         self._partitions = {UnitTerm(): Partition.of(np.zeros(rows.size, np.intp))}
         self.size = rows.size
         for key, node in errors.items():
@@ -77,6 +96,16 @@ class Units:
             parts = [Numbers(self.by(part).codes) for part in (others, [last])] if others else [self._values[last]]
             self._partitions[term] = Partition.of(Grouping.of(parts)[1])
         return self._partitions[term]
+
+    def encloses(self, outer: UnitTerm, inner: UnitTerm) -> bool:
+        """Whether each unit of `inner` lies within one of `outer`."""
+        return outer <= inner or not self.by(inner).divides(self.by(outer).codes)
+
+    def treatment(self, variable: int) -> Array:
+        """The numbers or the levels' codes of one of the design's variables."""
+        value = self._treatments[variable]
+        values = value.codes if isinstance(value, Factor) else value.values.T
+        return np.asarray(values if self._kept is None else values[self._kept], float)
 
     def label(self, term: Iterable[str]) -> str:
         return ":".join(self.nodes[key].label for key in self.ordered(term))

@@ -1,0 +1,164 @@
+"""Variance components by moments, and the pooled errors that follow from them.
+
+The rows' covariance is V = Σ σ²·ZZ', over the error terms' indicators Z; the last stratum's Z is the identity. Each
+stratum's residual mean square is set equal to its expectation, so any variance is a combination of mean squares.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfit._analysis.strata.error_terms import UnitTerm
+from linfit._analysis.strata.traces import Traces
+from linfit._analysis.strata.trial import Trial
+from linfit._analysis.strata.weighted import DRAWS, OfSums
+from linfit._caching import cached_property
+from linfit._display.styles import Style
+from linfit._display.table import Table
+from linfit._errors import listed
+from linfit._frames import text_index
+from linfit._linalg.arrays import Array, inverse_of, quiet, row_dots
+from linfit._linalg.whitened import Whitened
+
+_POOLED = "Errors are pooled within each stratum, which assumes that its comparisons are all equally variable."
+
+
+@dataclass(frozen=True, eq=False)
+class OverStrata(OfSums):
+    """The covariance Σ mean square · part, over the strata."""
+
+    parts: Array
+    mean_squares: Array  # NaN for a stratum with no residuals.
+    strata_df: Array
+
+    def _multiples(self, functions: Whitened) -> Array:
+        """How many times each stratum's mean square (a row) counts in each function's variance."""
+        found = np.array([row_dots(functions.dense @ part, functions.dense) for part in self.parts])
+        return np.where(np.abs(found) > DRAWS * found.sum(axis=0), found, 0.0)
+
+    @quiet
+    def _combined(self, multiples: Array) -> tuple[Array, Array]:
+        """The variances, and Satterthwaite's degrees of freedom.
+
+        A mean square can count negatively, as the last does in a Latin square's grand mean. So a variance is at least
+        what the least of its mean squares would give alone. With no negative multiple, that always holds.
+        """
+        drawn, squares, df = multiples != 0, self.mean_squares[:, None], self.strata_df[:, None]
+        shares = np.where(drawn, multiples * squares, 0.0)
+        least = np.where(drawn, squares, np.nanmax(squares, initial=0)).min(axis=0)
+        variances = np.maximum(shares.sum(axis=0), multiples.sum(axis=0) * least)
+        mixed = 1 / ((shares / variances) ** 2 / np.where(drawn, df, 1)).sum(axis=0)
+        fewest = np.where(drawn, df, df.max()).min(axis=0)
+        found = np.where(drawn.sum(axis=0) > 1, np.fmax(mixed, fewest), fewest)
+        return variances, np.where(np.isnan(variances), np.nan, found)
+
+    def variances(self, functions: Whitened) -> Array:
+        return self._combined(self._multiples(functions))[0]
+
+    def df(self, functions: Whitened) -> Array:
+        return self._combined(self._multiples(functions))[1]
+
+    def total_df(self, functions: Whitened) -> float:
+        return float(self._combined(self._multiples(functions).sum(axis=1, keepdims=True))[1][0])
+
+
+class Components:
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.strata = trial, trial.strata
+        self.terms = [stratum.term or UnitTerm() for stratum in self.strata[:-1]]
+        self.groups = [trial.units.by(term) for term in self.terms] if trial.units else []
+        self.mean_squares = np.array([stratum.fit.sigma**2 for stratum in self.strata])
+
+    @cached_property
+    def _traces(self) -> list[Traces]:
+        """For each stratum but the last, with its own term and the later ones. It has nothing of the earlier."""
+        units, terms, mean = self.trial.units, self.terms, [UnitTerm()] * bool(self.trial.grand_mean)
+        assert units is not None
+        return [Traces(units, mean + terms[:s], own, terms[s:]) for s, own in enumerate(terms)]
+
+    @cached_property
+    def _from_squares(self) -> Array:
+        """Each component (a row) as a combination of the mean squares.
+
+        With 3 plots of 4 rows in a block, the mean squares have the expectations (12, 4, 1), (0, 4, 1) and (0, 0, 1)
+        times the components. This is the inverse of that matrix.
+        """
+        expected, units = np.zeros((len(self.strata), len(self.strata))), self.trial.units
+        expected[:, -1:] = 1
+        for s, (stratum, own) in enumerate(zip(self.strata, self.terms, strict=False)):
+            assert units is not None
+            later, fit = self.groups[s:], stratum.fit
+            if self.trial.is_balanced:
+                expected[s, s:-1] = [units.by(term).sizes[0] * units.encloses(own, term) for term in self.terms[s:]]
+            elif fit.df_residual:
+                basis = self.trial.basis(stratum)
+                fitted = [np.square(groups.sums(basis)).sum() for groups in later]
+                expected[s, s:-1] = (self._traces[s].first - fitted) / fit.df_residual
+            else:
+                expected[s, s:-1] = self._traces[s].first / fit.nobs
+        return inverse_of(expected)
+
+    @cached_property
+    def variances(self) -> Array:
+        """NaN for one that needs a stratum with no residuals."""
+        multiples = self._from_squares
+        drawn = np.abs(multiples) > DRAWS * multiples.diagonal()[:, None]
+        return np.asarray(np.where(drawn, multiples * self.mean_squares, 0.0).sum(axis=1))
+
+    @cached_property
+    def df(self) -> Array:
+        """Box's degrees of freedom of each mean square: tr(MV)² / tr(MVMV), where M gives the stratum's residuals."""
+        df = np.array([stratum.fit.df_residual for stratum in self.strata], float)
+        if self.trial.is_balanced:
+            return df
+        variances = np.fmax(self.variances, 0)
+        for s, stratum in enumerate(self.strata[:-1]):
+            own, last = variances[s:-1], variances[-1]
+            if df[s] <= 1 or not own.any():
+                continue
+            # With V = G + σ²I, and M = P - QQ' for the basis Q of the stratum's effects.
+            basis, traces = self.trial.basis(stratum), self._traces[s]
+            spread = np.zeros(basis.shape)  # Q'G
+            for variance, groups in zip(own, self.groups[s:], strict=True):
+                spread += variance * groups.sums(basis)[:, groups.codes]
+            inner = spread @ basis.T
+            first = traces.first @ own - inner.trace()
+            second = own @ traces.second @ own - 2 * np.square(self.trial.part(stratum, spread)).sum()
+            second += np.square(inner).sum()
+            df[s] = (first + last * df[s]) ** 2 / (second + 2 * last * first + last**2 * df[s])
+        return df
+
+    def covariance(self, weights: Array) -> OverStrata:
+        products = np.array([own @ own.T for own in (*(groups.sums(weights) for groups in self.groups), weights)])
+        parts = np.tensordot(self._from_squares.T, products, 1)
+        whole = np.tensordot(np.nan_to_num(self.mean_squares), parts, 1)
+        if (self.variances < 0).any() and (np.linalg.eigvalsh(whole) < 0).any():
+            whole = np.tensordot(np.fmax(self.variances, 0), products, 1)
+        why = f"An error is NaN where it rests on {self._bare}, which has no residual degrees of freedom."
+        return OverStrata(
+            usual_variance=self.trial.pooled.sigma**2,
+            test_df=next((float(df) for df in self.df[::-1] if df), 0),
+            whole=whole,
+            remarks=(_POOLED,),
+            why_unknown=why if self._bare else "",
+            parts=parts,
+            mean_squares=self.mean_squares,
+            strata_df=self.df,
+        )
+
+    @property
+    def _bare(self) -> str:
+        labels = [stratum.label for stratum in self.strata if not stratum.fit.df_residual]
+        return listed(labels) if labels else ""
+
+    def table(self, order: tuple[str, ...]) -> Table:
+        """With the error terms in this order, and Within last."""
+        found = dict(zip((stratum.label for stratum in self.strata), self.variances.tolist(), strict=True))
+        labels = [label for label in dict.fromkeys([*order, *found]) if label in found]
+        notes = []
+        if (self.variances < 0).any():
+            notes.append("A negative estimate says that those units vary less than the smaller ones would make them.")
+        if self._bare:
+            notes.append(f"An estimate is NaN where it needs {self._bare}, which has no residual degrees of freedom.")
+        style = Style("plain", "Variance components, by moments\n", notes=tuple(notes))
+        return Table.of({"Variance": np.array([found[label] for label in labels])}, text_index(labels), style)

@@ -1,0 +1,95 @@
+"""Repeated measures: which fits are, and their subjects and cells."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from linfit._analysis.strata.error_terms import UnitTerm
+from linfit._analysis.strata.trial import Stratum, Trial
+from linfit._analysis.strata.units import Partition, Units
+from linfit._caching import cached_property
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    """A *cell* is a combination of the `factors`, and a *measure* is the mean of one subject's rows in one cell."""
+
+    units: Units
+    subject: UnitTerm
+    factors: UnitTerm
+    # Of the design's other variables that vary within subjects: those that the cell fixes, as I(time), and the rest.
+    derived: frozenset[int]
+    covariates: frozenset[int]
+
+    @property
+    def measures(self) -> Partition:
+        """The rows, by measure."""
+        return self.units.by(self.subject | self.factors)
+
+    def of_measures(self, term: UnitTerm) -> Partition:
+        """The measures, grouped by these variables."""
+        return Partition.of(self.measures.one_each(self.units.by(term).codes))
+
+    @cached_property
+    def owners(self) -> Partition:
+        return self.of_measures(self.subject)
+
+    @cached_property
+    def cells(self) -> Partition:
+        return self.of_measures(self.factors)
+
+    @property
+    def shape(self) -> list[int]:
+        """The levels of each factor."""
+        return [len(self.units.by([key])) for key in self.units.ordered(self.factors)]
+
+    def contrasts(self, stratum: Stratum) -> int:
+        """How many contrasts among the cells a stratum holds. For the subjects' own, that is one: their mean."""
+        return prod(len(self.units.by([key])) - 1 for key in self.factors & (stratum.term or UnitTerm()))
+
+    @property
+    def has_replicates(self) -> bool:
+        return len(self.measures) < self.units.size
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every subject has every cell, and equally often."""
+        return len(self.measures) == len(self.units.by(self.subject)) * prod(self.shape) and self.measures.is_even
+
+
+def subjects_of(trial: Trial) -> Subjects | None:
+    """None unless Error() crosses one unit with the full factorial of the treatment factors that vary within it."""
+    if (units := trial.units) is None:
+        return None
+    design, subject = trial.pooled.design, trial.errors.terms[0]
+    names = {name for node in design.formula.variables for name in node.names}
+    treatments = {key for key in trial.errors.variables if names.issuperset(units.nodes[key].names)}
+    # In Error(s/t/copy), the last term only names the rows.
+    terms = [own for own in trial.errors.terms if own - subject <= treatments or len(units.by(own)) < units.size]
+    factors = UnitTerm(key for key in UnitTerm().union(*terms) if not units.encloses(UnitTerm([key]), subject))
+    factorial = len({term & factors for term in terms}) == 2 ** len(factors)
+    if not (factors and factors <= treatments and factorial and all(subject <= term for term in terms)):
+        return None
+
+    derived, covariates, measures = set(), set(), units.by(subject | factors)
+    for v in set[int]().union(*design.formula.terms):
+        variable = design.variables[v]
+        whole = bool(variable.levels) and design.layout.shapes[v].complete
+        if (whole and variable.node.key in factors) or not units.by(subject).divides(values := units.treatment(v)):
+            continue
+        if measures.divides(values):
+            # A factor on the rows of a measure makes a split plot. So does a dose, whose few values recur in each.
+            if variable.levels or len(np.unique(values, axis=0)) <= measures.sizes.max():
+                return None
+            covariates.add(v)
+        elif units.by(factors).divides(values):
+            covariates.add(v)
+        elif not (whole and any(_same(units, variable.node.key, key) for key in factors)):
+            derived.add(v)
+    return Subjects(units, subject, factors, frozenset(derived), frozenset(covariates))
+
+
+def _same(units: Units, first: str, second: str) -> bool:
+    """As factor(time) and time are."""
+    return len(units.by([first])) == len(units.by([second])) == len(units.by([first, second]))

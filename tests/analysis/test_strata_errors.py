@@ -1,0 +1,273 @@
+"""The errors of means and the corrected tests: against afex, lmerTest, and their definitions in dense matrices."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy
+
+import linfit as lf
+from tests.analysis.test_strata import REPEATED, dataset, projections, study
+from tests.oracle.exchange import assert_close, decode_frame, grid, recorded
+from tests.oracle.experiments import layout
+from tests.support import digits
+
+REQUESTS, ANSWERS = (recorded("experiment_errors")[part] for part in ("requests", "answers"))
+MIXED = [name for name, own in REQUESTS.items() if "components" in own["ask"]]
+TEST = ["F value", "Df", "Den Df"]
+
+
+def trial_of(name):
+    return lf.aov(REQUESTS[name]["model"], decode_frame(REQUESTS[name]["data"]))
+
+
+def timed(subjects=12, times=5, seed=0):
+    """Two groups of subjects, whose slopes on t vary."""
+    rng, rows = np.random.default_rng(seed), layout(s=subjects, t=times)
+    own = rng.normal(size=(2, subjects + 1))[:, rows["s"]]
+    y = own[0] + own[1] * rows["t"] + rng.normal(size=len(rows))
+    return rows.assign(y=y, g=np.where(rows["s"] % 3, "u", "v"), x=rng.normal(size=len(rows)))
+
+
+def pots(seed=0, sd=2):
+    rng, pot = np.random.default_rng(seed), np.repeat(np.arange(9), [2, 12, 3, 2, 9, 5, 12, 2, 7])
+    y = sd * rng.normal(size=9)[pot] + rng.normal(size=len(pot))
+    return pd.DataFrame({"pot": pot, "a": (pot % 3).astype(str), "y": y})
+
+
+@pytest.mark.parametrize("name", [name for name in REQUESTS if name != "versions"])
+def test_means_and_comparisons_are_afexs_and_lmertests(name):
+    means, tolerance = (
+        trial_of(name).emmeans(REQUESTS[name]["means"]),
+        1e-4 if name in MIXED else 1e-8,
+    )  # lmer iterates.
+    for ours, theirs in (means, grid(ANSWERS[name]["means"])), (means.pairs(), grid(ANSWERS[name]["pairs"])):
+        assert_close(ours.iloc[:, :3], theirs.iloc[:, :3], tolerance, 1e-4)
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_balanced_components_are_those_of_reml(name):
+    ours, theirs = trial_of(name).variance_components(), grid(ANSWERS[name]["components"])
+    assert_close(ours, theirs.rename({"Residual": ours.index[-1]}).loc[ours.index], 1e-4)
+
+
+def test_each_mean_of_the_plants_has_its_own_error():
+    trial = lf.aov("uptake ~ Type*Treatment*conc + Error(Plant/conc)", dataset("CO2"))
+    means = trial.emmeans("conc", at={"conc": [95, 1000]})
+    assert [*means["SE"], *means.pairs()["SE"]] == digits("0.5596998", "0.9459343", "1.0988315")
+    assert [*means["df"], *means.pairs()["df"]] == [8, 8, 8]
+
+
+def test_a_slope_is_tested_against_the_plants_own():
+    trial = lf.aov("uptake ~ Type*I(conc) + Error(Plant/conc)", dataset("CO2"))
+    assert trial.anova().loc[("Plant:conc", "Type:I(conc)"), TEST].tolist() == digits("13.95336", "1.0000", "10.0000")
+    assert trial.tidy()["statistic"][3] == digits("13.95336")
+    assert trial.tidy(correction=None)["statistic"][3] == digits("6.191")
+    assert trial.emtrends("Type", var="conc").pairs()["t.ratio"].item() ** 2 == digits("13.95336")
+    assert "Plant:conc Type:I(conc)  1     10   13.95" in repr(trial.summary())
+    assert len(trial.anova().effect_sizes()) == 3
+
+
+@pytest.mark.parametrize(
+    ("term", "function", "type"),
+    [("I(t)", np.asarray, 1), ("I(t)", np.asarray, 3), ("log(t)", np.log, 1), ("I(t^2)", np.square, 2)],
+)
+def test_a_function_of_time_is_tested_on_the_subjects_slopes(term, function, type):
+    rows = timed()
+    slopes = rows.groupby(["s", "g"])[["t", "y"]].apply(lambda own: np.polyfit(function(own["t"]), own["y"], 1)[0])
+    fit = lf.lm("slope ~ g", slopes.rename("slope").reset_index())
+    table = lf.aov(f"y ~ g*{term} + Error(s/t)", rows).anova(type=type).loc["s:t"]
+    assert_close(table.loc[f"g:{term}", TEST], [fit.anova()["F value"]["g"], 1, 10])
+    mean = (
+        fit.estimate("(Intercept) + 0.5*gv")["t value"].item() ** 2
+        if type == 3
+        else 12 * slopes.mean() ** 2 / fit.sigma**2
+    )
+    assert_close(table.loc[term, TEST], [mean, 1, 10])
+
+
+def test_a_polynomial_of_full_degree_is_the_factor():
+    powers, factor = (lf.aov(f"y ~ g*{own} + Error(s/t)", timed()).tidy() for own in ("poly(t, 4)", "t"))
+    assert_close(powers["p_value"], factor["p_value"], 1e-8)
+
+
+def test_a_quadratic_is_corrected_on_its_own_two_contrasts():
+    rows = timed()
+    contrasts = np.linalg.qr(np.vander(np.arange(5), 3, increasing=True))[0][:, 1:]
+    values = rows["y"].to_numpy().reshape(12, 5) @ contrasts
+    covariance = np.cov(values.T)
+    df = covariance.trace() ** 2 / np.square(covariance).sum()
+    found = lf.aov("y ~ poly(t, 2) + Error(s/t)", rows).anova().loc[("s:t", "poly(t, 2)"), TEST]
+    assert_close(found, [12 * np.square(values.mean(axis=0)).sum() / covariance.trace(), df, 11 * df])
+
+
+def test_an_additive_model_keeps_the_degrees_of_freedom_of_each_part():
+    rows = timed()
+    trial, wide = lf.aov("y ~ g + t + Error(s/t)", rows), rows.pivot(index="s", columns="t", values="y")
+    paired = scipy.stats.ttest_rel(wide[1], wide[2])
+    assert_close(trial.emmeans("t").pairs().iloc[0][["t.ratio", "df"]], [paired.statistic, 11])
+    assert trial.emmeans("g").pairs()["df"].item() == 10
+
+
+@pytest.mark.parametrize("type", [1, 2, 3])
+def test_the_default_for_complete_repeated_measures_is_greenhouse_geisser(type):
+    trial = lf.aov(REPEATED, study())
+    pd.testing.assert_frame_equal(trial.anova(type), trial.anova(type, "GG"))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ a*b + Error(s/a)", "y ~ a*b + Error(s/(a + b))", "y ~ g*a + Error(s)", "y ~ a*I(b + 0) + Error(s/a)"],
+)
+def test_other_balanced_designs_keep_rs_table_and_say_that_errors_are_pooled(formula):
+    trial = lf.aov(formula, study())
+    pd.testing.assert_frame_equal(trial.anova(), trial.anova(correction=None))
+    assert "Errors are pooled" in repr(trial.emmeans("a").pairs())
+    assert trial.summary().corrected is None
+
+
+def test_with_missing_cells_epsilon_is_the_complete_subjects_or_its_lower_bound():
+    rows, formula = timed(), "y ~ g*t + Error(s/t)"
+    epsilon = lf.aov(formula, rows[rows["s"] > 2]).sphericity()["GG eps"].iloc[0]
+    assert_close(lf.aov(formula, rows.drop([0, 8])).anova().loc["s:t", "Df"], np.array([4, 4, 38]) * epsilon)
+    table = lf.aov(formula, rows[rows["t"] != rows["s"] % 5 + 1]).anova()
+    assert_close(table.loc["s:t", "Df"], [1, 1, 7])
+    assert "lower bound" in " ".join(repr(table).split())
+    assert "the test is the row in 's:t'" in " ".join(repr(table).split())
+
+
+@pytest.mark.parametrize("errors", ["s/t", "s"])
+def test_with_missing_cells_the_test_of_groups_ignores_an_effect_of_time(errors):
+    rows = timed().drop([0, 1, 14, 23, 59])
+    frames = rows, rows.assign(y=rows["y"] + 50 * rows["t"])
+    tables = (lf.aov(f"y ~ g*factor(t) + Error({errors})", own).anova() for own in frames)
+    assert_close(*(table.loc[("s", "g"), TEST] for table in tables), 1e-7)
+
+
+@pytest.mark.parametrize("lost", [[0, 7, 8, 19], [1, 2, 3, 5, 6, 8, 12, 15, 16, 18, 21, 22, 23]], ids=["few", "most"])
+def test_errors_with_missing_cells_are_nearly_unbiased(lost):
+    """Far from sphericity. A mean is linear in y, so its weights are its values at unit vectors."""
+    rows, rng = layout(s=8, t=3).drop(lost), np.random.default_rng(0)
+
+    def slope(y):
+        return lf.aov("y ~ I(t) + Error(s/t)", rows.assign(y=y)).emtrends("t", var="t", at={"t": 2}).iloc[0]
+
+    weights = np.array([slope(y).iloc[0] for y in np.eye(len(rows))])
+    root = np.hstack([np.eye(len(rows)), 3 * pd.get_dummies(rows["s"]).to_numpy() * rows[["t"]].to_numpy()])
+    found = np.mean([slope(root @ rng.normal(size=root.shape[1]))["SE"] ** 2 for _ in range(150)])
+    assert found == pytest.approx(np.square(weights @ root).sum(), rel=0.25)
+
+
+@pytest.mark.parametrize("errors", ["rowpos + colpos", "colpos + rowpos"])
+def test_a_mean_in_a_latin_square_counts_both_terms(errors):
+    trial = lf.aov(f"decrease ~ treatment + Error({errors})", dataset("OrchardSprays"))
+    means, components = trial.emmeans("treatment"), trial.variance_components()["Variance"]
+    assert means.iloc[0][["SE", "df"]].tolist() == digits("7.25333", "53.09")
+    assert components.index.tolist() == [*errors.split(" + "), "Within"]
+    assert components[["rowpos", "colpos", "Within"]].tolist() == digits("37.530", "2.525", "380.830")
+    assert set(means.pairs()["df"]) == {42}
+
+
+def test_a_negative_component_is_shown_and_leaves_errors_positive():
+    rows = layout(r=5, c=5).assign(a=lambda rows: ((rows["r"] + rows["c"]) % 5).astype(str))
+    y = np.random.default_rng(0).normal(size=25)
+    *_, by_row, by_column, within = projections(rows, [["r"], ["c"]])
+    trial = lf.aov("y ~ a + Error(r + c)", rows.assign(y=(within + (by_row + by_column) / 100) @ y))
+    assert (trial.variance_components()["Variance"][:2] < 0).all()
+    assert (trial.emmeans("a")["SE"] > 0).all()
+    # With one treatment nearly everywhere, its mean is nearly the grand mean, whose moment estimate is negative.
+    rows = rows.assign(a=rows.index == 0, y=(within + (by_row + by_column) / 100) @ y)
+    assert (lf.aov("y ~ a + Error(r + c)", rows).emmeans("a")["SE"] > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("rows", "errors", "terms"),
+    [
+        (pots(), "pot", [["pot"]]),
+        (pots().assign(r=lambda rows: rows["pot"] // 5), "r/pot", [["r"], ["pot"]]),
+        (pots().assign(r=np.arange(54) % 11, y=lambda rows: rows["y"] + rows["r"]), "pot + r", [["pot"], ["r"]]),
+    ],
+)
+def test_components_and_boxs_correction_are_their_definitions(rows, errors, terms):
+    columns = np.column_stack([pd.get_dummies(rows["a"]).to_numpy(float)])
+    rows = rows.assign(x=np.cos(np.arange(len(rows))))
+    columns, strata = np.column_stack([columns, rows["x"]]), projections(rows, terms)[1:]
+    fitted = [own @ columns @ np.linalg.pinv(own @ columns, 1e-9) for own in strata]
+    residual, y = [own - part for own, part in zip(strata, fitted, strict=True)], rows["y"].to_numpy()
+    kernels = [*(rows[term].to_numpy() == rows[term].to_numpy().T for term in terms), np.eye(len(rows))]
+    known = slice(int(errors == "r/pot"), None)  # Two blocks leave no residuals.
+    expected = [[np.vdot(own, kernel) for kernel in kernels[known]] for own in residual[known]]
+    components = np.linalg.solve(expected, [y @ own @ y for own in residual[known]])
+    trial = lf.aov(f"y ~ a + x + Error({errors})", rows)
+    assert_close(trial.variance_components()["Variance"][known], components)
+
+    if len(terms) == 1:
+        covariance = np.tensordot(components, kernels, 1)
+        own = strata[0] @ columns[:, :3]
+        line = fitted[0] - own @ np.linalg.pinv(own, 1e-9)
+        f = trial.anova().loc[("pot", "x"), "F value"]
+        assert_close(f, y @ line @ y / np.vdot(line, covariance))
+
+
+def test_boxs_correction_for_unequal_pots():
+    rows = pots()
+    trial, between = lf.aov("y ~ a + Error(pot)", rows), projections(rows, [["pot"]])[1]
+    own, y = projections(rows, [["a"]])[1], rows["y"].to_numpy()
+    variances = trial.variance_components()["Variance"]
+    covariance = variances["pot"] * (rows[["pot"]].to_numpy() == rows["pot"].to_numpy()) + variances["Within"] * np.eye(
+        54
+    )
+    df, error_df = (
+        np.vdot(part, covariance) ** 2 / np.trace(part @ covariance @ part @ covariance)
+        for part in (own, between - own)
+    )
+    found = trial.anova().loc[("pot", "a"), TEST]
+    assert_close(found[:2], [y @ own @ y / np.vdot(own, covariance), df])
+    assert found["Den Df"] == pytest.approx(error_df, rel=0.05)  # The rows within pots have a small share.
+
+
+def results(formula, rows, **options):
+    trial = lf.aov(formula, rows, **options)
+    means = trial.emmeans(["g", "a"]).sort_values("emmean")
+    return np.concatenate([means.to_numpy().ravel(), np.sort(trial.variance_components()["Variance"])]), trial.tidy()
+
+
+@pytest.mark.parametrize("share", [0.85, 0.45])
+@pytest.mark.parametrize(
+    ("errors", "reordered"), [("s/(a*b)", "s/(b*a)"), ("s/(a + b)", "s/(b + a)"), ("s + plot", "plot + s")]
+)
+def test_with_missing_rows_results_do_not_depend_on_orders_names_or_contrasts(errors, reordered, share):
+    rows = study(24).sample(frac=share, random_state=1).assign(plot=lambda rows: rows["a"] + rows["s"].astype(str))
+    formula = "y ~ x + g*a + b + Error({})"
+    means, tests = results(formula.format(errors), rows)
+    assert np.isfinite(means).all()
+    assert_close(results(formula.format(reordered), rows)[0], means, 1e-7)
+    renamed = rows.iloc[::-1].assign(a=rows["a"].replace("a1", "z"), g=rows["g"].replace("u", "w"), s=-rows["s"])
+    other_means, other_tests = results(formula.format(errors), renamed, contrasts="helmert")
+    assert_close(other_means, means, 1e-7)
+    assert_close(other_tests.iloc[:, 2:], tests.iloc[:, 2:], 1e-7)
+
+
+@pytest.mark.parametrize("errors", ["s/(a*b)", "s/a", "s/(a + b)", "s + a", "s"])
+def test_the_default_answers_whatever_rs_table_does(errors):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        rows = study(int(rng.integers(3, 6)), seed).sample(frac=rng.choice([0.4, 0.7, 1]), random_state=seed)
+        right = ["g*a*b", "x + a*b", "0 + a + b", "z + g*I(a == 'a1')*b"][seed % 4]
+        trial = lf.aov(f"y ~ {right} + Error({errors})", rows)
+        for type in 1, 2, 3:
+            try:
+                plain = trial.anova(type, None)
+            except lf.LinfitError:
+                continue
+            table = trial.anova(type)
+            assert_close(table["Sum Sq"], plain["Sum Sq"])
+            assert (table["Pr(>F)"].notna() >= plain["Pr(>F)"].notna()).all()
+        assert repr(trial.summary())
+
+
+@pytest.mark.parametrize("errors", ["s/t", "s", "school/s"])
+def test_many_subjects_need_no_matrix_of_subjects_by_subjects(errors):
+    rows = timed(30_000, 3).sample(frac=0.9, random_state=0).assign(school=lambda rows: rows["s"] % 2)
+    trial = lf.aov(f"y ~ g*factor(t) + Error({errors})", rows)
+    assert trial.anova().xs("g", level="term")["Den Df"].iloc[-1] > 20_000
+    assert trial.emmeans("g").pairs()["df"].item() > 20_000
