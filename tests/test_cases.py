@@ -102,7 +102,7 @@ def test_missing_value(missing, dtype):
     fit = lf.lm("y ~ x", data)
     assert fit.coef.tolist() == pytest.approx([0.65, 1.55])
     assert lf.lm("y ~ scale(x)", data).coef.tolist() == digits("9.7777778", "4.5484277")
-    assert fit.robust(cluster="g").se.tolist() == digits("0.2627427", "0.0241650")
+    assert fit.robust("HC1", cluster="g").se.tolist() == digits("0.2627427", "0.0241650")
     assert lf.lm("y ~ I(x > 5)", data).nobs == 9
 
 

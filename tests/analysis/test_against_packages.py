@@ -125,7 +125,7 @@ def test_sandwich(case, kind):
 @cases(having="cluster")
 def test_clustered_sandwich(case):
     kept = ~case.fit.aliased
-    ours = case.fit.robust(cluster=case.cluster).vcov.loc[kept, kept]
+    ours = case.fit.robust("HC1", cluster=case.cluster).vcov.loc[kept, kept]
     theirs = case["cluster"]
     # In two cells all cars have the same number of carburettors, so these errors rest on one cluster.
     alone = ["factor(gear)4", "factor(vs)1", "factor(gear)4:factor(vs)1"] if case.name == "empty cell" else []

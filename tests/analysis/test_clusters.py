@@ -16,7 +16,7 @@ LINE = lf.lm("y ~ x", D)
     ("options", "errors", "df"),
     [
         *(
-            ({"cluster": way}, ("2.4346464", "0.4620239"), 2)
+            ({"kind": "HC1", "cluster": way}, ("2.4346464", "0.4620239"), 2)
             for way in (
                 "firm + year",
                 "~firm + year",
@@ -26,7 +26,10 @@ LINE = lf.lm("y ~ x", D)
                 [D.firm, D.year.to_numpy()],
             )
         ),
-        *(({"cluster": way}, ("2.7980649", "0.4583065"), 3) for way in ("g:h", "g^h", "interaction(g, h)")),
+        *(
+            ({"kind": "HC1", "cluster": way}, ("2.7980649", "0.4583065"), 3)
+            for way in ("g:h", "g^h", "interaction(g, h)")
+        ),
         *(({"kind": "HAC", "lags": two}, ("2.0027720", "0.3434832"), 10) for two in (2, np.int64(2), np.uint8(2))),
     ],
 )
@@ -99,7 +102,7 @@ def test_an_error_that_rests_on_one_cluster_is_nan(terms, unknown, kind):
 
 
 def test_a_slope_beside_the_clusters_own_dummies_keeps_its_error():
-    assert lf.lm("y ~ x + factor(firm)", D).robust(cluster="firm").se["x"] == digits("0.2432343")
+    assert lf.lm("y ~ x + factor(firm)", D).robust("HC1", cluster="firm").se["x"] == digits("0.2432343")
 
 
 @pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3", "HAC"])

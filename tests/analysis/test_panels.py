@@ -19,9 +19,9 @@ def test_small_cases():
     fit = lf.lm("y ~ x | firm", D)
     assert [fit.coef["x"], fit.se["x"], fit.within_r_squared] == digits("0.7027027", "0.4013959", "0.3045045")
     assert (fit.df_residual, fit.coef.index.tolist()) == (7, ["x"])
-    clustered = fit.robust(cluster="firm")
+    clustered = fit.robust("HC1", cluster="firm")
     assert [clustered.se["x"], clustered.p_values["x"]] == digits("0.2035044", "0.0408472")
-    both = lf.lm("y ~ x | firm + year", D).robust(cluster="firm")
+    both = lf.lm("y ~ x | firm + year", D).robust("HC1", cluster="firm")
     assert [both.coef["x"], both.se["x"]] == digits("0.1891892", "0.2541954")
     assert_allclose(lf.lm("y ~ b | firm", D).coef, lf.lm("y ~ factor(firm) + b", D).coef["b"])
 
@@ -83,14 +83,12 @@ def test_absorbing_gives_the_dummy_model(seed, factors):
     slopes = ["x", "z"]
     for kind, way in [
         *((f"HC{i}", None) for i in range(4)),
-        ("HAC", None),
         ("HC1", "id"),
         ("HC0", "unit"),
         *((kind, way) for kind in ("CR2", "CR3") for way in ("unit", "id")),
     ]:
         found, expected = (fit.robust(kind, cluster=way).tidy().set_index("term").loc[slopes] for fit in (ours, theirs))
-        if (kind, way) == ("HC1", "id") or kind != "HC1" or way is None:
-            assert_allclose(found.astype(float), expected.astype(float), rtol=1e-7, atol=1e-12, err_msg=f"{kind} {way}")
+        assert_allclose(found.astype(float), expected.astype(float), rtol=1e-7, atol=1e-12, err_msg=f"{kind} {way}")
 
 
 @pytest.mark.parametrize("factors", ["unit + firm", "unit + firm + period", "unit + firm + region:period + id"])

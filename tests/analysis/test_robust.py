@@ -28,7 +28,7 @@ def test_heteroskedastic(kind):
 @pytest.mark.parametrize("cluster", ["id", FRAME["id"].to_numpy(), FRAME["id"].iloc[::-1], FRAME.dropna()["id"]])
 def test_clustered(cluster):
     sums = (DENSE.rows["id"].to_numpy() == np.unique(DENSE.rows["id"])[:, None]) * DENSE.residuals @ DENSE.pinv.T
-    count, fit = len(sums), FIT.robust(cluster=cluster)
+    count, fit = len(sums), FIT.robust("HC1", cluster=cluster)
     V = sums.T @ sums * count / (count - 1) * (N - 1) / (N - K)
     assert_allclose(fit.estimate(L).vcov, L @ V @ L.T, rtol=1e-8)
     assert fit.emmeans("g")["df"].max() == fit.anova(type=3).loc["Residuals", "Df"] == count - 1
@@ -101,5 +101,5 @@ def test_a_row_of_full_leverage_spoils_only_what_depends_on_it():
 
 
 def test_the_overall_test_is_robust_too():
-    fit = messy_fit(FRAME, "y ~ x + z + h").robust(cluster="id")
+    fit = messy_fit(FRAME, "y ~ x + z + h").robust("HC1", cluster="id")
     assert fit.summary().f_statistic == pytest.approx(fit.linear_hypothesis("x, z, hv").loc[2, "F"])

@@ -15,7 +15,8 @@ from tests.support import digits
 STORES = pd.read_csv(Path(__file__).parents[2] / "docs" / "data" / "stores.csv")
 STORES["g"] = np.where((STORES.treated == 1) & (STORES.quarter >= 5), "on", "off")
 COVARIANCES = [
-    *({"kind": kind} for kind in ("HC0", "HC1", "HC2", "HC3", "HAC")),
+    *({"kind": kind} for kind in ("HC0", "HC1", "HC2", "HC3")),
+    *({"kind": "HAC", "time": "row", "lags": lags} for lags in (None, 4)),
     *({"kind": kind, "cluster": "c"} for kind in ("HC0", "CR2", "CR3")),
     {"kind": "HC0", "cluster": "c + d"},
 ]
@@ -33,7 +34,9 @@ def panel(shape):
     frame = pd.DataFrame(
         {name: rng.integers(count, size=n) for name, count in {"a": 9, "b": 4, "c": 16, "d": 11}.items()}
     )
-    frame = frame.assign(g=rng.choice(list("pqr"), n), x=rng.normal(size=n) + frame.a, t=rng.normal(size=n))
+    frame = frame.assign(
+        g=rng.choice(list("pqr"), n), x=rng.normal(size=n) + frame.a, t=rng.normal(size=n), row=range(n)
+    )
     frame["w"] = rng.uniform(0.5, 3, n) * (np.arange(n) % 50 != 49)
     if shape == "an outlier":
         frame.loc[0, "x"] = 1e5
@@ -79,7 +82,7 @@ def assert_as_with_dummies(frame, weights, options):
         assert_allclose(results(ours), results(theirs), rtol=1e-6, atol=1e-12)
 
 
-@pytest.mark.parametrize("options", COVARIANCES, ids=lambda options: " ".join(options.values()))
+@pytest.mark.parametrize("options", COVARIANCES, ids=str)
 @pytest.mark.parametrize(
     ("shape", "weights"), [*zip(SHAPES, cycle(["w", None])), ("crossed", None), ("an outlier", "w")]
 )
@@ -87,7 +90,9 @@ def test_means_estimates_and_slopes_are_those_with_dummies(shape, weights, optio
     assert_as_with_dummies(panel(shape), weights, options)
 
 
-@pytest.mark.parametrize("options", [{"kind": "HC1"}, {"kind": "HAC"}, {"kind": "HC0", "cluster": "c"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"kind": "HC1"}, {"kind": "HAC", "time": "row", "lags": 4}, {"kind": "HC0", "cluster": "c"}], ids=str
+)
 @pytest.mark.parametrize("weights", [None, "w"])
 @pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "an outlier"])
 def test_they_are_so_without_a_basis_of_the_dummies(shape, weights, options, monkeypatch):
@@ -160,11 +165,13 @@ def test_a_sample_of_the_levels_hides_nothing_and_adds_nothing(absorbed, term, u
     counts = {"a": 400, "b": 250, "d": 7, "c": 4}
     frame = pd.DataFrame({name: rng.integers(count, size=n) for name, count in counts.items()}).sort_values("a")
     frame = frame.assign(x=rng.normal(size=n), y=rng.normal(size=n), w=rng.integers(3, size=n))
-    assert lf.lm(f"y ~ {term} | {absorbed}", frame, weights="w").robust(cluster="c").se.isna().tolist() == [unknown]
+    assert lf.lm(f"y ~ {term} | {absorbed}", frame, weights="w").robust("HC1", cluster="c").se.isna().tolist() == [
+        unknown
+    ]
 
 
-@pytest.mark.parametrize(("last", "unknown"), [(0, False), (9, True)])
-def test_a_level_within_a_cluster_is_found_in_the_last_rows(noise, last, unknown):
+@pytest.mark.parametrize(("last", "noted"), [(0, False), (9, True)])
+def test_a_level_within_a_cluster_is_found_in_the_last_rows(noise, last, noted):
     frame = noise.assign(a=noise.a % 9, g=np.where(noise.x > 0, "p", "q"))
     frame.loc[len(frame) - 3 :, ["a", "c"]] = last, 0
-    assert lf.lm("y ~ g | a", frame).robust(cluster="c").emmeans("g")["SE"].isna().tolist() == [unknown] * 2
+    assert ("rests on one cluster" in repr(lf.lm("y ~ g | a", frame).robust(cluster="c").emmeans("g"))) == noted

@@ -50,7 +50,7 @@ def results(fit, frame):
     found |= {"estimate": fit.estimate(fit.model_matrix().loc[new.index]), "step": fit.step().path.iloc[:, 1:]}
     found["predict"] = fit.predict(new, interval="prediction")
     robust = {kind: fit.robust(kind) for kind in ("HC1", "HC3", "HAC")}
-    robust |= {way: fit.robust(cluster=way) for way in ("g", "id", "h", "id + region")}
+    robust |= {way: fit.robust("HC1", cluster=way) for way in ("g", "id", "h", "id + region")}
     robust |= {f"{kind} {way}": fit.robust(kind, cluster=way) for kind in ("CR2", "CR3") for way in ("region", "h")}
     for name, other in robust.items():
         found |= {name: other.tidy().iloc[:, 1:], f"{name} glance": other.glance(), f"{name} II": other.anova(type=2)}
@@ -93,7 +93,7 @@ def test_no_analysis_holds_a_matrix_of_levels_by_levels(contrasts):
     frame = panel(levels=6000, n=24000)
     tracemalloc.start()
     fit = lf.lm(MODELS["all at once"][0], frame, weights="w", contrasts=contrasts)
-    for other in fit, fit.robust("HC3"), fit.robust(cluster="id"):
+    for other in fit, fit.robust("HC3"), fit.robust("HC1", cluster="id"):
         repr(other.summary()), other.anova(type=2), other.anova(type=3), other.emmeans("h"), other.estimate("h1")
         other.predict(frame.query("w > 0"), interval="confidence")
     fit.anova(), fit.drop1(), fit.cooks_distance(), fit.diagnostics(), fit.vif()

@@ -19,15 +19,18 @@ PLAIN = "y ~ x + z + g"
 FIXEST = {
     "classical": (None, "'iid'"),
     "HC1": ({"kind": "HC1"}, "'hetero'"),
-    "unit": ({"cluster": "unit"}, "~unit"),
-    "site": ({"cluster": "site"}, "~site"),
+    "unit": ({"kind": "HC1", "cluster": "unit"}, "~unit"),
+    "site": ({"kind": "HC1", "cluster": "site"}, "~site"),
     # Left alone, fixest raises a negative eigenvalue to zero, which changes every error.
-    "unit and site": ({"cluster": "unit + site"}, "fixest::vcov_cluster(~unit + site, vcov_fix = FALSE)"),
+    "unit and site": (
+        {"kind": "HC1", "cluster": "unit + site"},
+        "fixest::vcov_cluster(~unit + site, vcov_fix = FALSE)",
+    ),
 }
 SANDWICH = {
-    "two ways": ({"cluster": "unit + site"}, "vcovCL(fit, ~unit + site)"),
-    "three ways": ({"cluster": ["unit", "site", "firm"]}, "vcovCL(fit, ~unit + site + firm)"),
-    "combination": ({"cluster": "site:g"}, "vcovCL(fit, interaction(data$site, data$g, drop = TRUE))"),
+    "two ways": ({"kind": "HC1", "cluster": "unit + site"}, "vcovCL(fit, ~unit + site)"),
+    "three ways": ({"kind": "HC1", "cluster": ["unit", "site", "firm"]}, "vcovCL(fit, ~unit + site + firm)"),
+    "combination": ({"kind": "HC1", "cluster": "site:g"}, "vcovCL(fit, interaction(data$site, data$g, drop = TRUE))"),
     # With weights, vcovCL's HC3 is not the jackknife, so the refits are made.
     "CR3": ({"kind": "CR3", "cluster": "site"}, "if (is.null(weights(fit))) vcovCL(fit, ~site, type = 'HC3') else tcrossprod(sapply(0:17, function(g) coef(lm(y ~ x + z + g, data[data$site != g, ], weights = w)) - coef(fit)))"),
     "HAC": ({"kind": "HAC", "lags": 3}, "NeweyWest(fit, lag = 3, prewhite = FALSE)"),

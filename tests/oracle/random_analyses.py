@@ -178,7 +178,7 @@ def hc3(case):
 
 
 def clustered(case):
-    return _errors(case, "cluster", lambda: case.fit.robust(cluster="id"), case.rows["id"].to_numpy())
+    return _errors(case, "cluster", lambda: case.fit.robust("HC1", cluster="id"), case.rows["id"].to_numpy())
 
 
 def _grid_departure(case):

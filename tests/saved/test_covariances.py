@@ -18,19 +18,20 @@ from tests.saved.samples import HERE
 
 FORMULAS = ["y ~ x + h", "y ~ x + h + factor(g)", "y ~ x + h | g", "y ~ x + h | g + few"]
 COVARIANCES = [
-    *({"kind": kind} for kind in ("HC0", "HC1", "HC2", "HC3", "HAC")),
+    *({"kind": kind} for kind in ("HC0", "HC1", "HC2", "HC3")),
+    {"kind": "HAC", "lags": 6, "time": "row"},
     *({"kind": "HC1", "cluster": ways} for ways in ("row", "few", "pair", "g + few", "few + many", "row + few")),
     *({"kind": kind, "cluster": way} for kind in ("CR2", "CR3") for way in ("row", "few", "g")),
 ]
 # Each is a formula, a weight and a covariance.
 OLD = {
-    "hac": ("y ~ x + h + factor(g)", None, {"kind": "HAC"}),
-    "two_ways": ("y ~ x + h + factor(g)", "w", {"cluster": "g + few"}),
+    "hac": ("y ~ x + h + factor(g)", None, {"kind": "HAC", "lags": 6}),
+    "two_ways": ("y ~ x + h + factor(g)", "w", {"kind": "HC1", "cluster": "g + few"}),
     "cr2_rows": ("y ~ x + h", None, {"kind": "CR2", "cluster": "row"}),
     "cr2_absorbed": ("y ~ x + h | few", "w", {"kind": "CR2", "cluster": "many"}),
     "cr3_absorbed": ("y ~ x + h | few", None, {"kind": "CR3", "cluster": "many"}),
-    "nested": ("y ~ x + h | g", None, {"cluster": "g"}),
-    "one_treated": ("y ~ x + h + I(many == 0) | few", None, {"cluster": "many"}),
+    "nested": ("y ~ x + h | g", None, {"kind": "HC1", "cluster": "g"}),
+    "one_treated": ("y ~ x + h + I(many == 0) | few", None, {"kind": "HC1", "cluster": "many"}),
 }
 
 
@@ -80,7 +81,7 @@ def results(fit, contrasts=True):
     return np.concatenate([pd.DataFrame(table).select_dtypes("number").to_numpy().ravel() for table in tables])
 
 
-@pytest.mark.parametrize("options", COVARIANCES, ids=lambda options: " ".join(options.values()))
+@pytest.mark.parametrize("options", COVARIANCES, ids=str)
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_a_loaded_covariance_is_the_same_and_has_no_row(formula, options, tmp_path):
     weights = None if options["kind"] == "CR2" and formula != FORMULAS[0] else "w"  # Those take long.
@@ -157,12 +158,12 @@ def test_version_one_gives_the_right_errors_and_is_saved_again_without_rows(name
 
 
 def test_the_search_finds_the_rows_that_version_one_held():
-    fit = lf.lm("y ~ x + h + factor(g)", data()).robust("HAC")
+    fit = lf.lm("y ~ x + h + factor(g)", data()).robust("HAC", lags=6)
     assert rows_found(fit, HERE / "version1_covariances" / "hac.linfit") > 600
 
 
 def test_a_pickled_table_of_means_does_not_grow_with_the_rows():
-    tables = [lf.lm(FORMULAS[1], data(rows)).robust(cluster="row").emmeans("h") for rows in (700, 7000)]
+    tables = [lf.lm(FORMULAS[1], data(rows)).robust("HC1", cluster="row").emmeans("h") for rows in (700, 7000)]
     assert len(pickle.dumps(tables[1])) < 1.05 * len(pickle.dumps(tables[0]))
     assert_allclose(pickle.loads(pickle.dumps(tables[0])).pairs()["SE"], tables[0].pairs()["SE"])
 
@@ -170,4 +171,4 @@ def test_a_pickled_table_of_means_does_not_grow_with_the_rows():
 def test_a_covariance_of_too_many_levels_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("linfit._linalg.pooling.MOST_POOLED", 640)
     with pytest.raises(lf.LinfitError, match=r"among 99 levels.*Absorb"):
-        lf.lm(FORMULAS[1], data()).robust(cluster="many").save(tmp_path / "fit")
+        lf.lm(FORMULAS[1], data()).robust("HC1", cluster="many").save(tmp_path / "fit")

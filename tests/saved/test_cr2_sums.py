@@ -51,7 +51,7 @@ def test_an_ordinary_fit_keeps_them_all(shape, more, megabytes, weights, tmp_pat
 @pytest.mark.parametrize("weights", [None, "w"])
 @pytest.mark.parametrize("outliers", [0, 3])
 def test_the_sums_are_the_same_a_few_clusters_at_a_time(outliers, weights, monkeypatch, tmp_path):
-    monkeypatch.setattr(f"{MODULE}._SLAB", 200)
+    monkeypatch.setattr("linfit._inference.covariances.by_cluster.SLAB", 200)
     frame, terms = panel(300, 3, 3)
     for i in range(outliers):
         frame.loc[30 * i, f"x{i}"] = 1e4

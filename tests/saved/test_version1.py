@@ -15,7 +15,9 @@ RECORDED = recorded()
 WRONG = {
     "matrix": ["anova", "type 2", "type 3", "drop1", "vif"],
     "centred": ["pairs of h"],
-    "absorbed_cr2": ["means", "interval"],
+    "absorbed_cr2": ["means", "interval", "glance"],
+    "cr2": ["glance", "type 2", "type 3"],  # Joint tests were on G - 1 df.
+    "levels": ["means"],  # An error was NaN however little of it rested on one cluster.
     "absorbed_clustered": ["means", "interval"],
 }
 REFUSED = {"spoiled": ["vif", "absorbed"], "tuples": ["vif"]}
@@ -30,7 +32,7 @@ def test_a_file_gives_the_recorded_numbers(name, saved_again, tmp_path):
         fit = lf.load(tmp_path / "fit", ENV)
     found, expected = numbers(fit), RECORDED[name]
     if name in WRONG:
-        right = numbers((more_fits() | {"absorbed_clustered": fits()["absorbed, clustered"]})[name])
+        right = numbers((more_fits() | {own.replace(", ", "_"): fit for own, fit in fits().items()})[name])
         expected = expected | {call: right[call] for call in WRONG[name] if call in expected}
     assert len(expected) > 5
     for call in expected.keys() - set(REFUSED.get(name, ())):
