@@ -7,6 +7,8 @@ import scipy
 from numpy.testing import assert_allclose
 
 import linfit as lf
+from tests.oracle.dependent import ON_PANEL, SERIAL, with_gaps
+from tests.oracle.exchange import grid, recorded
 from tests.support import digits, example
 
 STORES = example("stores")
@@ -345,3 +347,12 @@ def test_lags_respect_gaps_however_the_time_is_written(kind, written):
 def test_refusals(options, message):
     with pytest.raises(lf.LinfitError, match=message):
         lf.lm("sales ~ price | store + quarter", STORES).robust(**options)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("kind", SERIAL)
+def test_a_panel_with_gaps_is_fixests(kind, weights):
+    closed = "time - (time > 5)"  # fixest does not see a period that no unit has.
+    ours = lf.lm(ON_PANEL, with_gaps(), weights=weights).robust(kind, time=closed, unit="unit", lags=2)
+    theirs = grid(recorded("dependent")["answers"]["panel"][f"{kind} {'~w' if weights else 'NULL'}"])
+    assert_allclose(ours.summary().coefficients, theirs, rtol=1e-7)

@@ -21,6 +21,7 @@ COVARIANCES = {
     "cosines within units": {"kind": "HAC", "time": "t %/% 4", "unit": "I(t %% 4)"},
     "DK": {"kind": "DK", "lags": 1, "time": "t %/% 4"},
     "DK by cosines": {"kind": "DK", "time": "t %/% 2"},
+    "Welch": {"kind": "Welch"},
 }
 # Each covariance gets a problem of its own in each round. Set LINFIT_ROUNDS for a longer search.
 ROUNDS = int(os.environ.get("LINFIT_ROUNDS", 1))
@@ -34,6 +35,7 @@ class Problem(NamedTuple):
     frame: pd.DataFrame
     terms: str
     options: dict
+    another: str = "s"  # A term that an update can add.
 
     def fit(self, terms="{}", *, response="y", frame=None, **options):
         """`terms` is the right side, with {} for the problem's own terms."""
@@ -41,7 +43,7 @@ class Problem(NamedTuple):
         return lf.lm(formula, self.frame if frame is None else frame, **self.options | options)
 
 
-def problem(seed, n=240, levels=(8, 5)):
+def problem(seed, covariance=None, n=240, levels=(8, 5)):
     """a and b have these numbers of `levels`, c and d are clusters, t is a time, and k is a group."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(n, 6)), [f"r{i}" for i in range(n)], ["z", "u", "o", "s", "v", "e"])
@@ -57,6 +59,8 @@ def problem(seed, n=240, levels=(8, 5)):
         frame.loc[frame.index[rng.integers(n, size=3)], name] = None
     options = {"weights": "w", "subset": "s > -1.4", "na_action": ["omit", "exclude"][rng.integers(2)]}
     terms = _TERMS[rng.integers(len(_TERMS))]
+    if covariance == "Welch":  # It takes factors alone.
+        return Problem(frame.assign(h2=frame.h + "2"), "g * h + h2 + offset(o)", options, "I(s > 0)")
     if rng.integers(2):
         return Problem(frame, f"{terms} + offset(o)", options)
     return Problem(frame, terms, options | {"offset": "o", "contrasts": "sum"})

@@ -11,7 +11,7 @@ from tests.properties.problems import CASES, COVARIANCES, problem, under
 
 
 def test_every_kind_of_covariance_is_tried():
-    assert {options["kind"] for options in COVARIANCES.values() if options} == set(get_args(Kind))
+    assert {options.get("kind") for options in COVARIANCES.values() if options} == {None, *get_args(Kind)}
 
 
 def comparable(found, robust):
@@ -32,7 +32,7 @@ def comparable(found, robust):
 @pytest.mark.parametrize(("covariance", "seed"), CASES)
 @pytest.mark.parametrize("nested", [False, True])
 def test_an_absorbed_fit_is_the_fit_with_dummies(covariance, seed, nested):
-    case, factors = problem(seed), [["a"], ["a", "b"], ["b", "a", "k"]][seed % 3]
+    case, factors = problem(seed, covariance), [["a"], ["a", "b"], ["b", "a", "k"]][seed % 3]
     # Factors that are nested in the clusters count as one in HC1's correction, which is then not the dummies'.
     if nested:
         factors, covariance = ["c", *factors[1:]], covariance.replace("HC1 by", "HC0 by").replace("two ways", "HC2")

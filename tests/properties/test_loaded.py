@@ -32,10 +32,10 @@ def assert_loads(fit, frame, path, by_row=BY_ROW):
 @pytest.mark.parametrize("kind", ["plain", "many levels", "absorbed"])
 def test_a_loaded_fit_is_the_original(kind, covariance, seed, tmp_path):
     if kind == "absorbed":
-        case = problem(seed, n=3000, levels=(300, 250))
+        case = problem(seed, covariance, n=3000, levels=(300, 250))
         fit = case.fit("{} | a + b" + " + h" * (seed % 2))
     else:
-        case = problem(seed, n=500, levels=(70, 5))
+        case = problem(seed, covariance, n=500, levels=(70, 5))
         fit = case.fit("{}" if kind == "plain" else "{} + factor(a)")
     by_row = BY_ROW | {"vif"} if kind == "absorbed" else BY_ROW
     assert_loads(under(fit, covariance), case.frame, tmp_path / "fit", by_row)
@@ -43,7 +43,7 @@ def test_a_loaded_fit_is_the_original(kind, covariance, seed, tmp_path):
 
 @pytest.mark.parametrize(("covariance", "seed"), CASES)
 def test_loaded_groups_and_responses_are_the_originals(covariance, seed, tmp_path):
-    case = problem(seed, n=450)
+    case = problem(seed, covariance, n=450)
     stack, key = (case.fit(by="k"), "L") if seed % 2 else (case.fit(response="cbind(y, s)"), "y")
     assert_loads(stack, case.frame, tmp_path / "fit")
     assert_loads(under(stack[key], covariance), case.frame, tmp_path / "member")

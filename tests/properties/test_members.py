@@ -16,18 +16,21 @@ def within_group(found):
 
 @pytest.mark.parametrize(("covariance", "seed"), CASES)
 def test_a_group_is_its_own_fit(covariance, seed):
-    case, key = problem(seed, n=450), "KLM"[seed % 3]
+    case, key = problem(seed, covariance, n=450), "KLM"[seed % 3]
     rows = case.frame[case.frame.k == key]
     member, alone = case.fit(by="k")[key], case.fit(frame=rows)
     if seed % 2:
-        member, alone = member.update(". ~ . + s", data=case.frame), alone.update(". ~ . + s")
+        member, alone = (
+            member.update(f". ~ . + {case.another}", data=case.frame),
+            alone.update(f". ~ . + {case.another}"),
+        )
     ours, theirs = (results(under(fit, covariance), case.frame) for fit in (member, alone))
     assert_same(ours, within_group(theirs))
 
 
 @pytest.mark.parametrize(("covariance", "seed"), CASES)
 def test_a_response_is_its_own_fit(covariance, seed):
-    case = problem(seed)
+    case = problem(seed, covariance)
     others = pd.DataFrame(np.random.default_rng(seed).normal(size=(240, [1, 40][seed % 3 == 0]))).add_prefix("y")
     others.iloc[::23, -1] = np.nan
     frame = case.frame.join(others.set_axis(case.frame.index))
@@ -36,7 +39,7 @@ def test_a_response_is_its_own_fit(covariance, seed):
     member = case.fit(terms, response=f"cbind({', '.join(others)}, y)", frame=frame)["y"]
     alone = case.fit(terms, frame=masked)
     if seed % 2:
-        member, alone = member.update(". ~ . + s"), alone.update(". ~ . + s")
+        member, alone = member.update(f". ~ . + {case.another}"), alone.update(f". ~ . + {case.another}")
     ours, theirs = results(under(member, covariance), frame), results(under(alone, covariance), masked)
     # The other responses are among the columns that a response's fit uses, and y is there where they are missing.
     theirs["augment"] = theirs["augment"].dropna(subset="y")

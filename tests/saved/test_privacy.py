@@ -24,7 +24,7 @@ TERMS = {
 
 
 def rows(n):
-    frame = problem(1, n, levels=(70, 5)).frame
+    frame = problem(1, n=n, levels=(70, 5)).frame
     return frame.assign(x=frame.x + 50, x2=frame.x2 + 150, y2=frame.y * frame.v)
 
 
@@ -48,8 +48,14 @@ def assert_nothing_by_row(path, frame, residuals):
     assert not re.search(r'"r\d+"', text)
 
 
+@pytest.mark.parametrize("terms", ["g * h + offset(o)", "g + factor(a)", "h | b"])
+def test_welchs_covariance_stores_no_row(terms, tmp_path):
+    (fit := lf.lm(f"y ~ {terms}", frame := rows(700), weights="w")).robust("Welch").save(tmp_path / "fit")
+    assert_nothing_by_row(tmp_path / "fit", frame, fit.residuals)
+
+
 @pytest.mark.parametrize("terms", TERMS)
-@pytest.mark.parametrize("covariance", SANDWICHES)
+@pytest.mark.parametrize("covariance", [name for name in SANDWICHES if name != "Welch"])
 def test_no_covariance_stores_a_row(terms, covariance, tmp_path):
     sizes = []
     for frame in rows(700), rows(1400):
