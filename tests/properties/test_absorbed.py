@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from linfit._inference.covariances.robust import Kind
-from tests.properties.calls import assert_same, attempt, results
+from tests.properties.calls import Refusal, assert_same, attempt, results
 from tests.properties.problems import CASES, COVARIANCES, problem, under
+
+_WITHOUT_HC1 = {"HC1 by cluster": "HC0 by cluster", "two ways": "HC2", "default in two ways": "default by cluster"}
 
 
 def test_every_kind_of_covariance_is_tried():
@@ -21,7 +23,8 @@ def comparable(found, robust):
     del found["summary"]["within_r_squared"]
     # Absorbed levels are averaged by their weight, so only proportional means are the dummies', and all differences.
     del found["emmeans"]["means"]
-    found["plot_fit"] = {part: np.diff(points, axis=0) for part, points in found["plot_fit"].items()}
+    if not isinstance(found["plot_fit"], Refusal):  # Welch's models have no numbers to plot against.
+        found["plot_fit"] = {part: np.diff(points, axis=0) for part, points in found["plot_fit"].items()}
     if robust:  # The covariance, and so the F test, is of the coefficients shown.
         del found["predict confidence"]
         found["glance"] = found["glance"].drop(columns=["statistic", "p_value", "df"])
@@ -35,7 +38,7 @@ def test_an_absorbed_fit_is_the_fit_with_dummies(covariance, seed, nested):
     case, factors = problem(seed, covariance), [["a"], ["a", "b"], ["b", "a", "k"]][seed % 3]
     # Factors that are nested in the clusters count as one in HC1's correction, which is then not the dummies'.
     if nested:
-        factors, covariance = ["c", *factors[1:]], covariance.replace("HC1 by", "HC0 by").replace("two ways", "HC2")
+        factors, covariance = ["c", *factors[1:]], _WITHOUT_HC1.get(covariance, covariance)
     absorbed = case.fit(f"{{}} | {' + '.join(factors)}")
     as_terms = [f"factor({name})" for name in factors]
     dummies = case.fit(" + ".join([*as_terms, "{}"]))

@@ -50,7 +50,7 @@ def assert_nothing_by_row(path, frame, residuals):
 
 @pytest.mark.parametrize("terms", ["g * h + offset(o)", "g + factor(a)", "h | b"])
 def test_welchs_covariance_stores_no_row(terms, tmp_path):
-    (fit := lf.lm(f"y ~ {terms}", frame := rows(700), weights="w")).robust("Welch").save(tmp_path / "fit")
+    (fit := lf.lm(f"y ~ {terms}", frame := rows(4000), weights="w")).robust("Welch").save(tmp_path / "fit")
     assert_nothing_by_row(tmp_path / "fit", frame, fit.residuals)
 
 
