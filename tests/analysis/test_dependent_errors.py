@@ -142,17 +142,24 @@ def effective_numbers(fit, frame, columns):
     return (1 / (shares**2).sum()).to_numpy(), 1 / (shares.mean(axis=1) ** 2).sum()
 
 
-@pytest.mark.parametrize("more", ["", "+ factor(row %% 70)"])
-def test_a_joint_test_under_the_default_hc1_is_scaled_as_hotellings(more, tmp_path):
-    frame = noise(42_000).assign(c=lambda d: d.row // 7)
+@pytest.mark.parametrize(("rows", "more"), [(3500, ""), (42_000, "+ factor(row %% 70)")])
+def test_a_joint_test_under_the_default_hc1_is_scaled_as_hotellings(rows, more, tmp_path):
+    frame = noise(rows).assign(c=lambda d: d.row // 7)
     fit = lf.lm(f"y ~ x + z {more}", frame)
     count, (named, _) = effective_numbers(fit, frame, [1, 2])[1], joint(fit.robust("HC1", cluster="c"), ["x", "z"])
     for own in with_loaded(fit.robust(cluster="c"), tmp_path):
         assert_allclose(joint(own, ["x", "z"]), [named * (count - 2) / (count - 1), count - 2], rtol=1e-5)
 
 
-def test_past_cr2s_limits_the_default_is_hc1_on_the_effective_numbers(monkeypatch, tmp_path):
-    monkeypatch.setattr(f"{MODULES}.small_samples.MOST_VALUES", 20)
+def test_with_clusters_to_spare_the_leverages_give_the_effective_number():
+    fit = lf.lm("y ~ x + z", frame := noise(42_000).assign(c=lambda d: d.row // 7))
+    leverages = fit.hatvalues().groupby(frame.c).sum()
+    assert fit.robust(cluster="c").summary().f_df[1] == pytest.approx(9 / (leverages**2).sum() - 2)
+
+
+@pytest.mark.parametrize("limit", ["small_samples.MOST_VALUES", "clustered._MOST_WORK"])
+def test_past_cr2s_limits_the_default_is_hc1_on_the_effective_numbers(limit, monkeypatch, tmp_path):
+    monkeypatch.setattr(f"{MODULES}.{limit}", 20)
     fit = lf.lm("y ~ x + I(c < 4)", frame := noise(3000).assign(c=lambda d: d.row // 10))
     for own in with_loaded(fit.robust(cluster="c"), tmp_path):
         assert_allclose(own.se, fit.robust("HC1", cluster="c").se)

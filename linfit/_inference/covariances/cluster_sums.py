@@ -11,7 +11,6 @@ from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
 from linfit._fit import Fit
-from linfit._inference.covariances.effective import Shares
 from linfit._inference.covariances.one_cluster import cluster_blocks
 from linfit._inference.row_values import FittedBlock
 from linfit._linalg.arrays import Array, Matrix
@@ -34,7 +33,6 @@ class ClusterSums:
     tables: list[Matrix]  # For each set of cells, with a row for each cluster.
     form: Block  # No rows; it says which columns those are.
     others: Array  # A row for each other vector's sums, in all the clusters, whether or not they have weight.
-    shares: Shares | None
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
@@ -59,18 +57,16 @@ class ClusterSums:
             yield Whitened(dense, tables[which] @ to_block)
 
 
-def cluster_sums(fit: Fit, clusters: Groups, tally: Tally, others: int, with_shares: bool = False) -> ClusterSums:
+def cluster_sums(fit: Fit, clusters: Groups, tally: Tally, others: int) -> ClusterSums:
     """`tally` gives that many `others`."""
     count, responses = len(clusters), len(fit.design.responses)
 
     def summed(rows: CodedRows) -> list[Any]:
-        form, shares = rows.form, Shares.start(fit.solution, count, rows.size) if with_shares else None
+        form = rows.form
         sums = GroupSums(len(form.dense) - responses + others, count, rows.size)
         groups, cells = [np.empty(0, np.intp)], [([np.empty(0, np.intp)], [np.empty(0)]) for _ in form.cells]
-        for part, own in cluster_blocks(fit, rows, clusters, fit.solution.root.shape[1] * with_shares):
+        for part, own in cluster_blocks(fit, rows, clusters):
             factors, vectors = tally(part)
-            if shares is not None:
-                shares.add(part, own)
             block = part.block.scaled(factors if part.weights is None else factors * part.weights)
             sums.add(own, [*vectors, *block.dense[:-responses]])
             groups += [own] * bool(cells)
@@ -82,11 +78,11 @@ def cluster_sums(fit: Fit, clusters: Groups, tally: Tally, others: int, with_sha
             pair_sums(every, np.concatenate(codes), np.concatenate(values), (count, found.count))
             for (codes, values), found in zip(cells, form.cells, strict=True)
         ]
-        return [form, shares or 0, sums, *tables]
+        return [form, sums, *tables]
 
-    form, shares, sums, *piles = fit.rows.reduce(summed, lambda a, b: [a[0], *add_each(a[1:], b[1:])], clusters.unread)
+    form, sums, *piles = fit.rows.reduce(summed, lambda a, b: [a[0], *add_each(a[1:], b[1:])], clusters.unread)
     found, dense = np.split(sums.total, [others])
     tables = [scipy.sparse.csr_array(pile.total) for pile in piles]
     if not (seen := found[0] > 0).all():
         dense, tables = dense[:, seen], [table[seen] for table in tables]
-    return ClusterSums(dense, tables, form, found, shares or None)
+    return ClusterSums(dense, tables, form, found)

@@ -8,6 +8,7 @@ import numpy as np
 
 from linfit._errors import PastLimit
 from linfit._fit import Fit
+from linfit._inference.covariances.effective import Effective
 from linfit._inference.covariances.never_below import NeverBelow
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.small_samples import adjusted
@@ -18,6 +19,8 @@ from linfit._linalg.scores import Scores
 MANY_CLUSTERS = 200
 # Just that many equal clusters are enough, whichever way the last digit falls.
 _ROUNDING = 1e-6
+# CR2 is the default only up to this many products, which take a few seconds.
+_MOST_WORK = 1 << 35
 
 
 def clustered(fit: Fit, request: Request) -> Sandwich:
@@ -38,12 +41,17 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
 def by_default(way: Way) -> Sandwich:
     """HC1 if every coefficient has many effective clusters, and otherwise CR2, as far as its limits allow."""
     if len(way.sums) >= MANY_CLUSTERS:
-        plain, coefficients = _plain([way], "HC1"), way.fit.translation.whitened
+        plain, coefficients, solution = _plain([way], "HC1"), way.fit.translation.whitened, way.fit.solution
+        # No share exceeds its cluster's leverage. If even a test of all the columns has many clusters for each, its
+        # exact number does not matter, and that saves a pass.
+        leverages = way.sums.others[-1]
+        if not solution.has_block and 0 < leverages.max() * solution.rank * MANY_CLUSTERS < 1:
+            return replace(plain, freedom=Effective.of_leverages(leverages, solution.rank))
         too_few = way.effective.numbers(coefficients) < MANY_CLUSTERS - _ROUNDING
         if not (too_few & ~np.isnan(plain.variances(coefficients))).any():
             return replace(plain, freedom=replace(way.effective, many=True))
     try:
-        return adjusted(way, "CR2")
+        return adjusted(way, "CR2", _MOST_WORK)
     except PastLimit:
         return replace(_plain([way], "HC1"), freedom=way.effective)
 

@@ -4,15 +4,19 @@ It is exact for the coefficient of each working column. Any other function, or j
 takes their shares in proportion. The levels of an eliminated block count by their own effects.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy
 
+from linfit._design.coded_rows import CodedRows
+from linfit._design.fit_rows import add_each
+from linfit._design.groups import Groups
+from linfit._fit import Fit
 from linfit._inference.covariances.freedom import Freedom
-from linfit._inference.row_values import FittedBlock
-from linfit._linalg.arrays import Array, Matrix, row_norms, solve_triangle
+from linfit._inference.covariances.one_cluster import cluster_blocks
+from linfit._linalg.arrays import NO_COLUMNS, Array, Matrix, row_norms, solve_triangle
 from linfit._linalg.covariance import Reference
 from linfit._linalg.scores import Scores
 from linfit._linalg.solution import Solution
@@ -29,42 +33,24 @@ def directions(solution: Solution) -> Array:
     return np.asarray(rows / row_norms(rows)[:, None])
 
 
-@dataclass(frozen=True)
-class Shares:
-    """The sums that give each cluster's shares. Those of other rows can be added."""
+def shares_of(fit: Fit, clusters: Groups) -> Whitened:
+    """A row for each cluster, with its share in each direction and each level."""
+    solution, (levels, width) = fit.solution, (len(fit.solution.reciprocals), fit.solution.root.shape[1])
+    on_directions, count = solution.root @ directions(solution).T, min(len(clusters), _MOST_SHARES // (width + 1))
 
-    solution: Solution
-    on_directions: Array  # What takes a row to its part in each direction.
-    dense: GroupSums
-    by_level: list[tuple[Array, Array, Array]] = field(default_factory=list)  # Clusters, levels and shares.
+    def summed(rows: CodedRows) -> list[Any]:
+        sums, by_level = GroupSums(width, count, rows.size), [(NO_COLUMNS, NO_COLUMNS, np.empty(0))]
+        for part, own in cluster_blocks(fit, rows, clusters, room=width):
+            own, squares = own % count if count < len(clusters) else own, part.block.times(on_directions).T ** 2
+            sums.add(own, squares if part.weights is None else squares * part.weights)
+            if solution.has_block:
+                places, entries = solution.block_entries(part.block)
+                by_level.append((own, places, part.weighted(entries) ** 2))
+        owners, places, shares = map(np.concatenate, zip(*by_level, strict=True))
+        return [sums, pair_sums(owners, places, shares, (count, levels))] if levels else [sums]
 
-    @classmethod
-    def start(cls, solution: Solution, clusters: int, rows: int) -> "Shares":
-        width = solution.root.shape[1]
-        sums = GroupSums(width, min(clusters, _MOST_SHARES // (width + 1)), rows)
-        return cls(solution, solution.root @ directions(solution).T, sums)
-
-    def add(self, part: FittedBlock, clusters: Array) -> None:
-        count = self.dense.shape[1]
-        clusters = clusters % count if clusters.max(initial=0) >= count else clusters
-        squares = part.block.times(self.on_directions).T
-        np.square(squares, out=squares)
-        self.dense.add(clusters, squares if part.weights is None else squares * part.weights)
-        if self.solution.has_block:
-            levels, entries = self.solution.block_entries(part.block)
-            self.by_level.append((clusters, levels, part.weighted(entries) ** 2))
-
-    def __add__(self, other: "Shares") -> "Shares":
-        return replace(self, dense=self.dense + other.dense, by_level=self.by_level + other.by_level)
-
-    @property
-    def total(self) -> Whitened:
-        """A row for each cluster."""
-        if not self.solution.has_block:
-            return Whitened(self.dense.total.T)
-        shape = self.dense.shape[1], len(self.solution.reciprocals)
-        clusters, levels, shares = map(np.concatenate, zip(*self.by_level, strict=True))
-        return Whitened(self.dense.total.T, scipy.sparse.csr_array(pair_sums(clusters, levels, shares, shape).total))
+    sums, *table = fit.rows.reduce(summed, add_each, clusters.unread)
+    return Whitened(sums.total.T, scipy.sparse.csr_array(table[0].total) if table else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +63,12 @@ class Effective(Freedom):
     def of(cls, solution: Solution, shares: Whitened) -> "Effective":
         triangle = directions(solution)
         return cls(Scores.of([shares]), solve_triangle(triangle, np.eye(len(triangle))))
+
+    @classmethod
+    def of_leverages(cls, leverages: Array, width: int) -> "Effective":
+        """One number for all functions, from the clusters' shares in all of them together."""
+        root = np.full((1, width), np.linalg.norm(leverages) / leverages.sum())
+        return cls(Scores(root), np.eye(width), many=True)
 
     @property
     def words(self) -> str:

@@ -37,8 +37,8 @@ from linfit._linalg.whitened import Whitened
 MOST_VALUES = 1 << 25
 # The most products in a function's degrees of freedom, which take clusters × columns².
 _MOST_PRODUCTS = 1 << 28
-# With this many products for each cluster, a matrix product for each is quicker than sums by cluster of every product.
-_LONG_CLUSTERS = 4096
+# What it costs to sort a row, and to start a cluster's matrix product, in sums by cluster of one product.
+_SORTING, _STARTING = 24, 2048
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,16 @@ class _Columns:
         return on_effects(fit, Whitened(rows[:, self.count - self.dense :], block if self.levels else None))
 
 
-def adjusted(way: Way, kind: str) -> Sandwich:
+def adjusted(way: Way, kind: str, most_work: float = np.inf) -> Sandwich:
     fit, clusters = way.fit, way.clusters
     weighted = kind == "CR2" and fit.design.spec.weights is not None
     columns = _columns(way, weighted)
     count, sizes = columns.count, _sizes(fit, clusters)
     width, seen = count * (1 + weighted) + 1, int(np.count_nonzero(sizes))
     _check_room(sizes, width, columns.shared * (1 + weighted) + 1, kind)
+    # Each row's products, and for each cluster two decompositions of about five times the cube of its shorter side.
+    if fit.nobs * width**2 + 10 * (np.minimum(sizes, width) ** 3.0).sum() > most_work:
+        raise PastLimit(f"{kind} would take too long")
     directions = Scores.of(way.undefined) if way.undefined else None
     stacks = list(_short_rows(fit, clusters, sizes, width, columns.with_block, weighted))
 
@@ -175,11 +178,11 @@ def _short_rows(
     fit: Fit, clusters: Groups, sizes: Array, width: int, with_block: bool, weighted: bool
 ) -> Iterator[Array]:
     """Stacks of (clusters, rows, width): each cluster's [U e], or `width` rows that have its cross-products."""
-    long, upper = sizes > width, np.triu_indices(width if (sizes > width).any() else 0)
+    long = sizes > width
     places = long.cumsum() - 1  # Of each long cluster, among the long ones.
 
     def gathered(rows: CodedRows) -> list[Any]:
-        sums, held, owners = GroupSums(len(upper[0]), int(long.sum()), rows.size), [], []
+        sums, held, owners = np.zeros((long.sum(), width, width)), [], []
         for part, own in cluster_blocks(fit, rows, clusters, room=width):
             if part.weights is not None:
                 own = own[part.weights > 0]
@@ -187,12 +190,13 @@ def _short_rows(
             basis = basis_rows(part)
             q, root = basis.written_out() if with_block else basis.dense, part.weighted(np.ones(len(part)))[:, None]
             residuals = part.residuals[:, None]
-            columns = np.hstack([q / root, q * root, residuals] if weighted else [q, residuals * root])
+            vectors = [q / root, q * root, residuals] if weighted else [q, residuals * root]
+            columns = np.concatenate([vector.T for vector in vectors]).T
             summed = long[own]
             held.append(columns[~summed])
             owners.append(own[~summed])
             if summed.any():
-                _add_products(sums, places[own[summed]], columns if summed.all() else columns[summed], upper)
+                _add_products(sums, places[own[summed]], columns if summed.all() else columns[summed])
         return [sums, held, owners]
 
     sums, held, owners = fit.rows.reduce(gathered, add_each, clusters.unread)
@@ -202,21 +206,21 @@ def _short_rows(
     for size in np.unique(own_sizes):
         yield rows[order[own_sizes == size]].reshape(-1, size, width)
     if long.any():
-        products = np.empty((long.sum(), width, width))
-        products[:, upper[0], upper[1]] = products[:, upper[1], upper[0]] = sums.total.T
-        yield _roots(products)
+        yield _roots(np.triu(sums) + np.triu(sums, 1).transpose(0, 2, 1))
 
 
-def _add_products(sums: GroupSums, groups: Array, columns: Array, upper: tuple[Array, ...]) -> None:
-    """Add the upper triangle of each group's cross-products."""
-    distinct, own = np.unique(groups, return_inverse=True)
-    if len(groups) * len(upper[0]) > _LONG_CLUSTERS * len(distinct):
-        parts = np.split(columns[np.argsort(own, kind="stable")], np.bincount(own).cumsum()[:-1])
-        found = np.array([(part.T @ part)[upper] for part in parts]).T
-    else:
-        vectors = np.ascontiguousarray(columns.T)
-        found = np.array([np.bincount(own, vectors[i] * vectors[j]) for i, j in zip(*upper, strict=True)])
-    sums.add(distinct, found)
+def _add_products(sums: Array, groups: Array, columns: Array) -> None:
+    """Add each group's cross-products, or at least their upper triangle."""
+    width, counts = columns.shape[1], np.bincount(groups)
+    distinct = np.flatnonzero(counts)
+    if len(groups) * (width * (width + 1) // 2 - _SORTING) > _STARTING * len(distinct):
+        parts = np.split(columns[np.argsort(groups, kind="stable")], counts[distinct].cumsum()[:-1])
+        for group, part in zip(distinct.tolist(), parts, strict=True):
+            sums[group] += part.T @ part
+        return
+    vectors, own = np.ascontiguousarray(columns.T), ((counts > 0).cumsum() - 1).take(groups)
+    for i, j in zip(*np.triu_indices(width), strict=True):
+        sums[distinct, i, j] += np.bincount(own, vectors[i] * vectors[j])
 
 
 def _roots(products: Array) -> Array:

@@ -10,10 +10,11 @@ from linfit._errors import DataError
 from linfit._fit import Fit
 from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
 from linfit._inference.covariances.cluster_sums import ClusterSums, cluster_sums
-from linfit._inference.covariances.effective import Effective
+from linfit._inference.covariances.effective import Effective, shares_of
 from linfit._inference.covariances.one_cluster import resting_on_one
 from linfit._inference.row_values import FittedBlock
-from linfit._linalg.arrays import Array, row_squares
+from linfit._linalg.arrays import Array
+from linfit._linalg.lengths import RowSquares
 from linfit._linalg.scores import Scores
 from linfit._linalg.whitened import Whitened
 from linfit._variables.spec import RowArgument
@@ -27,17 +28,21 @@ def groups_of(fit: Fit, arguments: tuple[RowArgument, ...]) -> Groups:
 class Way:
     fit: Fit
     clusters: Groups
-    with_shares: bool = False  # Whether the effective numbers of clusters will be wanted.
-
-    def _tally(self, part: FittedBlock) -> tuple[Array, list[Array]]:
-        """The residuals; and the weights or, with absorbed factors, the leverages in the solution's own columns."""
-        absorbed = self.fit.design.absorption is not None
-        sizes = row_squares(part.block.times(self.fit.solution.root)) if absorbed else np.ones(len(part))
-        return part.residuals, [sizes if part.weights is None else sizes * part.weights]
+    with_leverages: bool = False  # With absorbed factors, they are found in any case.
 
     @cached_property
     def sums(self) -> ClusterSums:
-        sums = cluster_sums(self.fit, self.clusters, self._tally, 1, self.with_shares)
+        """Of the scores. Their other sums are the weight if that is needed, and last the leverage if that is."""
+        lengths, absorbed = RowSquares(self.fit.solution.root), self.fit.design.absorption is not None
+        # Beside a constant, a cluster that has weight has leverage too.
+        leverages = absorbed or self.with_leverages
+        weights = not (leverages and self.fit.design.spans_constant and not self.fit.solution.has_block)
+
+        def tally(part: FittedBlock) -> tuple[Array, list[Array]]:
+            sizes = ([np.ones(len(part))] if weights else []) + ([lengths(part.block)] if leverages else [])
+            return part.residuals, sizes if part.weights is None else [own * part.weights for own in sizes]
+
+        sums = cluster_sums(self.fit, self.clusters, tally, weights + leverages)
         if len(sums) < 2:
             raise DataError(f"there is only one cluster of {self.clusters.label}, and at least two are needed")
         return sums
@@ -48,8 +53,7 @@ class Way:
 
     @cached_property
     def effective(self) -> Effective:
-        assert self.sums.shares is not None
-        return Effective.of(self.fit.solution, self.sums.shares.total)
+        return Effective.of(self.fit.solution, shares_of(self.fit, self.clusters))
 
     @cached_property
     def nesting(self) -> Nesting:
@@ -60,4 +64,4 @@ class Way:
         """Orthonormal directions that rest on one cluster."""
         if self.fit.design.absorption is None:
             return resting_on_one(self.fit, self.clusters, self.scores)
-        return slopes_on_one(self.fit, self.clusters, self.sums.others[0], self.nesting)
+        return slopes_on_one(self.fit, self.clusters, self.sums.others[-1], self.nesting)
