@@ -135,9 +135,9 @@ def test_the_default_is_hc1_only_where_every_coefficient_has_many_clusters(right
     pd.testing.assert_frame_equal(ours.tidy(), named.tidy())
 
 
-def effective_numbers(fit, frame, columns):
+def effective_numbers(fit, frame, columns, power=1):
     X = fit.model_matrix().to_numpy()
-    shares = pd.DataFrame(np.linalg.pinv(X)[columns].T ** 2).groupby(frame.c).sum()
+    shares = pd.DataFrame(np.linalg.pinv(X)[columns].T ** 2).groupby(frame.c).sum() ** power
     shares /= shares.sum()
     return (1 / (shares**2).sum()).to_numpy(), 1 / (shares.mean(axis=1) ** 2).sum()
 
@@ -163,14 +163,23 @@ def test_past_cr2s_limits_the_default_is_hc1_on_the_effective_numbers(limit, mon
     fit = lf.lm("y ~ x + I(c < 4)", frame := noise(3000).assign(c=lambda d: d.row // 10))
     for own in with_loaded(fit.robust(cluster="c"), tmp_path):
         assert_allclose(own.se, fit.robust("HC1", cluster="c").se)
-        assert_allclose(own.tidy()["df"][1:], effective_numbers(fit, frame, [1, 2])[0] - 1)
+        assert_allclose(own.tidy()["df"][1:], effective_numbers(fit, frame, [1, 2], 1.5)[0] - 1)
+
+
+def test_past_cr2s_limits_unequal_clusters_keep_the_level(monkeypatch):
+    monkeypatch.setattr(f"{MODULES}.clustered._MOST_WORK", 0)
+    rng, sizes = np.random.default_rng(0), np.exp(1.5 * scipy.stats.norm.ppf((np.arange(50) + 0.5) / 50))
+    c = np.arange(50).repeat(np.ceil(4 * sizes).astype(int))
+    draws = ({"c": c, "x": c % 2, "y": rng.normal(size=50)[c] + rng.normal(size=len(c))} for _ in range(1000))
+    rejected = sum(lf.lm("y ~ x", rows).robust(cluster="c").p_values["x"] < 0.05 for rows in draws)
+    assert 20 < rejected <= scipy.stats.binom.ppf(0.95, 1000, 0.075)
 
 
 def test_the_default_needs_no_leverages_of_two_large_factors():
     rng = np.random.default_rng(0)
     frame = noise(15_000).assign(a=rng.integers(2300, size=15_000), b=rng.integers(2100, size=15_000))
     fit = lf.lm("y ~ x | a + b", frame).robust(cluster="I(row %% 30)")
-    assert kind_of(fit) == "HC1" and 27 < fit.tidy()["df"].item() < 29
+    assert kind_of(fit) == "HC1" and 26 < fit.tidy()["df"].item() < 29
 
 
 def test_an_update_chooses_again():

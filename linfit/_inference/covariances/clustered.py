@@ -8,7 +8,7 @@ import numpy as np
 
 from linfit._errors import PastLimit
 from linfit._fit import Fit
-from linfit._inference.covariances.effective import Effective
+from linfit._inference.covariances.effective import Effective, if_correlated
 from linfit._inference.covariances.never_below import NeverBelow
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.small_samples import adjusted
@@ -47,13 +47,14 @@ def by_default(way: Way) -> Sandwich:
         leverages = way.sums.others[-1]
         if not solution.has_block and 0 < leverages.max() * solution.rank * MANY_CLUSTERS < 1:
             return replace(plain, freedom=Effective.of_leverages(leverages, solution.rank))
-        too_few = way.effective.numbers(coefficients) < MANY_CLUSTERS - _ROUNDING
+        effective = Effective.of(solution, way.shares)
+        too_few = effective.numbers(coefficients) < MANY_CLUSTERS - _ROUNDING
         if not (too_few & ~np.isnan(plain.variances(coefficients))).any():
-            return replace(plain, freedom=replace(way.effective, many=True))
+            return replace(plain, freedom=replace(effective, many=True))
     try:
         return adjusted(way, "CR2", _MOST_WORK)
     except PastLimit:
-        return replace(_plain([way], "HC1"), freedom=way.effective)
+        return replace(_plain([way], "HC1"), freedom=Effective.of(way.fit.solution, if_correlated(way.shares)))
 
 
 def _parameters(fit: Fit, nested: set[int]) -> int:

@@ -10,7 +10,7 @@ from linfit._errors import DataError
 from linfit._fit import Fit
 from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
 from linfit._inference.covariances.cluster_sums import ClusterSums, cluster_sums
-from linfit._inference.covariances.effective import Effective, shares_of
+from linfit._inference.covariances.effective import shares_of
 from linfit._inference.covariances.one_cluster import resting_on_one
 from linfit._inference.row_values import FittedBlock
 from linfit._linalg.arrays import Array
@@ -52,8 +52,8 @@ class Way:
         return Scores.of(self.sums.whitened(self.fit))
 
     @cached_property
-    def effective(self) -> Effective:
-        return Effective.of(self.fit.solution, shares_of(self.fit, self.clusters))
+    def shares(self) -> Whitened:
+        return shares_of(self.fit, self.clusters)
 
     @cached_property
     def nesting(self) -> Nesting:
