@@ -163,7 +163,7 @@ def test_a_mean_in_a_latin_square_counts_both_terms(errors):
     means, components = trial.emmeans("treatment"), trial.variance_components()["Variance"]
     assert means.iloc[0][["SE", "df"]].tolist() == digits("7.25333", "53.09")
     assert components.index.tolist() == [*errors.split(" + "), "Within"]
-    assert components[["rowpos", "colpos", "Within"]].tolist() == digits("37.530", "2.525", "380.830")
+    assert components[["rowpos", "colpos", "Within"]].tolist() == digits("37.530", "2.525", "380.831")
     assert set(means.pairs()["df"]) == {42}
 
 
@@ -271,3 +271,23 @@ def test_many_subjects_need_no_matrix_of_subjects_by_subjects(errors):
     trial = lf.aov(f"y ~ g*factor(t) + Error({errors})", rows)
     assert trial.anova().xs("g", level="term")["Den Df"].iloc[-1] > 20_000
     assert trial.emmeans("g").pairs()["df"].item() > 20_000
+
+
+def test_a_term_that_another_spans_has_no_type_two_test():
+    table = lf.aov("y ~ I(t) + t + Error(s/t)", timed()).anova(type=2)
+    assert table.loc["s:t"].index.tolist() == ["t", "Residuals"]
+
+
+def test_subjects_seen_at_their_own_times_have_cr2_errors():
+    rows = timed().assign(t=lambda rows: rows["t"] + np.cos(np.arange(60)) / 4)
+    ours = lf.aov("y ~ I(t) + Error(s/t)", rows).emtrends("t", var="t", at={"t": 2})
+    fixed = lf.lm("y ~ t | s", rows).robust("CR2", cluster="s")
+    assert_close(ours.iloc[0, :2], [fixed.coef["t"], fixed.se["t"]], 1e-7)
+    assert ours["df"].item() == pytest.approx(11, rel=0.02)
+
+
+def test_a_covariate_of_the_replicates_has_its_slope_from_within_the_cells():
+    rows = study()
+    ours = lf.aov("y ~ x + g*a + Error(s/a)", rows).emtrends("g", var="x").iloc[0, :3]
+    fixed = lf.lm("y ~ x | s:a", rows)
+    assert_close(ours, [fixed.coef["x"], fixed.se["x"], fixed.df_residual], 1e-7)

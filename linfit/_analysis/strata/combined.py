@@ -5,18 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linfit._analysis.strata.combination import combine
+from linfit._analysis.strata.complete import Kinds
 from linfit._analysis.strata.components import Components
 from linfit._analysis.strata.measures import Measures
-from linfit._analysis.strata.own_errors import own_errors
+from linfit._analysis.strata.sandwich import Sandwich
 from linfit._analysis.strata.subjects import Subjects, subjects_of
 from linfit._analysis.strata.trial import Trial
-from linfit._analysis.strata.weighted import Errors
+from linfit._analysis.strata.unstructured import Unstructured
+from linfit._analysis.strata.weighted import Errors, OfSums
 from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.solution import Solution
 
+# The cells' covariance is estimated if there are at most this many,
+_MOST_CELLS = 1000
+# and the subjects have at least this share of them. A slope draws on every subject, so a sandwich is sooner better.
+_LEAST_FILLED, _LEAST_FOR_SLOPES = 0.2, 0.5
 _SEVERAL = "An effect that appears in several strata is estimated in the last of them."
 
 
@@ -41,8 +47,24 @@ class Combined:
         return Components(self.trial.in_standard_order)
 
     @cached_property
+    def _kinds(self) -> Kinds | None:
+        """The short way, where it applies."""
+        subjects = self.subjects
+        simple = subjects and subjects.is_complete and not subjects.covariates and len(subjects.cells) <= _MOST_CELLS
+        return Kinds(self.trial, subjects) if subjects and simple else None
+
+    @cached_property
     def errors(self) -> Errors:
-        return own_errors(self.measures) if self.subjects else self.components
+        if (subjects := self.subjects) is None:
+            return self.components
+        if self._kinds:
+            return self._kinds.errors
+        measures, cells = self.measures, len(subjects.cells)
+        filled = len(subjects.measures) / (len(subjects.owners) * cells)
+        if cells > _MOST_CELLS or filled < (_LEAST_FOR_SLOPES if subjects.derived else _LEAST_FILLED):
+            return Sandwich(measures)
+        basis = subjects.table(measures.within_basis)
+        return Unstructured(self.trial, subjects, measures.residuals, basis, len(measures.between_basis))
 
     @cached_property
     @quiet
@@ -50,9 +72,14 @@ class Combined:
         """The coefficients and the covariance that marginal means are taken from."""
         if not self.trial.errors.terms:
             return self.trial.pooled
-        gaps = self.subjects and not self.subjects.is_complete
-        solution, weights = self.measures.combination if gaps else _over_strata(self.components.trial)
-        covariance = self.errors.covariance(weights)
+        covariance: OfSums
+        if self._kinds:
+            solution, table = self._kinds.combination
+            covariance = self._kinds.errors.of_arranged(table)
+        else:
+            gaps = self.subjects and not self.subjects.is_complete
+            solution, weights = self.measures.combination if gaps else _over_strata(self.components.trial)
+            covariance = self.errors.covariance(weights)
         terms = [term for stratum in self.trial.strata for term in stratum.gains]
         if len(set(terms)) < len(terms):
             covariance = replace(covariance, remarks=(*covariance.remarks, _SEVERAL))

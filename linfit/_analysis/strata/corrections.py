@@ -85,7 +85,7 @@ def _is_last(trial: Trial, line: Line) -> bool:
 def _unequal_notes(tests: dict[Line, Test]) -> list[str]:
     strata = list(dict.fromkeys(line.stratum.label for line in tests))
     note = (
-        f"The units are unequal, so the tests in {listed(strata)} have Box's correction, and are adjusted for the "
+        f"The units are unbalanced, so the tests in {listed(strata)} have Box's correction, and are adjusted for the "
         "effects that later strata estimate. The sums of squares are R's; correction=None gives its tests."
     )
     return [note] if tests else []
@@ -95,7 +95,7 @@ def _for_subjects(combined: Combined, subjects: Subjects, lines: list[Line], typ
     trial, terms = combined.trial, combined.trial.pooled.design.formula.terms
     if subjects.has_replicates:
         lines = [line for line in lines if not _is_last(trial, line)]
-    within = [line for line in lines if line.stratum is not trial.strata[0]]
+    within = [line for line in lines if subjects.is_within(line.stratum)]
     # A term takes all of its stratum's contrasts unless it has a covariate, or the model has functions of the cells.
     partial = [own for own in within if subjects.derived or subjects.covariates & set(terms[own.term or 0])]
     whole = [line for line in within if line not in partial]

@@ -1,12 +1,14 @@
 """The fit of repeated measures: each subject's mean in each cell, analysed within subjects and then between them."""
 
+from math import prod
+
 import numpy as np
 
 from linfit._analysis.strata.combination import combine
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Stratum, Trial, floors_of, solved, written_out
 from linfit._caching import cached_property
-from linfit._linalg.arrays import Array, column_norms, row_norms
+from linfit._linalg.arrays import Array, column_norms
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import Solution
 
@@ -63,10 +65,6 @@ class Measures:
         return np.asarray((basis @ np.linalg.qr(triangle[:, kept])[0]).T)
 
     @property
-    def between_df(self) -> int:
-        return len(self.subjects.owners) - len(self.between_basis)
-
-    @property
     def replicates(self) -> Stratum | None:
         """The stratum of the rows within a measure, if there are several."""
         return self.trial.strata[-1] if self.subjects.has_replicates else None
@@ -99,29 +97,21 @@ class Measures:
 
     @cached_property
     def _complete(self) -> Array:
-        """[B Y] for the subjects who have every cell, with an axis for those and one for each factor."""
-        subjects, owners = self.subjects, self.subjects.owners
-        whole = owners.sizes == np.prod(subjects.shape)
-        kept = whole.take(owners.codes)
-        levels = [
-            subjects.of_measures(frozenset([key])).codes[kept] for key in subjects.units.ordered(subjects.factors)
-        ]
-        table = np.empty((len(self.columns), whole.sum(), *subjects.shape))
-        table[(slice(None), (whole.cumsum() - 1).take(owners.codes[kept]), *levels)] = self.columns[:, kept]
-        return table
+        """[B Y] for the subjects who have every cell, as tables of those by cells."""
+        owners, cells = self.subjects.owners, self.subjects.cells
+        members = np.flatnonzero((owners.sizes == prod(self.subjects.shape)).take(owners.codes))
+        members = members[np.argsort(owners.codes[members] * len(cells) + cells.codes[members], kind="stable")]
+        return self.columns.take(members, axis=1).reshape(len(self.columns), -1, len(cells))
 
     def complete_epsilon(self, stratum: Stratum) -> float | None:
         """Greenhouse and Geisser's ε from the complete subjects alone, or None if they leave no residuals."""
-        table, subjects = self._complete, self.subjects
-        if not (count := table.shape[1]):
+        if not (count := self._complete.shape[1]):
             return None
-        for axis, key in enumerate(subjects.units.ordered(subjects.factors), 2):
-            means = table.mean(axis=axis, keepdims=True)
-            table = table - means if key in (stratum.term or ()) else means
-        parts, contrasts = table.reshape(len(table), -1), subjects.contrasts(stratum)
+        basis = self.subjects.contrast_basis(stratum)
+        parts, contrasts = (self._complete @ basis.T).reshape(len(self.columns), -1), len(basis)
         fit = solved(self.trial.pooled, parts, count * contrasts, self.floors)
         residuals = (np.append(-fit.solution.coef, 1) @ parts).reshape(count, -1)
-        if fit.df_residual <= 0 or not row_norms(residuals).any():
+        if fit.df_residual <= 0 or not residuals.any():
             return None
         roots = np.linalg.svd(residuals, compute_uv=False) ** 2
         return float(roots.sum() ** 2 / (roots @ roots) / contrasts)

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
+import scipy
 
 from linfit._analysis.strata.error_terms import UnitTerm
 from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._analysis.strata.units import Partition, Units
 from linfit._caching import cached_property
+from linfit._linalg.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +20,8 @@ class Subjects:
     units: Units
     subject: UnitTerm
     factors: UnitTerm
-    # Of the design's other variables that vary within subjects: those that the cell fixes, as I(time), and the rest.
+    between: frozenset[int]  # The design's variables that are constant in each subject.
+    # Of its other variables that vary within subjects: those that the cell fixes, as I(time), and the rest.
     derived: frozenset[int]
     covariates: frozenset[int]
 
@@ -43,6 +46,28 @@ class Subjects:
     def shape(self) -> list[int]:
         """The levels of each factor."""
         return [len(self.units.by([key])) for key in self.units.ordered(self.factors)]
+
+    def table(self, values: Array) -> Array:
+        """Each row of values on the measures, as a table of subjects by cells with zero where there is none."""
+        table = np.zeros((len(values), len(self.owners) * len(self.cells)))
+        table[:, self.owners.codes * len(self.cells) + self.cells.codes] = values
+        return table.reshape(len(values), len(self.owners), len(self.cells))
+
+    def is_within(self, stratum: Stratum) -> bool:
+        return not self.factors.isdisjoint(stratum.term or ())
+
+    def contrast_basis(self, stratum: Stratum) -> Array:
+        """Orthonormal weights on the cells, if all occur, for what a stratum holds of each subject.
+
+        For s:a in Error(s/(a*b)), each is a contrast of a's levels times the constant over b's.
+        """
+        basis, cells = np.ones((1, len(self.cells))), self.units.by(self.factors)
+        for key in self.units.ordered(self.factors):
+            levels = self.units.by([key])
+            helmert = scipy.linalg.helmert(len(levels), full=True)[:, cells.one_each(levels.codes)]
+            own = helmert[1:] if key in (stratum.term or ()) else helmert[:1]
+            basis = (basis[:, None] * own).reshape(-1, len(cells))
+        return basis
 
     def contrasts(self, stratum: Stratum) -> int:
         """How many contrasts among the cells a stratum holds. For the subjects' own, that is one: their mean."""
@@ -72,13 +97,15 @@ def subjects_of(trial: Trial) -> Subjects | None:
     if not (factors and factors <= treatments and factorial and all(subject <= term for term in terms)):
         return None
 
-    derived, covariates, measures = set(), set(), units.by(subject | factors)
+    between, derived, covariates, measures = set(), set(), set(), units.by(subject | factors)
     for v in set[int]().union(*design.formula.terms):
         variable = design.variables[v]
         whole = bool(variable.levels) and design.layout.shapes[v].complete
-        if (whole and variable.node.key in factors) or not units.by(subject).divides(values := units.treatment(v)):
+        if whole and variable.node.key in factors:
             continue
-        if measures.divides(values):
+        if not units.by(subject).divides(values := units.treatment(v)):
+            between.add(v)
+        elif measures.divides(values):
             # A factor on the rows of a measure makes a split plot. So does a dose, whose few values recur in each.
             if variable.levels or len(np.unique(values, axis=0)) <= measures.sizes.max():
                 return None
@@ -87,7 +114,7 @@ def subjects_of(trial: Trial) -> Subjects | None:
             covariates.add(v)
         elif not (whole and any(_same(units, variable.node.key, key) for key in factors)):
             derived.add(v)
-    return Subjects(units, subject, factors, frozenset(derived), frozenset(covariates))
+    return Subjects(units, subject, factors, frozenset(between), frozenset(derived), frozenset(covariates))
 
 
 def _same(units: Units, first: str, second: str) -> bool:

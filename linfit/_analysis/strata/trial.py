@@ -124,10 +124,11 @@ def fit_strata(formula: str, pooled: Fit, errors: ErrorTerms, converted: tuple[s
     return Trial(formula, pooled, errors, tuple(strata), grand_mean, units, tuple(steps), converted)
 
 
-def written_out(rows: CodedRows) -> Array:
-    """[B Y], transposed."""
-    columns, start = np.empty((rows.width, rows.size)), 0
-    for block in rows.blocks(expand=True):
+def written_out(rows: CodedRows, some: Array | None = None) -> Array:
+    """[B Y], transposed; or only `some` of its rows."""
+    columns, start = np.empty((rows.width, rows.size if some is None else len(some))), 0
+    order = some if some is None or rows.frame.keep is None else np.flatnonzero(rows.frame.keep)[some]
+    for _, block in rows.spans_and_blocks(expand=True, order=order):
         columns[:, start : (start := start + len(block))] = block.dense
     return columns
 
@@ -148,5 +149,8 @@ def solved(pooled: Fit, parts: Array, df: int, floors: Array) -> Fit:
     matrix = np.zeros((len(parts), len(parts)))
     matrix[np.ix_(present[: len(reduced)], present)] = reduced
     thresholds = np.maximum(pooled.tol * column_norms(matrix[:, :-1]), floors)
-    thresholds[pooled.solution.aliased] = np.inf
-    return replace(pooled, solution=solve(Triangle(matrix), thresholds), survey=replace(pooled.survey, positive=df))
+    barred = thresholds.copy()
+    barred[pooled.solution.aliased] = np.inf
+    # A column that the whole model aliases is barred from this solution, but a sub-model may need it.
+    solution = replace(solve(Triangle(matrix), barred), thresholds=thresholds)
+    return replace(pooled, solution=solution, survey=replace(pooled.survey, positive=df))
