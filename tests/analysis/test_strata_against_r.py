@@ -55,18 +55,22 @@ def pools(table):
 def test_means_are_emmeans(name):
     """emmeans pools the errors of repeated measures, and leaves crossed terms out of the grand mean's error."""
     theirs, ours = grid(ANSWERS[name]["means"]), trial_of(name).emmeans(REQUESTS[name]["means"])
-    crossed = REQUESTS[name]["model"].endswith(("Error(r + s)", "Error(rowpos + colpos)"))
+    # In a Youden square, the treatments leave R's blocks no residuals.
+    crossed = theirs["SE"].isna().all() or REQUESTS[name]["model"].endswith(("Error(r + s)", "Error(rowpos + colpos)"))
     count = 5 if pools(ours) and not crossed else 1
     assert_close(ours.iloc[:, :count], theirs.iloc[:, :count], 1e-8)
 
 
 @having("pairs")
 def test_comparisons_are_emmeans(name):
-    theirs = grid(ANSWERS[name]["pairs"])
-    ours = trial_of(name).emmeans(REQUESTS[name]["pairs"]).pairs(adjust="none")
-    lost = trial_of(name).summary().missing
-    if lost and not pools(ours):  # R spends the subjects' means on the effects within them.
-        assert (abs(ours["estimate"].to_numpy() - theirs["estimate"].to_numpy()) < theirs["SE"].to_numpy()).all()
+    trial, (factor, *others), theirs = trial_of(name), REQUESTS[name]["pairs"], grid(ANSWERS[name]["pairs"])
+    ours, lost = trial.emmeans([factor, *others]).pairs(adjust="none"), trial.summary().missing
+    if lost and (trial.strata[-1], factor) not in trial.summary().table.index:
+        # R estimates again among the larger units what is known from within them. Ours must still be unbiased.
+        rows = decode_frame(REQUESTS[name]["data"])
+        levels = rows.filter(list("ghabc")).apply(lambda column: column.str[1].astype(int))
+        exact = aov(trial.formula, rows.assign(y=0 * rows["y"] + levels.sum(axis=1))).emmeans(factor)["emmean"]
+        assert_close(exact.diff().iloc[1:], [1] * (len(exact) - 1))
     else:
         columns = theirs.columns if pools(ours) and not lost else ["estimate"]
         assert_close(ours[columns], theirs[columns], 1e-8, 1e-4)

@@ -182,30 +182,36 @@ def test_a_negative_component_is_shown_and_leaves_errors_positive():
 @pytest.mark.parametrize(
     ("rows", "errors", "terms"),
     [
-        (pots(), "pot", [["pot"]]),
-        (pots().assign(r=lambda rows: rows["pot"] // 5), "r/pot", [["r"], ["pot"]]),
-        (pots().assign(r=np.arange(54) % 11, y=lambda rows: rows["y"] + rows["r"]), "pot + r", [["pot"], ["r"]]),
+        (pots(), "pot", ["pot"]),
+        (pots().assign(r=lambda rows: rows["pot"] // 5), "r/pot", ["r", "pot"]),
+        (pots().assign(r=np.arange(54) % 11, y=lambda rows: rows["y"] + rows["r"]), "pot + r", ["pot", "r"]),
     ],
 )
-def test_components_and_boxs_correction_are_their_definitions(rows, errors, terms):
-    columns = np.column_stack([pd.get_dummies(rows["a"]).to_numpy(float)])
+def test_components_are_hendersons(rows, errors, terms):
     rows = rows.assign(x=np.cos(np.arange(len(rows))))
-    columns, strata = np.column_stack([columns, rows["x"]]), projections(rows, terms)[1:]
-    fitted = [own @ columns @ np.linalg.pinv(own @ columns, 1e-9) for own in strata]
-    residual, y = [own - part for own, part in zip(strata, fitted, strict=True)], rows["y"].to_numpy()
-    kernels = [*(rows[term].to_numpy() == rows[term].to_numpy().T for term in terms), np.eye(len(rows))]
-    known = slice(int(errors == "r/pot"), None)  # Two blocks leave no residuals.
-    expected = [[np.vdot(own, kernel) for kernel in kernels[known]] for own in residual[known]]
-    components = np.linalg.solve(expected, [y @ own @ y for own in residual[known]])
+    indicators = [pd.get_dummies(rows[name]).to_numpy(float) for name in ("a", *terms)]
+    spans = [np.column_stack([rows["x"], *indicators[:count]]) for count in range(1, len(indicators) + 1)]
+    residual = np.diff([*(own @ np.linalg.pinv(own, 1e-10) for own in spans), np.eye(len(rows))], axis=0)
+    kernels, y = [*(own @ own.T for own in indicators[1:]), np.eye(len(rows))], rows["y"].to_numpy()
+    expected = [[np.vdot(own, kernel) for kernel in kernels] for own in residual]
+    components = np.linalg.solve(expected, [y @ own @ y for own in residual])
     trial = lf.aov(f"y ~ a + x + Error({errors})", rows)
-    assert_close(trial.variance_components()["Variance"][known], components)
+    assert_close(trial.variance_components()["Variance"], components)
 
-    if len(terms) == 1:
-        covariance = np.tensordot(components, kernels, 1)
-        own = strata[0] @ columns[:, :3]
-        line = fitted[0] - own @ np.linalg.pinv(own, 1e-9)
-        f = trial.anova().loc[("pot", "x"), "F value"]
-        assert_close(f, y @ line @ y / np.vdot(line, covariance))
+    # Satterthwaite's df of a mean, from Box's of each mean square.
+    weights = [lf.aov(trial.formula, rows.assign(y=own)).emmeans("a")["emmean"].iloc[0] for own in np.eye(len(rows))]
+    shares = np.linalg.solve(np.transpose(expected), [weights @ own @ weights for own in kernels]) * (residual @ y @ y)
+    products = residual @ np.tensordot(np.maximum(components, 0), kernels, 1)
+    df = np.array([own.trace() ** 2 / (own @ own).trace() for own in products])
+    found = trial.emmeans("a").iloc[0][["SE", "df"]]
+    assert_close(found, [shares.sum() ** 0.5, shares.sum() ** 2 / (shares**2 / df).sum()], 1e-7)
+
+
+def test_lost_plots_leave_the_whole_plots_their_degrees_of_freedom():
+    rows = study(4, a=3, b=2).drop([0, 9, 16, 23])
+    trial = lf.aov("y ~ a*b + Error(s/a)", rows)
+    assert trial.anova(correction=None).loc["s"].index[-1] != "Residuals"
+    assert trial.emmeans("a")["SE"].notna().all()
 
 
 def test_boxs_correction_for_unequal_pots():
@@ -236,8 +242,8 @@ def results(formula, rows, **options):
     ("errors", "reordered"), [("s/(a*b)", "s/(b*a)"), ("s/(a + b)", "s/(b + a)"), ("s + plot", "plot + s")]
 )
 def test_with_missing_rows_results_do_not_depend_on_orders_names_or_contrasts(errors, reordered, share):
-    rows = study(24).sample(frac=share, random_state=1).assign(plot=lambda rows: rows["a"] + rows["s"].astype(str))
-    formula = "y ~ x + g*a + b + Error({})"
+    rows = study(60).sample(frac=share, random_state=1).assign(plot=lambda rows: rows["a"] + rows["s"].astype(str))
+    formula = "y ~ x*b + g*a + Error({})"
     means, tests = results(formula.format(errors), rows)
     assert np.isfinite(means).all()
     assert_close(results(formula.format(reordered), rows)[0], means, 1e-7)
@@ -283,7 +289,9 @@ def test_subjects_seen_at_their_own_times_have_cr2_errors():
     ours = lf.aov("y ~ I(t) + Error(s/t)", rows).emtrends("t", var="t", at={"t": 2})
     fixed = lf.lm("y ~ t | s", rows).robust("CR2", cluster="s")
     assert_close(ours.iloc[0, :2], [fixed.coef["t"], fixed.se["t"]], 1e-7)
-    assert ours["df"].item() == pytest.approx(11, rel=0.02)
+    assert ours["df"].item() == pytest.approx(
+        fixed.summary().coefficients["df"]["t"], rel=0.05
+    )  # Ours is a shorter formula.
 
 
 def test_a_covariate_of_the_replicates_has_its_slope_from_within_the_cells():

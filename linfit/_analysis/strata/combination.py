@@ -4,16 +4,18 @@ Whatever the last stratum can estimate is taken from there: these are the intra-
 adds what is new in it, and last the grand mean fixes the intercept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from linfit._analysis.anova.factorial import column_levels
 from linfit._analysis.strata.trial import Trial
+from linfit._design.layout import Layout
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._linalg.arrays import Array, solve_triangle, triangle_of
+from linfit._linalg.arrays import Array, column_norms, nonzero, solve_triangle, triangle_of
 from linfit._linalg.solution import ANGLE, Solution
 from linfit._linalg.solve import solve
 from linfit._linalg.triangle import Triangle
@@ -24,14 +26,15 @@ class Combination(NamedTuple):
     maps: list[Array]  # Its effects are the sum over the strata of a map times the stratum's own effects.
 
 
-def combine(trial: Trial, strata: Sequence[Solution]) -> Combination:
-    """`strata` are in the order in which they are asked: the smallest units first."""
-    pooled, width = trial.pooled, trial.pooled.solution.width
-    # The pooled solution once more, without an eliminated block: its effects are the coordinates of all that follows.
-    parts = [stratum.fit.solution.reduced.matrix for stratum in (*trial.strata, trial.grand_mean) if stratum]
-    plain = solve(Triangle(triangle_of(np.concatenate(parts))), pooled.solution.thresholds)
+def combine(trial: Trial, strata: Sequence[Solution], covariates: Collection[int] | None = None) -> Combination:
+    """`strata` are in the order in which they are asked: the smallest units first.
 
-    mixtures = _new_functions(strata, _grid_root(pooled))[0]
+    A stratum's new effects are adjusted for the others by its own estimates of those. If `covariates` are given, that
+    holds only for these variables. The rest, which only lost rows have brought there, are taken as already known.
+    """
+    pooled, width, plain = trial.pooled, trial.pooled.solution.width, _plain(trial)
+    own_slopes = None if covariates is None else columns_with(pooled.design.layout, covariates)
+    mixtures = _new_functions(strata, _grid_root(pooled), own_slopes)[0]
     system = np.concatenate([mixture @ own.factor.matrix for own, mixture in zip(strata, mixtures, strict=True)])
     if len(system) != plain.rank:
         raise LinfitError("the treatments are so nearly confounded with the strata that their means are not determined")
@@ -46,6 +49,34 @@ def combine(trial: Trial, strata: Sequence[Solution]) -> Combination:
     return Combination(solve(Triangle(matrix), plain.thresholds), maps)
 
 
+def _plain(trial: Trial) -> Solution:
+    """The pooled solution once more, without an eliminated block. Its effects are coordinates for all the strata."""
+    parts = [stratum.fit.solution.reduced.matrix for stratum in (*trial.strata, trial.grand_mean) if stratum]
+    return solve(Triangle(triangle_of(np.concatenate(parts))), trial.pooled.solution.thresholds)
+
+
+def columns_with(layout: Layout, variables: Collection[int]) -> Array:
+    """Which working columns have one of these variables, or are marginal to one that has: for x in x*a + b, not b's."""
+    pieces = [(piece, {*piece.factors, *(number.variable for number in piece.numbers)}) for piece in layout.pieces]
+    having, found = [own for _, own in pieces if not own.isdisjoint(variables)], np.zeros(layout.width, bool)
+    for piece, own in pieces:
+        found[piece.own_columns] = any(own <= other for other in having)
+    return found
+
+
+def disagreements(trial: Trial, first: int) -> Array:
+    """Orthonormal mixtures of the effects of `trial.strata[first:]` whose expectation is zero.
+
+    Each compares the first of those strata's estimate of something with the later ones' best estimate of it.
+    """
+    strata, plain = [stratum.fit.solution for stratum in trial.strata[first:]], _plain(trial)
+    *later, new = map(len, _new_functions(strata[::-1], _grid_root(trial.pooled))[0])
+    own, *others = (plain.whiten(stratum.factor.matrix[:, :-1]).dense for stratum in strata)
+    best = np.linalg.svd(np.concatenate(others), full_matrices=False)[0][:, : sum(later)].T
+    both = scipy.linalg.block_diag(np.eye(len(own)), best)
+    return np.asarray(np.linalg.svd(both @ np.concatenate([own, *others]))[0][:, sum(later) + new :].T @ both)
+
+
 def apart_from(strata: Sequence[Solution], functions: Array, pooled: Fit) -> Array:
     """The functions less their projection, over the reference grid, on all that these strata estimate.
 
@@ -57,7 +88,9 @@ def apart_from(strata: Sequence[Solution], functions: Array, pooled: Fit) -> Arr
     return np.asarray((on_grid - known @ (known.T @ on_grid)).T @ grid_root)
 
 
-def _new_functions(strata: Sequence[Solution], grid_root: Array) -> tuple[list[Array], Array]:
+def _new_functions(
+    strata: Sequence[Solution], grid_root: Array, own_slopes: Array | None = None
+) -> tuple[list[Array], Array]:
     """For each stratum in turn, orthonormal mixtures of its effects that estimate what those before it cannot.
 
     They are orthogonal, over the reference grid, to what it shares with those. So if blocks inform both a and a
@@ -70,11 +103,25 @@ def _new_functions(strata: Sequence[Solution], grid_root: Array) -> tuple[list[A
         if not len(functions):
             mixtures.append(np.empty((0, 0)))
             continue
-        basis, triangle = np.linalg.qr(solve_triangle(grid_root, functions.T, transposed=True))
-        beyond, sines, directions = np.linalg.svd(basis - known @ (known.T @ basis), full_matrices=False)
-        known = np.hstack([known, beyond[:, sines > ANGLE]])
-        mixtures.append(np.linalg.qr(solve_triangle(triangle, directions[sines > ANGLE].T))[0].T)
+        used = np.eye(len(functions))
+        beyond, triangle, directions = _beyond(functions, known, grid_root)
+        if own_slopes is not None and len(directions) < len(functions):
+            # Keep only the effects of the columns that no stratum before has estimated, and of the covariates'.
+            wanted = np.hstack([triangle.T @ directions.T, functions[:, own_slopes]])
+            used = scipy.linalg.orth(wanted / nonzero(column_norms(wanted)), ANGLE).T if wanted.size else used[:0]
+            beyond, triangle, directions = _beyond(used @ functions, known, grid_root)
+        known = np.hstack([known, beyond])
+        mixtures.append(np.linalg.qr(solve_triangle(triangle, directions.T))[0].T @ used if len(used) else used)
     return mixtures, known
+
+
+def _beyond(functions: Array, known: Array, grid_root: Array) -> tuple[Array, Array, Array]:
+    """Over the grid: a basis of what the functions add, their triangle, and the directions that do."""
+    if not len(functions):
+        return known[:, :0], np.empty((0, 0)), np.empty((0, 0))
+    basis, triangle = np.linalg.qr(solve_triangle(grid_root, functions.T, transposed=True))
+    beyond, sines, directions = np.linalg.svd(basis - known @ (known.T @ basis), full_matrices=False)
+    return beyond[:, sines > ANGLE], triangle, directions[sines > ANGLE]
 
 
 def _grid_root(fit: Fit) -> Array:

@@ -89,7 +89,8 @@ class Combined:
 def _over_strata(trial: Trial) -> tuple[Solution, Array]:
     """The solution, and the weights on the rows that give each of its effects."""
     strata = [*reversed(trial.strata), *filter(None, [trial.grand_mean])]
-    solution, maps = combine(trial, [stratum.fit.solution for stratum in strata])
+    numbers = [v for v, variable in enumerate(trial.pooled.design.variables) if not variable.levels]
+    solution, maps = combine(trial, [own.fit.solution for own in strata], None if trial.is_balanced else numbers)
     weights = np.zeros((solution.rank, trial.pooled.nobs))
     for stratum, own in zip(strata, maps, strict=True):
         weights += own @ trial.basis(stratum)

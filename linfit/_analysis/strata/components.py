@@ -2,12 +2,17 @@
 
 The rows' covariance is V = Σ σ²·ZZ', over the error terms' indicators Z; the last stratum's Z is the identity. Each
 stratum's residual mean square is set equal to its expectation, so any variance is a combination of mean squares.
+
+Lost rows bring the later strata's treatments into the earlier, where they use up residuals. There the mean square is
+the error term's after all the treatments (Henderson's third method), which gives those degrees of freedom back.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from linfit._analysis.strata.combination import disagreements
 from linfit._analysis.strata.error_terms import UnitTerm
 from linfit._analysis.strata.traces import Traces
 from linfit._analysis.strata.trial import Trial
@@ -17,7 +22,7 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import listed
 from linfit._frames import text_index
-from linfit._linalg.arrays import Array, inverse_of, quiet, row_dots
+from linfit._linalg.arrays import Array, inverse_of, quiet, row_dots, row_squares
 from linfit._linalg.whitened import Whitened
 
 _POOLED = "Errors are pooled within each stratum, which assumes that its comparisons are all equally variable."
@@ -48,8 +53,8 @@ class OverStrata(OfSums):
         least = np.where(drawn, squares, np.nanmax(squares, initial=0)).min(axis=0)
         variances = np.maximum(shares.sum(axis=0), multiples.sum(axis=0) * least)
         mixed = 1 / ((shares / variances) ** 2 / np.where(drawn, df, 1)).sum(axis=0)
-        fewest = np.where(drawn, df, df.max()).min(axis=0)
-        found = np.where(drawn.sum(axis=0) > 1, np.fmax(mixed, fewest), fewest)
+        alone = np.where(drawn, df, df.max()).min(axis=0)  # Also if there is no variance at all.
+        found = np.where((drawn.sum(axis=0) > 1) & (variances > 0), np.maximum(mixed, 1), alone)
         return variances, np.where(np.isnan(variances), np.nan, found)
 
     def variances(self, functions: Whitened) -> Array:
@@ -62,12 +67,41 @@ class OverStrata(OfSums):
         return float(self._combined(self._multiples(functions).sum(axis=1, keepdims=True))[1][0])
 
 
+class Residuals(NamedTuple):
+    """A sum of squares y'My, for M = P + Σ sign·bb' over the rows b of `basis`, and a stratum's projection P."""
+
+    squares: float
+    df: int
+    basis: Array | None = None  # None where the errors are spherical, so that M is not needed.
+    signs: Array = np.empty(0)
+
+
+def _residuals(trial: Trial, s: int) -> Residuals:
+    fit, strata = trial.strata[s].fit, trial.strata[s:]
+    if len(strata) == 1 or (trial.is_balanced and fit.df_residual):
+        return Residuals(fit.rss, fit.df_residual)
+    basis, extra = trial.basis(strata[0]), disagreements(trial, s)
+    if not len(extra):
+        return Residuals(fit.rss, fit.df_residual, basis, -np.ones(len(basis)))
+    values = extra @ np.concatenate([own.fit.solution.effects[:, 0] for own in strata])
+    added = extra @ np.concatenate([basis, *map(trial.basis, strata[1:])])
+    signs = np.repeat([-1.0, 1.0], [len(basis), len(added)])
+    return Residuals(fit.rss + values @ values, fit.df_residual + len(added), np.concatenate([basis, added]), signs)
+
+
 class Components:
     def __init__(self, trial: Trial) -> None:
         self.trial, self.strata = trial, trial.strata
         self.terms = [stratum.term or UnitTerm() for stratum in self.strata[:-1]]
         self.groups = [trial.units.by(term) for term in self.terms] if trial.units else []
-        self.mean_squares = np.array([stratum.fit.sigma**2 for stratum in self.strata])
+
+    @cached_property
+    def _residuals(self) -> list[Residuals]:
+        return [_residuals(self.trial, s) for s in range(len(self.strata))]
+
+    @cached_property
+    def mean_squares(self) -> Array:
+        return np.array([own.squares / own.df if own.df else np.nan for own in self._residuals])
 
     @cached_property
     def _traces(self) -> list[Traces]:
@@ -85,17 +119,15 @@ class Components:
         """
         expected, units = np.zeros((len(self.strata), len(self.strata))), self.trial.units
         expected[:, -1:] = 1
-        for s, (stratum, own) in enumerate(zip(self.strata, self.terms, strict=False)):
+        for s, (own, (_, df, basis, signs)) in enumerate(zip(self.terms, self._residuals, strict=False)):
             assert units is not None
-            later, fit = self.groups[s:], stratum.fit
-            if self.trial.is_balanced:
+            if basis is None:
                 expected[s, s:-1] = [units.by(term).sizes[0] * units.encloses(own, term) for term in self.terms[s:]]
-            elif fit.df_residual:
-                basis = self.trial.basis(stratum)
-                fitted = [np.square(groups.sums(basis)).sum() for groups in later]
-                expected[s, s:-1] = (self._traces[s].first - fitted) / fit.df_residual
-            else:
-                expected[s, s:-1] = self._traces[s].first / fit.nobs
+            elif df:
+                changes = [signs @ row_squares(groups.sums(basis)) for groups in self.groups[s:]]
+                expected[s, s:-1] = (self._traces[s].first + changes) / df
+            else:  # It gives no estimate, and this only keeps the matrix invertible.
+                expected[s, s:-1] = self._traces[s].first / self.strata[s].fit.nobs
         return inverse_of(expected)
 
     @cached_property
@@ -108,23 +140,19 @@ class Components:
     @cached_property
     def df(self) -> Array:
         """Box's degrees of freedom of each mean square: tr(MV)² / tr(MVMV), where M gives the stratum's residuals."""
-        df = np.array([stratum.fit.df_residual for stratum in self.strata], float)
-        if self.trial.is_balanced:
-            return df
-        variances = np.fmax(self.variances, 0)
-        for s, stratum in enumerate(self.strata[:-1]):
+        df, variances = np.array([own.df for own in self._residuals], float), np.fmax(self.variances, 0)
+        for s, (_, _, basis, signs) in enumerate(self._residuals):
             own, last = variances[s:-1], variances[-1]
-            if df[s] <= 1 or not own.any():
+            if basis is None or df[s] <= 1 or not own.any():
                 continue
-            # With V = G + σ²I, and M = P - QQ' for the basis Q of the stratum's effects.
-            basis, traces = self.trial.basis(stratum), self._traces[s]
-            spread = np.zeros(basis.shape)  # Q'G
+            # With V = G + σ²I, `first` is tr(MG) and `second` is tr(MGMG).
+            spread, traces = np.zeros(basis.shape), self._traces[s]  # Each row b of the basis, times G.
             for variance, groups in zip(own, self.groups[s:], strict=True):
                 spread += variance * groups.sums(basis)[:, groups.codes]
             inner = spread @ basis.T
-            first = traces.first @ own - inner.trace()
-            second = own @ traces.second @ own - 2 * np.square(self.trial.part(stratum, spread)).sum()
-            second += np.square(inner).sum()
+            first = traces.first @ own + signs @ inner.diagonal()
+            second = own @ traces.second @ own + signs @ np.square(inner) @ signs
+            second += 2 * signs @ row_squares(self.trial.part(self.strata[s], spread))
             df[s] = (first + last * df[s]) ** 2 / (second + 2 * last * first + last**2 * df[s])
         return df
 
@@ -148,7 +176,7 @@ class Components:
 
     @property
     def _bare(self) -> str:
-        labels = [stratum.label for stratum in self.strata if not stratum.fit.df_residual]
+        labels = [stratum.label for stratum, own in zip(self.strata, self._residuals, strict=True) if not own.df]
         return listed(labels) if labels else ""
 
     def table(self, order: tuple[str, ...]) -> Table:

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from linfit._analysis.strata.combination import combine
+from linfit._analysis.strata.combination import columns_with, combine
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Stratum, Trial, floors_of, solved, written_out
 from linfit._caching import cached_property
@@ -51,10 +51,7 @@ class Measures:
         subjects, so they cost no degrees of freedom here.
         """
         layout, within = self.trial.pooled.design.layout, self._within
-        varying = np.zeros(layout.width, bool)
-        for piece in layout.pieces:
-            variables = {*piece.factors, *(number.variable for number in piece.numbers)}
-            varying[piece.own_columns] = not variables.isdisjoint(self.subjects.covariates)
+        varying = columns_with(layout, self.subjects.covariates)
         mixtures = np.hstack([within.null_basis, np.eye(layout.width)[:, varying]])
         sources = np.concatenate([within.dependent, np.flatnonzero(varying)])
         columns = (self._means[:-1] * np.sqrt(self.subjects.owners.sizes)).T @ mixtures
