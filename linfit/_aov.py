@@ -115,7 +115,7 @@ class AovModel:
 
         Examples
         --------
-        >>> table = lf.aov("y ~ h + Error(g)", df).anova()
+        >>> table = lf.aov("y ~ h + Error(g)", df).anova(correction=None)
         >>> table.loc["Within", "Df"].to_dict()
         {'h': 1, 'Residuals': 6}
         """
@@ -155,11 +155,11 @@ class AovModel:
         Parameters
         ----------
         correction : {"auto", "GG", "HF", None}
-            As for `anova`.
+            As for `anova`. Where that has `Den Df`, this has `den_df`.
 
         Examples
         --------
-        >>> lf.aov("y ~ h + Error(g)", df).tidy().columns.tolist()
+        >>> lf.aov("y ~ h + Error(g)", df).tidy(correction=None).columns.tolist()
         ['stratum', 'term', 'df', 'sumsq', 'meansq', 'statistic', 'p_value']
         """
         return tidy_frame(self._combined, correction)

@@ -204,7 +204,7 @@ def test_components_are_hendersons(rows, errors, terms):
     products = residual @ np.tensordot(np.maximum(components, 0), kernels, 1)
     df = np.array([own.trace() ** 2 / (own @ own).trace() for own in products])
     found = trial.emmeans("a").iloc[0][["SE", "df"]]
-    assert_close(found, [shares.sum() ** 0.5, shares.sum() ** 2 / (shares**2 / df).sum()], 1e-7)
+    assert_close(found, [shares.sum() ** 0.5, max(shares.sum() ** 2 / (shares**2 / df).sum(), df.min())], 1e-7)
 
 
 def test_lost_plots_leave_the_whole_plots_their_degrees_of_freedom():
@@ -226,6 +226,7 @@ def test_boxs_correction_for_unequal_pots():
         np.vdot(part, covariance) ** 2 / np.trace(part @ covariance @ part @ covariance)
         for part in (own, between - own)
     )
+    assert (lf.aov(trial.formula, pots(sd=0)).emmeans("a").pairs()["df"] >= 4).all()  # Even with no variance of pots.
     found = trial.anova().loc[("pot", "a"), TEST]
     assert_close(found[:2], [y @ own @ y / np.vdot(own, covariance), df])
     assert found["Den Df"] == pytest.approx(error_df, rel=0.05)  # The rows within pots have a small share.

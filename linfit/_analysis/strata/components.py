@@ -46,15 +46,16 @@ class OverStrata(OfSums):
         """The variances, and Satterthwaite's degrees of freedom.
 
         A mean square can count negatively, as the last does in a Latin square's grand mean. So a variance is at least
-        what the least of its mean squares would give alone. With no negative multiple, that always holds.
+        what the least of its mean squares would give alone, and has at least the fewest of their degrees of freedom,
+        as in Box's test. With no negative multiple, both always hold.
         """
         drawn, squares, df = multiples != 0, self.mean_squares[:, None], self.strata_df[:, None]
         shares = np.where(drawn, multiples * squares, 0.0)
         least = np.where(drawn, squares, np.nanmax(squares, initial=0)).min(axis=0)
         variances = np.maximum(shares.sum(axis=0), multiples.sum(axis=0) * least)
         mixed = 1 / ((shares / variances) ** 2 / np.where(drawn, df, 1)).sum(axis=0)
-        alone = np.where(drawn, df, df.max()).min(axis=0)  # Also if there is no variance at all.
-        found = np.where((drawn.sum(axis=0) > 1) & (variances > 0), np.maximum(mixed, 1), alone)
+        fewest = np.where(drawn, df, df.max()).min(axis=0)
+        found = np.where(drawn.sum(axis=0) > 1, np.fmax(mixed, fewest), fewest)
         return variances, np.where(np.isnan(variances), np.nan, found)
 
     def variances(self, functions: Whitened) -> Array:

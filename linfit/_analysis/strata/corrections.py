@@ -67,9 +67,9 @@ def by_default(combined: Combined, lines: Sequence[Line], type: int) -> Correcti
     tested = [line for line in lines if line.term is not None]
     if subjects:
         return _for_subjects(combined, subjects, tested, type)
-    tests = (
-        {} if trial.is_balanced else _box_tests(combined, [line for line in tested if not _is_last(trial, line)], type)
-    )
+    # The last stratum holds only the rows' own errors, so its tests are always exact.
+    inexact = [] if trial.is_balanced else [line for line in tested if not _is_last(trial, line)]
+    tests = _box_tests(combined, inexact, type)
     return Corrections({}, tests, _unequal_notes(tests))
 
 
@@ -92,6 +92,7 @@ def _unequal_notes(tests: dict[Line, Test]) -> list[str]:
 
 
 def _for_subjects(combined: Combined, subjects: Subjects, lines: list[Line], type: int) -> Corrections:
+    """A term that takes a whole stratum of contrasts gets its ε, and with missing cells an unbiased F as well."""
     trial, terms = combined.trial, combined.trial.pooled.design.formula.terms
     if subjects.has_replicates:
         lines = [line for line in lines if not _is_last(trial, line)]
