@@ -137,7 +137,7 @@ def test_absorbed_factors_have_rows():
         ["No", "No", "Yes"],
     ]
     assert table.loc["Within R-squared"].tolist() == ["", *(f"{fit.within_r_squared:.3f}" for fit in fits[1:])]
-    assert table.loc["Standard errors"].tolist() == ["classical", "classical", "HC1, clustered by g"]
+    assert table.loc["Standard errors"].tolist() == ["classical", "classical", "CR2, clustered by g"]
     assert "Absorbed: g" not in lf.side_by_side(*fits, drop="g").index
 
 

@@ -82,16 +82,17 @@ class Case:
         sums = np.array([pulls[:, groups == group].sum(axis=1) for group in np.unique(groups)])
         return np.sqrt((sums**2).sum(axis=0) * len(sums) / (len(sums) - 1) * (n - 1) / (n - k)) / norms
 
-    def rests_on_one(self, groups):
-        """For each kept coefficient, whether it cannot be estimated without some one group of rows."""
-        X, groups = self.X.loc[self.weights > 0, ~self.fit.aliased.to_numpy()].to_numpy(), groups[self.weights > 0]
-        X, found = X / np.linalg.norm(X, axis=0), np.zeros(X.shape[1], bool)
-        for group in np.unique(groups):
-            _, values, vectors = np.linalg.svd(
-                np.vstack([X[groups != group], np.zeros((X.shape[1],) * 2)]), full_matrices=False
-            )
-            found |= (np.abs(vectors[values < 1e-10]) > 1e-7).any(axis=0)
-        return found
+    def share_on_one(self, groups):
+        """For each kept coefficient, the share of its variance along columns that are zero outside one group."""
+        used = self.weights > 0
+        X = self.X.loc[used, ~self.fit.aliased.to_numpy()].to_numpy() * np.sqrt(np.asarray(self.weights)[used, None])
+        q, r = np.linalg.qr(X / np.linalg.norm(X, axis=0))
+        functions, found = np.linalg.inv(r), np.zeros(X.shape[1])
+        for group in np.unique(groups[used]):
+            others = np.vstack([q[groups[used] != group], np.zeros(r.shape)])
+            _, values, vectors = np.linalg.svd(others, full_matrices=False)
+            found += ((functions @ vectors[values < 1e-7].T) ** 2).sum(axis=1)
+        return found / (functions**2).sum(axis=1)
 
 
 def _squares(case, table, theirs, column, what):
@@ -157,10 +158,11 @@ def _errors(case, question, robust, groups):
     if case.loses_levels:
         return "not compared: a level has no weight"
     kept = ~case.fit.aliased.to_numpy()
-    ours, unknown = robust().se.to_numpy()[kept], case.rests_on_one(groups)
+    ours, shares = robust().se.to_numpy()[kept], case.share_on_one(groups)
+    unknown = shares > 0.1 + 1e-9
     theirs = None if case.failed(question) else case[question]["value"].to_numpy()
     assert np.isnan(ours[unknown]).all(), f"{question}: errors that rest on one"
-    if unknown.any() and question == "HC3":
+    if shares.any() and question == "HC3":
         return "departure: only what depends on a row of leverage 1 is NaN"
     if case["condition"].iloc[0, 0] > 1e5 and question != "HC3":  # sandwich squares that, and keeps too few digits.
         theirs = case.sandwich_by_svd(groups)
