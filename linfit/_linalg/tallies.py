@@ -10,6 +10,8 @@ import scipy
 from linfit._linalg.arrays import Array, Matrix
 
 _T = TypeVar("_T")
+# What it costs to sort a row, and to start a group's matrix product, in sums by group of one product.
+_SORTING, _STARTING = 24, 2048
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,22 @@ class GroupSums:
             for sums, vector in zip(total, vectors, strict=True):
                 np.add.at(sums, groups, vector.view(np.float64))
         return total
+
+
+def add_products(sums: Array, groups: Array, rows: Array) -> None:
+    """Add the cross-products of each group's rows to its matrix in `sums`."""
+    width, counts = rows.shape[1], np.bincount(groups)
+    distinct = np.flatnonzero(counts)
+    if len(groups) * (width * (width + 1) // 2 - _SORTING) > _STARTING * len(distinct):
+        parts = np.split(rows[np.argsort(groups, kind="stable")], counts[distinct].cumsum()[:-1])
+        for group, part in zip(distinct.tolist(), parts, strict=True):
+            sums[group] += part.T @ part
+        return
+    vectors, own = np.ascontiguousarray(rows.T), ((counts > 0).cumsum() - 1).take(groups)
+    found = np.empty((width, width, len(distinct)))
+    for i, j in zip(*np.triu_indices(width), strict=True):
+        found[i, j] = found[j, i] = np.bincount(own, vectors[i] * vectors[j])
+    sums[distinct] += found.T
 
 
 def pair_sums(first: Array, second: Array, values: Array | None, shape: tuple[int, int]) -> Pile[Matrix]:

@@ -35,8 +35,7 @@ def _scores_entry(scores: Scores, arrays: ArrayWriter) -> dict[str, Any]:
     }
 
 
-def _scores_of(entry: Mapping[str, Any], arrays: ArrayReader, solution: Solution) -> Scores:
-    levels, dense = len(solution.reciprocals), len(solution.dense_kept)
+def _scores_of(entry: Mapping[str, Any], arrays: ArrayReader, levels: int, dense: int) -> Scores:
     root = arrays(entry["root"], -1, dense)
     if entry["crossed"] is None:
         return Scores(root)
@@ -49,7 +48,7 @@ def _scores_of(entry: Mapping[str, Any], arrays: ArrayReader, solution: Solution
 def _freedom_entry(freedom: Freedom | None, arrays: ArrayWriter) -> dict[str, Any]:
     """Under the name of its kind."""
     if isinstance(freedom, Effective):
-        own = {"to_directions": arrays(freedom.to_directions), "many": freedom.many}
+        own = {"to_directions": arrays(freedom.to_directions), "totals": arrays(freedom.totals), "many": freedom.many}
         return {"effective": own | _scores_entry(freedom.products, arrays)}
     if isinstance(freedom, ByCell):
         cells = {"dense": arrays(freedom.cells.dense), "block": matrix_entry(freedom.cells.block, arrays)}
@@ -64,7 +63,10 @@ def _freedom_of(
 ) -> Freedom | None:
     levels, dense = len(solution.reciprocals), len(solution.dense_kept)
     if own := entry.get("effective"):
-        return Effective(_scores_of(own, arrays, solution), arrays(own["to_directions"], dense, dense), own["many"])
+        to_directions = own["to_directions"] and arrays(own["to_directions"], dense, dense)
+        parts = dense * (dense + 1) // 2 if to_directions is None else dense
+        products = _scores_of(own, arrays, levels, parts)
+        return Effective(products, arrays(own["totals"], levels + parts), to_directions, own["many"])
     if own := entry.get("cells"):
         rows = arrays(own["dense"], -1, dense)
         block = matrix_of(own["block"], arrays, len(rows), levels) if levels else None
@@ -129,16 +131,17 @@ def sandwich_of(
     # Version 1, which has no `nested`, took the first effect of an absorbed fit to have the sign of the constant.
     unsigned = absorbed and "nested" not in entry
     signs = np.append(constant_sign(solution), np.ones(solution.rank - 1)) if unsigned else None
+    shape = len(solution.reciprocals), len(solution.dense_kept)
 
     def read(own: Mapping[str, Any]) -> Sandwich:
         sandwich = (Rescaled if own.get("rescaled") else Sandwich)(
-            tuple((float(part["multiple"]), _scores_of(part, arrays, solution)) for part in own["parts"]),
+            tuple((float(part["multiple"]), _scores_of(part, arrays, *shape)) for part in own["parts"]),
             variance,
             int(own["df"]),
             own["kind"],
             own["description"],
             tuple(own["clusters"]),
-            own["undefined"] and _scores_of(own["undefined"], arrays, solution),
+            own["undefined"] and _scores_of(own["undefined"], arrays, *shape),
             _freedom_of(own, arrays, solution, signs),
             nested=float(own.get("nested", 0)),
             periods=tuple(own.get("periods", ())),

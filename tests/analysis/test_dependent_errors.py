@@ -135,11 +135,13 @@ def test_the_default_is_hc1_only_where_every_coefficient_has_many_clusters(right
     pd.testing.assert_frame_equal(ours.tidy(), named.tidy())
 
 
-def effective_numbers(fit, frame, columns, power=1):
+def effective_numbers(fit, frame, columns, emphasis=1):
     X = fit.model_matrix().to_numpy()
-    shares = pd.DataFrame(np.linalg.pinv(X)[columns].T ** 2).groupby(frame.c).sum() ** power
-    shares /= shares.sum()
-    return (1 / (shares**2).sum()).to_numpy(), 1 / (shares.mean(axis=1) ** 2).sum()
+    each = np.linalg.pinv(X)[columns].T
+    together = (np.linalg.qr(each)[0] ** 2).sum(axis=1)
+    shares = pd.DataFrame(np.column_stack([each**2, together])).groupby(frame.c).sum().mul(emphasis, axis=0)
+    numbers = (shares.sum() ** 2 / (shares**2).sum()).to_numpy()
+    return numbers[:-1], numbers[-1]
 
 
 @pytest.mark.parametrize(("rows", "more"), [(3500, ""), (42_000, "+ factor(row %% 70)")])
@@ -161,9 +163,10 @@ def test_with_clusters_to_spare_the_leverages_give_the_effective_number():
 def test_past_cr2s_limits_the_default_is_hc1_on_the_effective_numbers(limit, monkeypatch, tmp_path):
     monkeypatch.setattr(f"{MODULES}.{limit}", 20)
     fit = lf.lm("y ~ x + I(c < 4)", frame := noise(3000).assign(c=lambda d: d.row // 10))
+    emphasis = fit.hatvalues().groupby(frame.c).sum() ** 0.5
     for own in with_loaded(fit.robust(cluster="c"), tmp_path):
         assert_allclose(own.se, fit.robust("HC1", cluster="c").se)
-        assert_allclose(own.tidy()["df"][1:], effective_numbers(fit, frame, [1, 2], 1.5)[0] - 1)
+        assert_allclose(own.tidy()["df"][1:], effective_numbers(fit, frame, [1, 2], emphasis)[0] - 1)
 
 
 def test_past_cr2s_limits_unequal_clusters_keep_the_level(monkeypatch):
@@ -173,6 +176,31 @@ def test_past_cr2s_limits_unequal_clusters_keep_the_level(monkeypatch):
     draws = ({"c": c, "x": c % 2, "y": rng.normal(size=50)[c] + rng.normal(size=len(c))} for _ in range(1000))
     rejected = sum(lf.lm("y ~ x", rows).robust(cluster="c").p_values["x"] < 0.05 for rows in draws)
     assert 20 < rejected <= scipy.stats.binom.ppf(0.95, 1000, 0.075)
+
+
+@pytest.mark.parametrize("right", ["g", "0 + g", "x:g", "x + x:g"])
+@pytest.mark.parametrize("name", ["a", "z"])
+def test_a_mean_or_a_slope_of_a_few_large_clusters_is_found_whatever_the_first_level(name, right):
+    frame = noise(4800).assign(c=lambda d: np.where(d.row < 1800, d.row // 2, 900 + d.row % 3))
+    frame = frame.assign(g=np.where(frame.c < 900, name, "b"), x=frame.x * np.where(frame.c < 900, 1, 100))
+    assert kind_of(lf.lm(f"y ~ {right}", frame).robust(cluster="c")) == "CR2"
+
+
+def test_past_cr2s_limits_no_test_depends_on_the_first_level(monkeypatch):
+    monkeypatch.setattr(f"{MODULES}.clustered._MOST_WORK", 0)
+    frame = noise(2000).assign(c=lambda d: d.row % 40, g=lambda d: np.select([d.c < 3, d.c < 22], ["a", "b"], "c"))
+    ours, other = (lf.lm("y ~ g | f", own).robust(cluster="c") for own in (frame, frame.replace({"a": "z"})))
+    assert_allclose(ours.anova(type=2), other.anova(type=2))
+    df = [fit.emmeans("g").pairs().loc["b - c", "df"] for fit in (ours, other)]
+    assert df[0] == pytest.approx(df[1]) and df[0] > 30
+
+
+def test_a_wide_model_has_each_coefficients_exact_number(monkeypatch, tmp_path):
+    monkeypatch.setattr(f"{MODULES}.clustered._MOST_WORK", 0)
+    fit = lf.lm("y ~ x + I(c < 4) + factor(row %% 37)", frame := noise(3000).assign(c=lambda d: d.row // 10))
+    expected = effective_numbers(fit, frame, [1, 2, 9], fit.hatvalues().groupby(frame.c).sum() ** 0.5)[0] - 1
+    for own in with_loaded(fit.robust(cluster="c"), tmp_path):
+        assert_allclose(own.tidy()["df"][[1, 2, 9]], expected)
 
 
 def test_the_default_needs_no_leverages_of_two_large_factors():
@@ -319,6 +347,20 @@ def test_a_panels_errors_are_fixests(options, error, tmp_path):
         assert found.p_value.item() == pytest.approx(2 * scipy.stats.t.sf(abs(found.statistic.item()), 7))
 
 
+@pytest.mark.parametrize("lags", [None, 2])
+@pytest.mark.parametrize("right", ["i(quarter, treated, ref=4) + price | store + quarter", "factor(quarter) + price"])
+def test_under_dk_what_rests_on_one_period_has_no_error(right, lags):
+    summary = lf.lm(f"sales ~ {right}", STORES).robust("DK", time="quarter", lags=lags).summary()
+    assert summary.coefficients["Std. Error"].dropna().index.tolist() == ["price"]
+    assert "rests on one period" in " ".join(summary.notes)
+
+
+def test_years_with_uneven_gaps_may_be_dates():
+    frame = noise(60).assign(year=np.tile([1990, 1992, 1994, 1997, 2000, 2004], 10))
+    fit = lf.lm("y ~ x", frame.assign(date=pd.PeriodIndex(frame.year.astype(str), freq="Y")))
+    assert_allclose(*(fit.robust("DK", time=time, lags=3).se for time in ("year", "date")))
+
+
 TIMES = {
     "numbers": lambda t: t,
     "every fifth year": lambda t: 1950 + 5 * t,
@@ -326,6 +368,9 @@ TIMES = {
     "months": lambda t: pd.period_range("2019-11", periods=40, freq="M").to_timestamp(how="end")[t],
     "periods": lambda t: pd.period_range("2019", periods=40, freq="Q")[t],
     "days across a change of clocks": lambda t: pd.date_range("2024-03-25", periods=40, tz="Europe/Paris")[t],
+    "months as counts of days": lambda t: pd.date_range("2019-01-01", periods=40, freq="MS")[t].to_julian_date() - 0.5,
+    "numbers as categories": pd.Categorical,
+    "dates as categories": lambda t: pd.Categorical(pd.date_range("2024-01-01", periods=40, freq="W")[t]),
     "ordered": lambda t: pd.Categorical([f"t{own}" for own in t], [f"t{own}" for own in range(40)], ordered=True),
 }
 

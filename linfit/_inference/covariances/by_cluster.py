@@ -24,7 +24,7 @@ from linfit._linalg.arrays import Array
 
 # A joint test takes the entries of P between as many clusters as these values and products allow: those with the
 # largest shares. The others' are small, since it takes many clusters to get here.
-_MOST_SHARED, _MOST_PRODUCTS = 1 << 24, 1 << 35
+_MOST_SHARED, _MOST_PRODUCTS = 1 << 24, 1 << 33
 
 
 class Clusters(NamedTuple):

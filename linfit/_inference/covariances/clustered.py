@@ -8,7 +8,7 @@ import numpy as np
 
 from linfit._errors import PastLimit
 from linfit._fit import Fit
-from linfit._inference.covariances.effective import Effective, if_correlated
+from linfit._inference.covariances.effective import Effective, effective_of
 from linfit._inference.covariances.never_below import NeverBelow
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.small_samples import adjusted
@@ -17,6 +17,8 @@ from linfit._linalg.scores import Scores
 
 # With this many effective clusters for every coefficient, HC1 holds its level. See docs/calibration.md.
 MANY_CLUSTERS = 200
+# No other function, such as one group's mean, may have fewer than this. Otherwise the first level would decide.
+_FEWEST_FOR_ANY = 50
 # Just that many equal clusters are enough, whichever way the last digit falls.
 _ROUNDING = 1e-6
 # CR2 is the default only up to this many products, which take a few seconds.
@@ -40,21 +42,27 @@ def clustered(fit: Fit, request: Request) -> Sandwich:
 
 def by_default(way: Way) -> Sandwich:
     """HC1 if every coefficient has many effective clusters, and otherwise CR2, as far as its limits allow."""
-    if len(way.sums) >= MANY_CLUSTERS:
-        plain, coefficients, solution = _plain([way], "HC1"), way.fit.translation.whitened, way.fit.solution
-        # No share exceeds its cluster's leverage. If even a test of all the columns has many clusters for each, its
-        # exact number does not matter, and that saves a pass.
-        leverages = way.sums.others[-1]
-        if not solution.has_block and 0 < leverages.max() * solution.rank * MANY_CLUSTERS < 1:
-            return replace(plain, freedom=Effective.of_leverages(leverages, solution.rank))
-        effective = Effective.of(solution, way.shares)
-        too_few = effective.numbers(coefficients) < MANY_CLUSTERS - _ROUNDING
-        if not (too_few & ~np.isnan(plain.variances(coefficients))).any():
-            return replace(plain, freedom=replace(effective, many=True))
+    if len(way.sums) >= MANY_CLUSTERS and (plain := _if_many(way)) is not None:
+        return plain
     try:
         return adjusted(way, "CR2", _MOST_WORK)
     except PastLimit:
-        return replace(_plain([way], "HC1"), freedom=Effective.of(way.fit.solution, if_correlated(way.shares)))
+        # Errors that are shared within a cluster make the large ones count for more. With no emphasis, HC1 rejects
+        # up to 11% on a few dozen very unequal clusters; with their sizes, and not the roots, as little as 0.5%.
+        return replace(_plain([way], "HC1"), freedom=effective_of(way.fit, way.clusters, np.sqrt(way.sizes))[0])
+
+
+def _if_many(way: Way) -> Sandwich | None:
+    plain, solution, leverages = _plain([way], "HC1"), way.fit.solution, way.leverages
+    # No share exceeds its cluster's leverage. So here a test has many clusters for each of its functions, their exact
+    # number does not matter, and that saves a pass.
+    if not solution.has_block and 0 < leverages.max() * MANY_CLUSTERS < 1:
+        return replace(plain, freedom=Effective.of_leverages(leverages, solution.rank))
+    effective, suspects = effective_of(way.fit, way.clusters)
+    for functions, fewest in (way.fit.translation.whitened, MANY_CLUSTERS), (suspects, _FEWEST_FOR_ANY):
+        if ((effective.numbers(functions) < fewest - _ROUNDING) & ~np.isnan(plain.variances(functions))).any():
+            return None
+    return replace(plain, freedom=replace(effective, many=True))
 
 
 def _parameters(fit: Fit, nested: set[int]) -> int:

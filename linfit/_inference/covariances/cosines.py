@@ -28,9 +28,9 @@ from linfit._linalg.scores import Scores
 from linfit._linalg.whitened import Whitened, stacked
 
 # Past this many periods, neighbours are summed first, leaving at least so many sums for each cosine.
-_EXACT_PERIODS, _SUMS_BY_COSINE = 1 << 15, 16
-# The most values in the moments, and the most that are transformed for them: 64 MiB, and a few seconds.
-_MOST_MOMENTS, _MOST_TRANSFORMED = 1 << 23, 1 << 28
+_EXACT_PERIODS, _SUMS_BY_COSINE = 1 << 14, 16
+# The most values in the moments, and the most that are transformed for them: 64 MiB, and about a second.
+_MOST_MOMENTS, _MOST_TRANSFORMED = 1 << 23, 1 << 26
 # Columns are transformed about this many values at a time.
 _SLAB = 1 << 22
 
@@ -134,7 +134,7 @@ def by_cosines(fit: Fit, rows: Rows, series: Sequence[Series]) -> Sandwich:
     if _are_in_reach(fit, series):
         return Rescaled(((1.0, scores),), fit.sigma**2, count, "HAC", detail, freedom=_sums(fit, rows, series))
     # Each cosine counts as a cluster of one stretch of time, and all functions have the one scale of HC1.
-    freedom = Effective.of(fit.solution, stacked([_shares(fit, rows, own) for own in series]))
+    freedom = Effective.of(stacked([_shares(fit, rows, own) for own in series]), directions(fit.solution))
     return Sandwich(((fit.nobs / fit.df_residual, scores),), fit.sigma**2, count, "HAC", detail, freedom=freedom)
 
 

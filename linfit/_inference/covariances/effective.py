@@ -1,7 +1,9 @@
 """The effective number of clusters: 1 / Σ share², over the clusters' shares in the variation that informs a function.
 
-It is exact for the coefficient of each working column. Any other function, or joint test, is a mixture of those, and
-takes their shares in proportion. The levels of an eliminated block count by their own effects.
+A cluster's share in a function a is a'·M·a, where M is the cross-products of its rows of Q. That is a sum over the
+products of pairs of a's entries. With many columns only squares are kept, in directions that are the working columns'
+coefficients. Each of those then has its exact number, and any other function mixes their shares. The levels of an
+eliminated block always count by the squares of their own effects.
 """
 
 from dataclasses import dataclass, replace
@@ -16,15 +18,18 @@ from linfit._design.groups import Groups
 from linfit._fit import Fit
 from linfit._inference.covariances.freedom import Freedom
 from linfit._inference.covariances.one_cluster import cluster_blocks
-from linfit._linalg.arrays import NO_COLUMNS, Array, Matrix, nonzero, row_norms, solve_triangle
+from linfit._inference.covariances.satterthwaite import packed
+from linfit._linalg.arrays import NO_COLUMNS, Array, Matrix, row_norms, solve_triangle
 from linfit._linalg.covariance import Reference
 from linfit._linalg.scores import Scores
 from linfit._linalg.solution import Solution
-from linfit._linalg.tallies import GroupSums, pair_sums
+from linfit._linalg.tallies import GroupSums, add_products, pair_sums
 from linfit._linalg.whitened import Whitened
 
-# The most shares that are held. Past it, clusters are dealt into fewer sets, which lowers a large number a little.
-_MOST_SHARES = 1 << 24
+# The most sums that are held. Past it, clusters are dealt into fewer sets, which lowers a large number a little.
+_MOST_SUMS = 1 << 24
+# All pairs are kept up to this many columns, where they take 2 MiB in a file; and up to this many rows × columns².
+_PAIRED_COLUMNS, _PAIRED_PRODUCTS = 32, 1 << 30
 
 
 def directions(solution: Solution) -> Array:
@@ -33,56 +38,25 @@ def directions(solution: Solution) -> Array:
     return np.asarray(rows / row_norms(rows)[:, None])
 
 
-def shares_of(fit: Fit, clusters: Groups) -> Whitened:
-    """A row for each cluster, with its share in each direction and each level."""
-    solution, (levels, width) = fit.solution, (len(fit.solution.reciprocals), fit.solution.root.shape[1])
-    on_directions, count = solution.root @ directions(solution).T, min(len(clusters), _MOST_SHARES // (width + 1))
-
-    def summed(rows: CodedRows) -> list[Any]:
-        sums, by_level = GroupSums(width, count, rows.size), [(NO_COLUMNS, NO_COLUMNS, np.empty(0))]
-        for part, own in cluster_blocks(fit, rows, clusters, room=width):
-            own, squares = own % count if count < len(clusters) else own, part.block.times(on_directions).T ** 2
-            sums.add(own, squares if part.weights is None else squares * part.weights)
-            if solution.has_block:
-                places, entries = solution.block_entries(part.block)
-                by_level.append((own, places, part.weighted(entries) ** 2))
-        owners, places, shares = map(np.concatenate, zip(*by_level, strict=True))
-        return [sums, pair_sums(owners, places, shares, (count, levels))] if levels else [sums]
-
-    sums, *table = fit.rows.reduce(summed, add_each, clusters.unread)
-    return Whitened(sums.total.T, scipy.sparse.csr_array(table[0].total) if table else None)
-
-
-def if_correlated(shares: Whitened) -> Whitened:
-    """The shares, if errors are partly shared within a cluster, which makes the large ones count for more.
-
-    Independent errors leave them as they are, and errors that are all shared would square them. Halfway, HC1 keeps its
-    level on a few dozen very unequal clusters, where with the shares as they are it rejects up to 11%.
-    """
-
-    def raised(entries: Matrix) -> Matrix:
-        powers = entries**1.5
-        return powers @ scipy.sparse.diags_array(1 / nonzero(powers.sum(axis=0)))
-
-    return Whitened(raised(shares.dense), None if shares.block is None else raised(shares.block))
-
-
 @dataclass(frozen=True, eq=False)
 class Effective(Freedom):
-    products: Scores  # Of the clusters' shares.
-    to_directions: Array  # What takes a function's dense entries to its multiple of each direction.
-    many: bool = False  # Whether each coefficient has so many that its t test needs no df of its own.
+    """A function's shares are the clusters' rows times its `_parts`."""
+
+    products: Scores  # Of those rows.
+    totals: Array  # Their sum, written out.
+    to_directions: Array | None  # What takes a function's dense entries to the directions. None if all pairs are kept.
+    many: bool = False  # Whether each coefficient has so many that t tests need no df of their own.
 
     @classmethod
-    def of(cls, solution: Solution, shares: Whitened) -> "Effective":
-        triangle = directions(solution)
-        return cls(Scores.of([shares]), solve_triangle(triangle, np.eye(len(triangle))))
+    def of(cls, shares: Whitened, directions: Array | None) -> "Effective":
+        inverse = None if directions is None else solve_triangle(directions, np.eye(len(directions)))
+        return cls(Scores.of([shares]), shares.mixed(np.ones((1, len(shares)))).written_out()[0], inverse)
 
     @classmethod
     def of_leverages(cls, leverages: Array, width: int) -> "Effective":
         """One number for all functions, from the clusters' shares in all of them together."""
         root = np.full((1, width), np.linalg.norm(leverages) / leverages.sum())
-        return cls(Scores(root), np.eye(width), many=True)
+        return cls(Scores(root), np.ones(width), np.eye(width), many=True)
 
     @property
     def words(self) -> str:
@@ -92,31 +66,61 @@ class Effective(Freedom):
     def by_function(self) -> bool:
         return not self.many
 
-    def _mixtures(self, functions: Whitened) -> Whitened:
-        """For each function, the weight of each direction and each level in it."""
-
+    def _parts(self, functions: Whitened) -> Whitened:
         def squared(entries: Matrix | None) -> Any:
             return None if entries is None else entries * entries
 
-        parts = functions.dense @ self.to_directions, functions.block, functions.left, functions.right
-        return Whitened(*map(squared, parts))
+        first, second = np.triu_indices(functions.dense.shape[1] if self.to_directions is None else 0)
+        pairs = functions.dense[:, first] * functions.dense[:, second]
+        dense = pairs if self.to_directions is None else squared(functions.dense @ self.to_directions)
+        return Whitened(dense, *map(squared, (functions.block, functions.left, functions.right)))
 
-    def _numbers(self, mixtures: Whitened) -> Array:
-        totals = mixtures.dense.sum(axis=1)
-        if mixtures.block is not None:
-            totals += mixtures.block_times(np.ones((mixtures.block.shape[1], 1)))[:, 0]
-        return np.asarray(totals**2 / self.products.squares(mixtures))
+    def _numbers(self, parts: Whitened) -> Array:
+        return np.asarray(parts.products(parts.like(self.totals[None]))[:, 0] ** 2 / self.products.squares(parts))
 
     def numbers(self, functions: Whitened) -> Array:
-        return self._numbers(self._mixtures(functions))
+        return self._numbers(self._parts(functions))
 
     def df(self, functions: Whitened) -> Array:
         return np.asarray(np.maximum(self.numbers(functions) - 1, 1))
 
     def reference(self, functions: Whitened) -> Reference:
         """Hotelling's, which is exact for the means of G equal clusters."""
-        together = self._mixtures(functions).mixed(np.ones((1, len(functions))))
+        together = self._parts(functions).mixed(np.ones((1, len(functions))))
         return Reference.hotelling(len(functions), float(self._numbers(together)[0]) - 1)
 
     def pooled(self) -> "Effective":
         return replace(self, products=self.products.pooled())
+
+
+def effective_of(fit: Fit, clusters: Groups, emphasis: Array | None = None) -> tuple[Effective, Whitened]:
+    """With each cluster's shares times its `emphasis`. If pairs are kept, also the functions likely to have few."""
+    solution, (levels, width) = fit.solution, (len(fit.solution.reciprocals), fit.solution.root.shape[1])
+    paired = width <= _PAIRED_COLUMNS and fit.nobs * width**2 <= _PAIRED_PRODUCTS
+    own_directions = None if paired else directions(solution)
+    root = solution.root if own_directions is None else solution.root @ own_directions.T
+    count = min(len(clusters), _MOST_SUMS // (width ** (1 + paired) + 1))
+
+    def summed(rows: CodedRows) -> list[Any]:
+        sums: Any = np.zeros((count, width, width)) if paired else GroupSums(width, count, rows.size)
+        by_level = [(NO_COLUMNS, NO_COLUMNS, np.empty(0))]
+        for part, own in cluster_blocks(fit, rows, clusters, room=width):
+            roots = part.weighted(np.ones(len(part)) if emphasis is None else np.sqrt(emphasis[own]))
+            own, basis = own % count if count < len(clusters) else own, part.block.times(root) * roots[:, None]
+            if paired:
+                add_products(sums, own, basis)
+            else:
+                sums.add(own, basis.T**2)
+            if levels:
+                places, entries = solution.block_entries(part.block)
+                by_level.append((own, places, (entries * roots) ** 2))
+        owners, places, shares = map(np.concatenate, zip(*by_level, strict=True))
+        return [sums, pair_sums(owners, places, shares, (count, levels))] if levels else [sums]
+
+    sums, *table = fit.rows.reduce(summed, add_each, clusters.unread)
+    block = scipy.sparse.csr_array(table[0].total) if table else None
+    # Σ a'·M²·a is at least Σ share², so the functions that concentrate most are among its eigenvectors.
+    suspects = np.linalg.eigh(np.tensordot(sums, sums, ([0, 1], [0, 1])))[1].T if paired else np.empty((0, width))
+    shares = Whitened(packed(sums) if paired else sums.total.T, block)
+    no_levels = scipy.sparse.csr_array((len(suspects), levels)) if levels else None
+    return Effective.of(shares, own_directions), Whitened(suspects, no_levels)

@@ -9,6 +9,10 @@ from linfit._linalg.arrays import Array
 _SAME_STEP = 1.5
 # A gap may miss a whole number of steps by this share of itself.
 _UNEVEN = 0.12
+# The days in a month, and by how many a whole number of months may miss a multiple of that.
+_MONTH, _OFF_MONTH = 365.2425 / 12, 3.5
+# Whole numbers that are usually further apart than this, as months are in days, do not count the periods.
+_SPARSE = 7
 
 
 def ranks(times: Array, name: str) -> Array:
@@ -32,8 +36,13 @@ def steps_between(times: Array, are_dates: bool, name: str) -> Array:
     gaps = np.diff(times.astype(float))
     if not len(gaps):
         raise DataError(f"{name!r} has only one period, and at least two are needed")
-    if not are_dates and (gaps == gaps.round()).all() and gaps.max() < 2**53:
-        return np.asarray(gaps.astype(np.int64) // np.gcd.reduce(gaps.astype(np.int64)))
+    months = (gaps / _MONTH).round()
+    if are_dates and months.all() and (np.abs(gaps - months * _MONTH) <= _OFF_MONTH).all():
+        gaps = months
+    if (gaps == gaps.round()).all() and gaps.max() < 2**53:
+        steps = gaps.astype(np.int64) // np.gcd.reduce(gaps.astype(np.int64))
+        if steps.min() == 1 or np.quantile(steps, 0.25) <= _SPARSE:
+            return np.asarray(steps)
     multiples = gaps / gaps[gaps < _SAME_STEP * gaps.min()].mean()
     steps = multiples.round()
     # If the usual gap is several steps, the shortest is more likely a stray time than the length of a period.

@@ -55,6 +55,12 @@ _WITH_ROWS = _WITH_CLUSTERS._replace(
     zero="depends only on rows whose residuals are all zero, which give no estimate of its variance",
 )
 _WITH_CELLS = _WITH_ROWS._replace(on_one="depends on a cell of one row, whose variance cannot be estimated")
+_WITH_PERIODS = _WITH_ROWS._replace(
+    absorbed="involves the average of the absorbed effects, which has no error where their levels lie within periods",
+    on_one="rests on one period, whose variance cannot be estimated",
+)
+# For the kinds whose variances are neither by row nor by cluster: what they are by, and the reasons.
+_BY_KIND = {"Welch": ("cell", _WITH_CELLS), "DK": ("period", _WITH_PERIODS)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,10 +169,16 @@ class Sandwich(Covariance):
         notes = self._notes(found) if any(found) else self.notes(failed_test)
         shares = (np.add(*self._left_out(functions)) / functions.squares)[~np.any(causes, axis=0)]
         if (shares > NO_VARIANCE).any():
-            where = "cluster" if self.clusters else "row"
             largest = f"{100 * np.nanmax(shares):.2g}%"
-            return *notes, f"Up to {largest} of a variance rests on one {where} or another, and is left out of it."
+            return (
+                *notes,
+                f"Up to {largest} of a variance rests on one {self._wording[0]} or another, and is left out of it.",
+            )
         return notes
+
+    @property
+    def _wording(self) -> tuple[str, _Causes]:
+        return ("cluster", _WITH_CLUSTERS) if self.clusters else _BY_KIND.get(self.kind, ("row", _WITH_ROWS))
 
     @property
     def _of_joint_tests(self) -> _Causes:
@@ -191,6 +203,5 @@ class Sandwich(Covariance):
             note += f" ({', '.join([*facts, self._df_words])} degrees of freedom)"
         notes = [f"{note}.", *self._remarks]
         if causes is not None:
-            reasons = _WITH_CLUSTERS if self.clusters else _WITH_CELLS if self.kind == "Welch" else _WITH_ROWS
-            notes.append(f"A test that is NaN {'; or '.join(compress(reasons, causes))}.")
+            notes.append(f"A test that is NaN {'; or '.join(compress(self._wording[1], causes))}.")
         return tuple(notes)

@@ -90,7 +90,9 @@ def spread_of_shared(shared: Array, middle: Array) -> float:
     """The same over all the entries of Z·M·Z', from Z as (clusters, c, q)."""
     z = np.ascontiguousarray(shared.transpose(2, 0, 1))
     pulled = z @ middle
-    squares = sum(squared_traces(one, z).sum() for one in pulled)
+    # The pair of functions (s, t) gives what (t, s) does.
+    by_pair = (squared_traces(one, z[s:]) for s, one in enumerate(pulled))
+    squares = sum(2 * traces.sum() - traces[0] for traces in by_pair)
     return float(squares + squared_traces(np.hstack(list(pulled)), np.hstack(list(z))))
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from linfit._data.values import Factor, Numbers
@@ -24,6 +25,7 @@ from linfit._inference.row_values import fitted_blocks
 from linfit._linalg.arrays import Array, as_dense
 from linfit._linalg.scores import Scores
 from linfit._linalg.whitened import Whitened, stacked
+from linfit._variables.functions.times import column as time_column
 from linfit._variables.spec import RowArgument
 
 # A panel's units share this many cosines. More would add little power, and each further one lets in more bias.
@@ -59,15 +61,18 @@ def serial(fit: Fit, request: Request) -> Sandwich:
     # A gap need be no longer than the reach of the lags, or of the shortest cosine.
     reach = len(distinct) // most_cosines(len(distinct)) if request.lags is None else request.lags + 1
     places, counts = positions(steps, reach)[periods], (len(distinct), int(steps.sum()) + 1 - len(distinct))
-    if units is None and request.lags is None:
-        sandwich = by_cosines(fit, found.rows, [Series(slice(None), places, most_cosines(len(distinct)))])
-    elif units is None:
-        sandwich = _newey_west(fit, found.rows, places, reach - 1, len(distinct) - 1)
-    else:
+    if units is not None:
         sandwich = _within_units(fit, found, units, places, request.lags, len(distinct))
-        if sandwich.clusters:
-            return sandwich
-    return replace(sandwich, kind=str(request.kind), periods=counts, undefined=found.undefined)
+        return sandwich if sandwich.clusters else replace(sandwich, periods=counts, undefined=found.undefined)
+    if request.lags is None:
+        sandwich = by_cosines(fit, found.rows, [Series(slice(None), places, most_cosines(len(distinct)))])
+    else:
+        sandwich = _newey_west(fit, found.rows, places, request.lags, len(distinct) - 1)
+    # Each period is a cluster, so what rests on one period, as its own dummy does, has no error.
+    assert request.time is not None
+    way = Way(fit, groups_of(fit, (request.time,)))
+    undefined = Scores.of(way.undefined) if way.undefined else None
+    return replace(sandwich, kind="DK", periods=counts, undefined=undefined, nested=way.nesting.share)
 
 
 def _in_one_series(fit: Fit, found: _Gathered, lags: int | None, name: str) -> Sandwich:
@@ -163,8 +168,13 @@ def _times(rows: CodedRows, time: RowArgument) -> Numbers:
     value = rows.frame.value(time)
     if isinstance(value, Factor) and value.ordered and rows.frame.evaluator.whole:
         value = Numbers(value.lookup(np.arange(len(value.levels))))
-    if not isinstance(value, Numbers) or value.values.ndim > 1:
-        raise DataError("time must be one column of numbers or dates. Convert text with pd.to_datetime.")
+    elif isinstance(value, Factor) and all(map(pd.api.types.is_number, value.level_values)):
+        value = Numbers(value.lookup(np.array(value.level_values, float)))
+    if not isinstance(value := time_column(value) or value, Numbers) or value.values.ndim > 1:
+        raise DataError(
+            "time must be one column of numbers or dates. Convert text with pd.to_datetime, or give its order in an "
+            "ordered Categorical."
+        )
     return Numbers(_in_use(rows, value.values, ~np.isfinite(value.values), "time"), value.kind)
 
 

@@ -30,15 +30,13 @@ from linfit._inference.goodness import overall_hypothesis, overall_test
 from linfit._inference.leverage import basis_rows, on_effects
 from linfit._linalg.arrays import NO_COLUMNS, Array
 from linfit._linalg.scores import Scores
-from linfit._linalg.tallies import GroupSums
+from linfit._linalg.tallies import GroupSums, add_products
 from linfit._linalg.whitened import Whitened
 
 # The most values in all clusters' rows together, counting no more rows for a cluster than there are columns.
 MOST_VALUES = 1 << 25
 # The most products in a function's degrees of freedom, which take clusters × columns².
 _MOST_PRODUCTS = 1 << 28
-# What it costs to sort a row, and to start a cluster's matrix product, in sums by cluster of one product.
-_SORTING, _STARTING = 24, 2048
 
 
 @dataclass(frozen=True)
@@ -196,7 +194,7 @@ def _short_rows(
             held.append(columns[~summed])
             owners.append(own[~summed])
             if summed.any():
-                _add_products(sums, places[own[summed]], columns if summed.all() else columns[summed])
+                add_products(sums, places[own[summed]], columns if summed.all() else columns[summed])
         return [sums, held, owners]
 
     sums, held, owners = fit.rows.reduce(gathered, add_each, clusters.unread)
@@ -206,21 +204,7 @@ def _short_rows(
     for size in np.unique(own_sizes):
         yield rows[order[own_sizes == size]].reshape(-1, size, width)
     if long.any():
-        yield _roots(np.triu(sums) + np.triu(sums, 1).transpose(0, 2, 1))
-
-
-def _add_products(sums: Array, groups: Array, columns: Array) -> None:
-    """Add each group's cross-products, or at least their upper triangle."""
-    width, counts = columns.shape[1], np.bincount(groups)
-    distinct = np.flatnonzero(counts)
-    if len(groups) * (width * (width + 1) // 2 - _SORTING) > _STARTING * len(distinct):
-        parts = np.split(columns[np.argsort(groups, kind="stable")], counts[distinct].cumsum()[:-1])
-        for group, part in zip(distinct.tolist(), parts, strict=True):
-            sums[group] += part.T @ part
-        return
-    vectors, own = np.ascontiguousarray(columns.T), ((counts > 0).cumsum() - 1).take(groups)
-    for i, j in zip(*np.triu_indices(width), strict=True):
-        sums[distinct, i, j] += np.bincount(own, vectors[i] * vectors[j])
+        yield _roots(sums)
 
 
 def _roots(products: Array) -> Array:

@@ -10,7 +10,6 @@ from linfit._errors import DataError
 from linfit._fit import Fit
 from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
 from linfit._inference.covariances.cluster_sums import ClusterSums, cluster_sums
-from linfit._inference.covariances.effective import shares_of
 from linfit._inference.covariances.one_cluster import resting_on_one
 from linfit._inference.row_values import FittedBlock
 from linfit._linalg.arrays import Array
@@ -32,7 +31,7 @@ class Way:
 
     @cached_property
     def sums(self) -> ClusterSums:
-        """Of the scores. Their other sums are the weight if that is needed, and last the leverage if that is."""
+        """Of the scores."""
         lengths, absorbed = RowSquares(self.fit.solution.root), self.fit.design.absorption is not None
         # Beside a constant, a cluster that has weight has leverage too.
         leverages = absorbed or self.with_leverages
@@ -47,13 +46,19 @@ class Way:
             raise DataError(f"there is only one cluster of {self.clusters.label}, and at least two are needed")
         return sums
 
+    @property
+    def sizes(self) -> Array:
+        """Each cluster's leverage or, where that could be zero in spite of its rows, its weight."""
+        return np.asarray(self.sums.others[0])
+
+    @property
+    def leverages(self) -> Array:
+        """In the solution's dense effects."""
+        return np.asarray(self.sums.others[-1])
+
     @cached_property
     def scores(self) -> Scores:
         return Scores.of(self.sums.whitened(self.fit))
-
-    @cached_property
-    def shares(self) -> Whitened:
-        return shares_of(self.fit, self.clusters)
 
     @cached_property
     def nesting(self) -> Nesting:
@@ -64,4 +69,4 @@ class Way:
         """Orthonormal directions that rest on one cluster."""
         if self.fit.design.absorption is None:
             return resting_on_one(self.fit, self.clusters, self.scores)
-        return slopes_on_one(self.fit, self.clusters, self.sums.others[-1], self.nesting)
+        return slopes_on_one(self.fit, self.clusters, self.leverages, self.nesting)
