@@ -1,5 +1,7 @@
 """The errors of means and the corrected tests: against afex, lmerTest, and their definitions in dense matrices."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -300,3 +302,14 @@ def test_a_covariate_of_the_replicates_has_its_slope_from_within_the_cells():
     ours = lf.aov("y ~ x + g*a + Error(s/a)", rows).emtrends("g", var="x").iloc[0, :3]
     fixed = lf.lm("y ~ x | s:a", rows)
     assert_close(ours, [fixed.coef["x"], fixed.se["x"], fixed.df_residual], 1e-7)
+
+
+@pytest.mark.parametrize("kept", [1, 0.8, 0.15])
+def test_a_pickled_table_of_means_holds_no_response(kept):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"s": np.arange(1200) // 12, "t": np.arange(1200) % 12, "y": rng.normal(size=1200)})
+    rows = rows.sample(frac=kept, random_state=0)
+    means = lf.aov("y ~ t + Error(s/t)", rows).emmeans("t")
+    stored = pickle.dumps(means)
+    assert not any(value.tobytes() in stored for value in rows.y.to_numpy())
+    pd.testing.assert_frame_equal(pickle.loads(stored).pairs(), means.pairs())

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linfit._analysis.strata.by_subject import BySubject
 from linfit._analysis.strata.combination import combine
 from linfit._analysis.strata.complete import Kinds
 from linfit._analysis.strata.components import Components
 from linfit._analysis.strata.measures import Measures
-from linfit._analysis.strata.sandwich import Sandwich
 from linfit._analysis.strata.subjects import Subjects, subjects_of
 from linfit._analysis.strata.trial import Trial
 from linfit._analysis.strata.unstructured import Unstructured
@@ -62,7 +62,7 @@ class Combined:
         measures, cells = self.measures, len(subjects.cells)
         filled = len(subjects.measures) / (len(subjects.owners) * cells)
         if cells > _MOST_CELLS or filled < (_LEAST_FOR_SLOPES if subjects.derived else _LEAST_FILLED):
-            return Sandwich(measures)
+            return BySubject(measures)
         basis = subjects.table(measures.within_basis)
         return Unstructured(self.trial, subjects, measures.residuals, basis, len(measures.between_basis))
 

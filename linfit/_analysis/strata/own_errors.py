@@ -4,8 +4,8 @@ A sum with the weights w on each subject's cells has the variance Σ w'Σw, over
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,8 @@ def forms(functions: Array, matrix: Array) -> Array:
 
 
 class OwnErrors(ABC):
+    FOR_DF: ClassVar[tuple[str, ...]]  # The attributes that `df` reads.
+
     def __init__(self, trial: Trial, subjects: Subjects, between_rank: int) -> None:
         self.trial, self.subjects, self.between_df = trial, subjects, len(subjects.owners) - between_rank
 
@@ -48,6 +50,12 @@ class OwnErrors(ABC):
     @abstractmethod
     def df(self, weights: Array, moments: Moments, functions: Array, total: bool) -> Array:
         """Of each function's variance, or of their `total`."""
+
+    def without_rows(self) -> "OwnErrors":
+        """Enough for `df`, without the data."""
+        bare = object.__new__(type(self))
+        vars(bare).update({name: getattr(self, name) for name in self.FOR_DF})
+        return bare
 
     def covariance(self, weights: Array) -> "OverSubjects":
         measures, inner = self.subjects.measures, None
@@ -83,6 +91,9 @@ class OverSubjects(OfSums):
     moments: Moments
     inner: Array  # What the rows within a measure add to the covariance.
     inner_df: int
+
+    def without_rows(self) -> "OverSubjects":
+        return replace(self, source=self.source.without_rows())
 
     def variances(self, functions: Whitened) -> Array:
         rows = functions.dense

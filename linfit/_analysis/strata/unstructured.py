@@ -12,9 +12,12 @@ from linfit._linalg.arrays import Array, row_dots
 class Unstructured(OwnErrors):
     """Weights are tables of subjects by cells."""
 
+    FOR_DF = ("root", "_has_covariates")
+
     def __init__(self, trial: Trial, subjects: Subjects, residuals: Array, basis: Array, between_rank: int) -> None:
         """`residuals` are those of the measures. `basis` has the orthonormal weights of each effect within subjects."""
         super().__init__(trial, subjects, between_rank)
+        self._has_covariates = bool(subjects.covariates)
         count, cells = len(subjects.owners), len(subjects.cells)
         seen, residuals = subjects.table(np.stack([np.ones(len(residuals)), residuals]))
         residuals += (1 - seen) * (residuals.sum(axis=1) / seen.sum(axis=1))[:, None]
@@ -54,7 +57,7 @@ class Unstructured(OwnErrors):
         variances, per_df = forms(functions, moments.variance), forms(functions, moments.for_df)
         if total:
             return np.array([variances.sum() / per_df.sum() * self._pooled(np.tensordot(functions, weights, 1))])
-        pooled = [self._pooled(np.tensordot(row, weights, 1)) for row in functions] if self.subjects.covariates else 1
+        pooled = [self._pooled(np.tensordot(row, weights, 1)) for row in functions] if self._has_covariates else 1
         return np.asarray(variances / per_df * pooled)
 
     def _pooled(self, weights: Array) -> float:

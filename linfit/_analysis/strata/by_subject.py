@@ -7,12 +7,14 @@ from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors, forms
 from linfit._linalg.arrays import Array
 
 
-class Sandwich(OwnErrors):
+class BySubject(OwnErrors):
     """Each subject's residuals stand for its own Σ. This is Bell and McCaffrey's CR2, by subject."""
+
+    FOR_DF = ("_owners",)
 
     def __init__(self, measures: Measures) -> None:
         super().__init__(measures.trial, measures.subjects, len(measures.between_basis))
-        owners = self.subjects.owners
+        self._owners = owners = self.subjects.owners
         between = (measures.between_basis / np.sqrt(owners.sizes)).take(owners.codes, axis=1)
         basis, order = np.vstack([measures.within_basis, between]).T, np.argsort(owners.codes, kind="stable")
         self._residuals = measures.residuals.copy()
@@ -37,7 +39,7 @@ class Sandwich(OwnErrors):
 
     def df(self, weights: Array, moments: Moments, functions: Array, total: bool) -> Array:
         """The effective number of subjects, (Σ share)² / Σ share², times the part of them that the fit leaves."""
-        owners = self.subjects.owners
+        owners = self._owners
         shares = (owners.sums(np.square(row[None] @ weights))[0] for row in functions)
         counts = [own.sum() ** 2 / (own @ own) for own in ([sum(shares, np.zeros(len(owners)))] if total else shares)]
         fitted, lengths = forms(functions, moments.for_df), forms(functions, moments.lengths)
