@@ -203,7 +203,9 @@ def test_components_are_hendersons(rows, errors, terms):
     # Satterthwaite's df of a mean, from Box's of each mean square.
     weights = [lf.aov(trial.formula, rows.assign(y=own)).emmeans("a")["emmean"].iloc[0] for own in np.eye(len(rows))]
     shares = np.linalg.solve(np.transpose(expected), [weights @ own @ weights for own in kernels]) * (residual @ y @ y)
-    products = residual @ np.tensordot(np.maximum(components, 0), kernels, 1)
+    ranks = np.einsum("sii->s", residual)
+    room = (residual @ y @ y) * (ranks / scipy.stats.chi2.ppf(0.001, ranks) - 1) / np.diagonal(expected)
+    products = residual @ np.tensordot(np.maximum(components + np.diag(room), 0), kernels, 1)
     df = np.array([own.trace() ** 2 / (own @ own).trace() for own in products])
     found = trial.emmeans("a").iloc[0][["SE", "df"]]
     assert_close(found, [shares.sum() ** 0.5, max(shares.sum() ** 2 / (shares**2 / df).sum(), df.min())], 1e-7)
@@ -313,3 +315,53 @@ def test_a_pickled_table_of_means_holds_no_response(kept):
     stored = pickle.dumps(means)
     assert not any(value.tobytes() in stored for value in rows.y.to_numpy())
     pd.testing.assert_frame_equal(pickle.loads(stored).pairs(), means.pairs())
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("g*days", "g*I(t)"), ("g*visit", "g*t"), ("g*late", "g*I(as.numeric(t) > 2)"), ("x", "x + 0*t")],
+)
+def test_the_time_in_error_may_be_another_column_than_the_models(ours, theirs):
+    rows = timed().assign(days=lambda rows: 7 * rows["t"], visit=lambda rows: "v" + rows["t"].astype(str))
+    trial = lf.aov(f"y ~ {ours} + Error(s/t)", rows.assign(late=rows["t"] > 2))
+    if ours == "x":
+        assert_close(
+            trial.emtrends("x", "x", at={"x": 0})["SE"], lf.lm("y ~ x | s", rows).robust("CR2", cluster="s").se
+        )
+    else:
+        assert_close(trial.tidy()["p_value"], lf.aov(f"y ~ {theirs} + Error(s/t)", rows).tidy()["p_value"])
+
+
+def test_a_factor_that_only_error_names_leaves_the_others_their_correction():
+    trial = lf.aov("y ~ a + Error(s/(a*b))", study())
+    pd.testing.assert_frame_equal(
+        trial.anova().loc["s:a"], lf.aov("y ~ a*b + Error(s/(a*b))", study()).anova().loc["s:a"]
+    )
+
+
+@pytest.mark.parametrize("treatment", ["factor(dose)", "dose"])
+@pytest.mark.parametrize("own_labels", [False, True])
+def test_treatments_that_are_assigned_to_numbered_plots_keep_pooled_errors(treatment, own_labels):
+    rows = timed().assign(dose=np.random.default_rng(0).permuted(np.tile(np.arange(5), (12, 1)), axis=1).ravel())
+    trial = lf.aov(f"y ~ {treatment} + Error(s/t)", rows.assign(t=rows["t"] + 10 * own_labels * rows["s"]))
+    pd.testing.assert_frame_equal(trial.anova(), trial.anova(correction=None))
+
+
+@pytest.mark.parametrize("subset", [None, "s > 1", np.arange(40, 200)], ids=["all", "expression", "positions"])
+def test_unequal_replicates_are_tested_as_their_means(subset):
+    rng, rows = np.random.default_rng(0), timed()
+    rows = rows.loc[rows.index.repeat(np.where(rows["g"] == "u", 5, 2))].reset_index(drop=True)
+    rows["y"], rows["o"] = rows["y"] + rng.normal(size=len(rows)), rng.normal(size=len(rows))
+    kept = rows if subset is None else rows.query(subset) if isinstance(subset, str) else rows.iloc[subset]
+    means = kept.assign(y=kept["y"] - kept["o"]).groupby(["s", "g", "t"], as_index=False)["y"].mean()
+    ours = lf.aov("y ~ g*t + offset(o) + Error(s/t)", rows, subset=subset).anova()
+    theirs = lf.aov("y ~ g*t + Error(s/t)", means).anova()
+    tests = [("s", "g"), ("s:t", "t"), ("s:t", "g:t")]
+    assert_close(ours.loc[tests, ["F value", "Pr(>F)"]], theirs.loc[tests, ["F value", "Pr(>F)"]])
+
+
+@pytest.mark.parametrize(("errors", "reordered"), [("s/(a*b)", "s/(b*a)"), ("s/(a + b)", "s/(b + a)")])
+def test_with_missing_rows_a_terms_test_does_not_depend_on_the_order_of_errors(errors, reordered):
+    rows = study(12).sample(frac=0.88, random_state=3)
+    tables = (lf.aov(f"y ~ a*b + Error({own})", rows).tidy() for own in (errors, reordered))
+    assert_close(*(table.groupby("term")[["statistic", "p_value"]].last() for table in tables))

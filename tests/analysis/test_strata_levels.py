@@ -15,12 +15,18 @@ def dropping_out(seed):
     return rows[rows["t"] <= last[rows["s"]]]
 
 
+def own_slopes(seed):
+    rows = timed(seed=seed)
+    return rows.assign(y=rows["y"] + 3 * np.random.default_rng(seed + COUNT).normal(size=13)[rows["s"]] * rows["x"])
+
+
 @pytest.mark.parametrize(
     ("formula", "rows", "term"),
     [
         ("y ~ g*I(t) + Error(s/t)", lambda seed: timed(seed=seed), "g:I(t)"),
         ("y ~ g*I(t) + Error(s/t)", dropping_out, "g:I(t)"),
         ("y ~ t + Error(s/t)", dropping_out, "t"),
+        ("y ~ t + x + Error(s/t)", own_slopes, "x"),
         ("y ~ a + Error(pot)", pots, "a"),
     ],
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linfit._analysis.strata.averaged import averaged
 from linfit._analysis.strata.by_subject import BySubject
 from linfit._analysis.strata.combination import combine
 from linfit._analysis.strata.complete import Kinds
@@ -47,6 +48,14 @@ class Combined:
         return Components(self.trial.in_standard_order)
 
     @cached_property
+    def for_tests(self) -> "Combined":
+        """The same experiment without what a test must not depend on: the replicates, and the order of error terms."""
+        trial, subjects = self.trial, self.subjects
+        if subjects and not subjects.measures.is_even and not trial.strata[-1].gains:
+            trial = averaged(trial, subjects)
+        return self if (trial := trial.in_standard_order) is self.trial else Combined(trial)
+
+    @cached_property
     def _kinds(self) -> Kinds | None:
         """The short way, where it applies."""
         subjects = self.subjects
@@ -61,7 +70,12 @@ class Combined:
             return self._kinds.errors
         measures, cells = self.measures, len(subjects.cells)
         filled = len(subjects.measures) / (len(subjects.owners) * cells)
-        if cells > _MOST_CELLS or filled < (_LEAST_FOR_SLOPES if subjects.derived else _LEAST_FILLED):
+        # One covariance of the cells cannot show that a covariate's slope varies among the subjects.
+        if (
+            subjects.covariates
+            or cells > _MOST_CELLS
+            or filled < (_LEAST_FOR_SLOPES if subjects.derived else _LEAST_FILLED)
+        ):
             return BySubject(measures)
         basis = subjects.table(measures.within_basis)
         return Unstructured(self.trial, subjects, measures.residuals, basis, len(measures.between_basis))

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from linfit._analysis.strata.combination import disagreements
 from linfit._analysis.strata.error_terms import UnitTerm
@@ -25,6 +26,9 @@ from linfit._frames import text_index
 from linfit._linalg.arrays import Array, inverse_of, quiet, row_dots, row_squares
 from linfit._linalg.whitened import Whitened
 
+# Box's df take a stratum's own component at this upper confidence limit. With the estimate itself, a mean square that
+# is low by chance also gets too many df, and three very unequal pots for each of three treatments reject 12%.
+_UPPER_LIMIT = 0.999
 _POOLED = "Errors are pooled within each stratum, which assumes that its comparisons are all equally variable."
 
 
@@ -143,8 +147,12 @@ class Components:
         """Box's degrees of freedom of each mean square: tr(MV)² / tr(MVMV), where M gives the stratum's residuals."""
         df, variances = np.array([own.df for own in self._residuals], float), np.fmax(self.variances, 0)
         for s, (_, _, basis, signs) in enumerate(self._residuals):
-            own, last = variances[s:-1], variances[-1]
-            if basis is None or df[s] <= 1 or not own.any():
+            if basis is None or df[s] <= 1:
+                continue
+            own, last = variances[s:-1].copy(), variances[-1]
+            room = self.mean_squares[s] * (df[s] / scipy.special.chdtri(df[s], _UPPER_LIMIT) - 1)
+            own[0] = np.fmax(self.variances[s] + self._from_squares[s, s] * room, 0)
+            if not own.any():
                 continue
             # With V = G + σ²I, `first` is tr(MG) and `second` is tr(MGMG).
             spread, traces = np.zeros(basis.shape), self._traces[s]  # Each row b of the basis, times G.

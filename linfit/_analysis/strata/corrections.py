@@ -14,7 +14,7 @@ import numpy as np
 from linfit._analysis.strata.balance import Repeated
 from linfit._analysis.strata.combination import apart_from
 from linfit._analysis.strata.combined import Combined
-from linfit._analysis.strata.lines import Line, hypothesis_of
+from linfit._analysis.strata.lines import Line, hypothesis_of, lines_of
 from linfit._analysis.strata.sphericity import checked_measures, sphericities
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Stratum, Trial
@@ -24,6 +24,7 @@ from linfit._linalg.arrays import Array, divide
 from linfit._linalg.whitened import Whitened
 
 _NAMES = {"GG": "Greenhouse-Geisser", "HF": "Huynh-Feldt"}
+_AVERAGED = "The tests are of each subject's mean in each cell. The sums of squares are R's, which count every row."
 # A corrected test that is within this share of R's is R's, but for rounding.
 _UNCHANGED = 1e-9
 # With missing cells, R's F stands if it is within this share of the unbiased one. The level moves by about a point.
@@ -63,6 +64,29 @@ def needs_more_than_epsilon(combined: Combined) -> bool:
 
 
 def by_default(combined: Combined, lines: Sequence[Line], type: int) -> Corrections:
+    """R's rows depend on the order of the error terms, and count replicates. A term's last row, its test, must not."""
+    if type == 3 or (standard := combined.for_tests) is combined:
+        return _as_written(combined, lines, type)
+    theirs = lines_of(standard.trial, type)
+    found, strata = _as_written(standard, theirs, type), {own.term: own for own in combined.trial.strata}
+    epsilons = {strata[own.term]: epsilon for own, epsilon in found.epsilons.items() if own.term in strata}
+    last, others = ({line.term: line for line in own if line.term is not None} for own in (lines, theirs))
+    homes = {
+        line: other
+        for term, line in last.items()
+        if (other := others.get(term)) and other.stratum.term == line.stratum.term and other.stratum.fit.df_residual
+    }
+    rest = _as_written(combined, [line for line in lines if line not in homes], type)
+    tests = dict(rest.tests)
+    for line, other in homes.items():
+        test = found.tests.get(other) or _usual(other, found.epsilons.get(other.stratum, 1.0))
+        if not np.allclose(test, _usual(line, epsilons.get(line.stratum, 1.0)), _UNCHANGED, 0):
+            tests[line] = test
+    notes = found.notes + [_AVERAGED] * (standard.trial.pooled is not combined.trial.pooled)
+    return Corrections(rest.epsilons | epsilons, tests, notes or _unequal_notes(tests))
+
+
+def _as_written(combined: Combined, lines: Sequence[Line], type: int) -> Corrections:
     trial, subjects = combined.trial, combined.subjects
     tested = [line for line in lines if line.term is not None]
     if subjects:
@@ -73,9 +97,9 @@ def by_default(combined: Combined, lines: Sequence[Line], type: int) -> Correcti
     return Corrections({}, tests, _unequal_notes(tests))
 
 
-def _usual(line: Line) -> Test:
+def _usual(line: Line, epsilon: float = 1.0) -> Test:
     fit = line.stratum.fit
-    return Test(float(divide(line.squares / line.df, fit.sigma**2)), line.df, fit.df_residual)
+    return Test(float(divide(line.squares / line.df, fit.sigma**2)), epsilon * line.df, epsilon * fit.df_residual)
 
 
 def _is_last(trial: Trial, line: Line) -> bool:
@@ -110,10 +134,9 @@ def _for_subjects(combined: Combined, subjects: Subjects, lines: list[Line], typ
     if not subjects.is_complete:
         unequal = _box_tests(combined, [line for line in lines if line not in partial], type)
         for line in [own for own in whole if own in unequal and own.stratum.fit.df_residual]:
-            epsilon, (f, df, error_df) = epsilons.get(line.stratum, 1.0), _usual(line)
-            found = unequal.pop(line).f
-            if line.stratum is not trial.strata[-1] or abs(f / found - 1) > _SLIGHT:
-                unequal[line] = Test(found, epsilon * df, epsilon * error_df)
+            usual, found = _usual(line, epsilons.get(line.stratum, 1.0)), unequal.pop(line).f
+            if line.stratum is not trial.strata[-1] or abs(usual.f / found - 1) > _SLIGHT:
+                unequal[line] = usual._replace(f=found)
         tests, notes = tests | unequal, notes + _unequal_notes(unequal)
     return Corrections(epsilons, tests, notes)
 

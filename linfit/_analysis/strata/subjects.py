@@ -1,5 +1,6 @@
 """Repeated measures: which fits are, and their subjects and cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -84,20 +85,30 @@ class Subjects:
 
 
 def subjects_of(trial: Trial) -> Subjects | None:
-    """None unless Error() crosses one unit with the full factorial of the treatment factors that vary within it."""
+    """None unless Error() crosses one unit with the full factorial of the factors that vary within it."""
     if (units := trial.units) is None:
         return None
-    design, subject = trial.pooled.design, trial.errors.terms[0]
-    names = {name for node in design.formula.variables for name in node.names}
+    terms, names = trial.errors.terms, {name for node in trial.pooled.design.formula.variables for name in node.names}
     treatments = {key for key in trial.errors.variables if names.issuperset(units.nodes[key].names)}
     # In Error(s/t/copy), the last term only names the rows.
-    terms = [own for own in trial.errors.terms if own - subject <= treatments or len(units.by(own)) < units.size]
+    without_rows = [own for own in terms if own - terms[0] <= treatments or len(units.by(own)) < units.size]
+    return _crossing(trial, without_rows, treatments) or _crossing(trial, terms, treatments)
+
+
+def _crossing(trial: Trial, terms: Sequence[UnitTerm], treatments: set[str]) -> Subjects | None:
+    """`treatments` are the variables in Error() that also stand outside it."""
+    design, units, subject = trial.pooled.design, trial.units, trial.errors.terms[0]
+    assert units is not None
     factors = UnitTerm(key for key in UnitTerm().union(*terms) if not units.encloses(UnitTerm([key]), subject))
     factorial = len({term & factors for term in terms}) == 2 ** len(factors)
-    if not (factors and factors <= treatments and factorial and all(subject <= term for term in terms)):
+    # A column that only Error() names may be the visit, whose labels recur; or the plots, with labels of their own.
+    nested = any(units.encloses(subject, UnitTerm([key])) for key in factors - treatments)
+    if not (factors and factorial and all(subject <= term for term in terms)) or nested:
         return None
 
     between, derived, covariates, measures = set(), set(), set(), units.by(subject | factors)
+    # Whether a treatment follows the cells. One that was assigned to numbered plots at random does not.
+    follows = not factors.isdisjoint(treatments)
     for v in set[int]().union(*design.formula.terms):
         variable = design.variables[v]
         whole = bool(variable.levels) and design.layout.shapes[v].complete
@@ -112,9 +123,14 @@ def subjects_of(trial: Trial) -> Subjects | None:
             covariates.add(v)
         elif units.by(factors).divides(values):
             covariates.add(v)
-        elif not (whole and any(_same(units, variable.node.key, key) for key in factors)):
-            derived.add(v)
-    return Subjects(units, subject, factors, frozenset(between), frozenset(derived), frozenset(covariates))
+            # So too a dose, if it has no more values than there are cells.
+            follows |= not variable.levels and len(np.unique(values, axis=0)) > len(units.by(factors))
+        else:
+            follows = True
+            if not (whole and any(_same(units, variable.node.key, key) for key in factors)):
+                derived.add(v)
+    found = Subjects(units, subject, factors, frozenset(between), frozenset(derived), frozenset(covariates))
+    return found if follows else None
 
 
 def _same(units: Units, first: str, second: str) -> bool:

@@ -32,7 +32,7 @@ _TIDY = {
     "F value": "statistic",
     "Pr(>F)": "p_value",
 }
-_SEQUENTIAL = 'The corrected tests are sequential (Type I). For Type III, use anova(type=3, correction="GG").'
+_SEQUENTIAL = "The corrected tests are sequential (Type I). For Type III, use anova(type=3)."
 
 
 class Sources(NamedTuple):

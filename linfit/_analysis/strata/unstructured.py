@@ -12,12 +12,11 @@ from linfit._linalg.arrays import Array, row_dots
 class Unstructured(OwnErrors):
     """Weights are tables of subjects by cells."""
 
-    FOR_DF = ("root", "_has_covariates")
+    FOR_DF = ("root",)
 
     def __init__(self, trial: Trial, subjects: Subjects, residuals: Array, basis: Array, between_rank: int) -> None:
         """`residuals` are those of the measures. `basis` has the orthonormal weights of each effect within subjects."""
         super().__init__(trial, subjects, between_rank)
-        self._has_covariates = bool(subjects.covariates)
         count, cells = len(subjects.owners), len(subjects.cells)
         seen, residuals = subjects.table(np.stack([np.ones(len(residuals)), residuals]))
         residuals += (1 - seen) * (residuals.sum(axis=1) / seen.sum(axis=1))[:, None]
@@ -52,13 +51,12 @@ class Unstructured(OwnErrors):
     def df(self, weights: Array, moments: Moments, functions: Array, total: bool) -> Array:
         """The harmonic mean of the degrees of freedom of the cells' contrasts, weighted by their shares of variance.
 
-        A test of several contrasts, or a covariate's slope, pools several: as many as Box's ε counts.
+        A test of several contrasts pools them: as many as Box's ε counts.
         """
         variances, per_df = forms(functions, moments.variance), forms(functions, moments.for_df)
         if total:
             return np.array([variances.sum() / per_df.sum() * self._pooled(np.tensordot(functions, weights, 1))])
-        pooled = [self._pooled(np.tensordot(row, weights, 1)) for row in functions] if self._has_covariates else 1
-        return np.asarray(variances / per_df * pooled)
+        return np.asarray(variances / per_df)
 
     def _pooled(self, weights: Array) -> float:
         rows = weights.reshape(-1, len(self.root)) @ self.root
