@@ -38,3 +38,9 @@ def test_the_default_rejects_few_true_nulls(formula, rows, term):
         return np.mean([table["p_value"][table["term"] == term].iloc[-1] < 0.05 for table in tables])
 
     assert 0.01 <= rate("auto") <= 0.05 + 2 * (0.05 * 0.95 / COUNT) ** 0.5 < rate(None)
+
+
+def test_six_very_unequal_pots_hold_the_level():
+    rng, pot = np.random.default_rng(1), np.arange(6).repeat([2, 3, 20, 2, 4, 18])
+    draws = ({"pot": pot, "a": pot > 2, "y": rng.normal(size=6)[pot] / 2 + rng.normal(size=49)} for _ in range(600))
+    assert 0.02 < np.mean([lf.aov("y ~ a + Error(pot)", rows).tidy()["p_value"][0] < 0.05 for rows in draws]) <= 0.075

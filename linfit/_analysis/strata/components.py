@@ -23,7 +23,7 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import listed
 from linfit._frames import text_index
-from linfit._linalg.arrays import Array, inverse_of, quiet, row_dots, row_squares
+from linfit._linalg.arrays import Array, inverse_of, nonzero, quiet, row_dots, row_squares
 from linfit._linalg.whitened import Whitened
 
 # Box's df take a stratum's own component at this upper confidence limit. With the estimate itself, a mean square that
@@ -52,11 +52,16 @@ class OverStrata(OfSums):
         A mean square can count negatively, as the last does in a Latin square's grand mean. So a variance is at least
         what the least of its mean squares would give alone, and has at least the fewest of their degrees of freedom,
         as in Box's test. With no negative multiple, both always hold.
+
+        A least one that is low by chance must not set the variance on its own. So that floor moves towards those that
+        count negatively, by their share: 3·A - 2·B is at least A/3 + 2·B/3, if A is the less.
         """
         drawn, squares, df = multiples != 0, self.mean_squares[:, None], self.strata_df[:, None]
         shares = np.where(drawn, multiples * squares, 0.0)
         least = np.where(drawn, squares, np.nanmax(squares, initial=0)).min(axis=0)
-        variances = np.maximum(shares.sum(axis=0), multiples.sum(axis=0) * least)
+        pull = np.where(multiples < 0, multiples * (least - squares), 0.0).sum(axis=0)
+        floor = least + pull / nonzero(multiples.clip(0).sum(axis=0))
+        variances = np.maximum(shares.sum(axis=0), multiples.sum(axis=0) * floor)
         mixed = 1 / ((shares / variances) ** 2 / np.where(drawn, df, 1)).sum(axis=0)
         fewest = np.where(drawn, df, df.max()).min(axis=0)
         found = np.where(drawn.sum(axis=0) > 1, np.fmax(mixed, fewest), fewest)
