@@ -1,4 +1,4 @@
-"""Default tests hold their level on a quick subset of the calibration's designs, and the manual has the recorded table."""
+"""Default tests hold their level on a quick subset of the designs, and the manual has the recorded table."""
 
 import json
 from pathlib import Path
