@@ -68,7 +68,7 @@ FEATURES = {
     ),
     "HC1": Feature("fit.robust('HC1').se", "vcovHC(fit, 'HC1')", "fit.HC1_se"),
     "HC3": Feature("fit.robust('HC3').se", "vcovHC(fit, 'HC3')", "fit.HC3_se"),
-    "clustered": Feature(
+    "clustered HC1": Feature(
         "fit.robust('HC1', cluster='id').se",
         "vcovCL(fit, cluster = data$id)",
         "fit.get_robustcov_results('cluster', groups=data['id'].cat.codes).bse",

@@ -29,12 +29,12 @@ def files(count, folder):
     rows = frame(1000 * count, 100 * count)
     for i in range(count):
         rows[1000 * i : 1000 * (i + 1)].to_parquet(Path(folder, f"{i:04}.parquet"))
-    return lambda: lf.lm("y ~ x0 + x1 + x2", folder).robust(cluster="g").se
+    return lambda: lf.lm("y ~ x0 + x1 + x2", folder).robust("HC1", cluster="g").se
 
 
 def clusters(count, folder):
     fit = lf.lm("y ~ . - g + factor(g %% 12)", frame(2 * count, count, 10))
-    return lambda: fit.robust(cluster="g").se
+    return lambda: fit.robust("HC1", cluster="g").se
 
 
 def terms(call):
@@ -57,8 +57,8 @@ def by_rows(feature):
 
 # What makes each job, and its smaller size.
 JOBS = {
-    "Clustered errors, by files": (files, 100),
-    "Clustered errors, by clusters": (clusters, 50_000),
+    "Clustered HC1, by files": (files, 100),
+    "Clustered HC1, by clusters": (clusters, 50_000),
     "Dunnett, by means": (dunnett, 100),
     **{f"{call}, by terms": (terms(call), 30) for call in ("step", "drop1", "anova", "vif", "diagnostics", "robust")},
     **{f"{name}, by rows": (by_rows(feature), 100_000) for name, feature in feature_calls.FEATURES.items()},

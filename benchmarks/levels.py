@@ -42,8 +42,8 @@ CALLS = {
     "diagnostics": lambda fit, new: fit.diagnostics(),
     "HC1": lambda fit, new: fit.robust("HC1").se,
     "HC3": lambda fit, new: fit.robust("HC3").se,
-    "clustered by the factor": lambda fit, new: fit.robust(cluster="g").se,
-    "clustered across it": lambda fit, new: fit.robust(cluster="id").se,
+    "HC1, clustered by the factor": lambda fit, new: fit.robust("HC1", cluster="g").se,
+    "HC1, clustered across it": lambda fit, new: fit.robust("HC1", cluster="id").se,
 }
 
 
