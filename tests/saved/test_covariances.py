@@ -75,8 +75,8 @@ def results(fit, contrasts=True):
     tables = [
         fit.tidy().head(5),
         fit.vcov.iloc[:5, :5],
-        fit.anova(type=2),
-        *[means, fit.estimate("x + hv")] * contrasts,
+        fit.glance(),
+        *[fit.anova(type=2), means, fit.estimate("x + hv")] * contrasts,
     ]
     return np.concatenate([pd.DataFrame(table).select_dtypes("number").to_numpy().ravel() for table in tables])
 

@@ -13,7 +13,11 @@ from tests.saved.contents import contents
 
 # Every row is its own cluster; or all but a few are; or every pair of clusters has one row.
 SANDWICHES = COVARIANCES | {f"{kind} by row": {"kind": kind, "cluster": "t"} for kind in ("HC1", "CR2", "CR3")}
-SANDWICHES |= {"CR2, some by row": {"kind": "CR2", "cluster": "pmax(t, 40)"}, "crossed": {"cluster": "c + I(t %/% 3)"}}
+SANDWICHES |= {"CR2, some by row": {"kind": "CR2", "cluster": "pmax(t, 40)"}}
+SANDWICHES |= {"crossed": {"kind": "HC1", "cluster": "c + I(t %/% 3)"}}
+# With these, twice the rows may bring the default another method, and so other sums.
+CHOSEN = {"default by row": {"cluster": "t"}, "default crossed": {"cluster": "c + I(t %/% 3)"}}
+SANDWICHES |= CHOSEN
 TERMS = {
     "plain": "x + z + g",
     "aliased": "x + x2 + z + g * h + offset(o)",
@@ -64,8 +68,8 @@ def test_no_covariance_stores_a_row(terms, covariance, tmp_path):
         assert_nothing_by_row(path, frame, fit.residuals)
         sizes.append(zipfile.ZipFile(path).getinfo("arrays.bin").file_size)
     # What is stored by level, or by pair of levels, has a fixed size. Twice the rows may fill a few more pairs.
-    if "cosines" in covariance:
-        return  # Their sums grow with their number, as docs/saving.md says.
+    if "cosines" in covariance or covariance in CHOSEN:
+        return  # The sums of cosines grow with their number, as docs/saving.md says.
     assert sizes[1] <= sizes[0] + (24 * 70 * 70 if terms == "many levels" else 24 * 70)
 
 
