@@ -332,6 +332,18 @@ def test_the_time_in_error_may_be_another_column_than_the_models(ours, theirs):
         assert_close(trial.tidy()["p_value"], lf.aov(f"y ~ {theirs} + Error(s/t)", rows).tidy()["p_value"])
 
 
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_factor_under_other_labels_is_corrected_in_every_table(lost):
+    rows = study().assign(visit=lambda rows: "v" + rows["b"].astype(str)).iloc[lost:]
+    ours, theirs = (lf.aov(f"y ~ a*{name} + Error(s/(a*b))", rows) for name in ("visit", "b"))
+    assert tuple(note.replace("visit", "b") for note in ours.summary().notes) == theirs.summary().notes
+    if lost:
+        assert_close(ours.summary().corrected["Pr(>F)"].dropna(), theirs.summary().corrected["Pr(>F)"].dropna())
+    else:
+        assert_close(ours.summary().sphericity.to_numpy(), theirs.sphericity().to_numpy())
+        assert_close(ours.tidy(correction="HF")["df"], theirs.tidy(correction="HF")["df"])
+
+
 def test_a_factor_that_only_error_names_leaves_the_others_their_correction():
     trial = lf.aov("y ~ a + Error(s/(a*b))", study())
     pd.testing.assert_frame_equal(

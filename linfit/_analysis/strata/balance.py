@@ -40,16 +40,24 @@ def unnamed_factors(trial: Trial) -> UnitTerm:
     return UnitTerm(key for key in units.nodes if len(units.by(named | {key})) > len(units.by(named)))
 
 
+def _is_treatment(trial: Trial, units: Units, key: str) -> bool:
+    """Whether the model has a variable of Error(), or the same factor under other labels."""
+    variables, own = trial.pooled.design.formula.variables, UnitTerm([key])
+    if {name for node in variables for name in node.names}.issuperset(units.nodes[key].names):
+        return True
+    factors = [UnitTerm([node.key]) for node in variables if node.key in units.nodes]
+    return any(len(units.by(own)) == len(units.by(factor)) and units.encloses(own, factor) for factor in factors)
+
+
 def repeated_measures(trial: Trial) -> list[Repeated]:
-    """By the formula alone: the rows may not be complete."""
-    if trial.units is None:
+    """As the formula names them: the rows may not be complete."""
+    if (units := trial.units) is None:
         return []
-    treatments = {name for node in trial.pooled.design.formula.variables for name in node.names}
-    nodes, terms, found = trial.units.nodes, trial.errors.terms, []
+    terms, found = trial.errors.terms, []
     for stratum in trial.strata:
         unnamed = UnitTerm() if stratum.term else unnamed_factors(trial)
         whole = stratum.term or unnamed.union(trial.errors.variables)
-        factors = UnitTerm(key for key in whole if whole - {key} in terms and treatments.issuperset(nodes[key].names))
+        factors = UnitTerm(key for key in whole if whole - {key} in terms and _is_treatment(trial, units, key))
         only_replicates = stratum.term is None and whole in terms
         if factors and whole - factors and not only_replicates:
             found.append(Repeated(stratum, whole - factors, factors, not unnamed))
