@@ -401,6 +401,8 @@ def test_lags_respect_gaps_however_the_time_is_written(kind, written):
         ({"kind": "HAC", "time": "quarter", "unit": "region"}, "repeat a period within a unit of region"),
         ({"kind": "HAC", "time": "quarter", "unit": "store + region"}, "one grouping"),
         ({"kind": "HAC", "time": "quarter", "unit": "ifelse(store > 1, store, NA)"}, "the unit is missing in row 0"),
+        ({"kind": "DK", "time": "~ store + quarter"}, "time must be one column"),
+        ({"kind": "HAC", "time": "store + quarter", "lags": 2}, "time must be one column"),
         ({"unit": "store"}, "only apply"),
     ],
     ids=str,

@@ -10,7 +10,7 @@ from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit
 from linfit._formula.groupings import group_terms
 from linfit._formula.syntax import parse_formula
-from linfit._formula.tree import Name, Node
+from linfit._formula.tree import Chain, Name, Node
 from linfit._inference.covariances.by_row import heteroskedastic
 from linfit._inference.covariances.clustered import clustered
 from linfit._inference.covariances.sandwich import Request, Sandwich
@@ -73,8 +73,15 @@ def robust(
     units = () if unit is None else _ways(fit, unit, "unit")
     if len(units) > 1:
         raise LinfitError("unit must be one grouping of the rows. For the combinations of two columns, write 'a:b'.")
-    time = None if time is None else _argument(fit, time, "time")
-    return _with_sandwich(fit, Request(kind, ways, lags, time, *units))
+    return _with_sandwich(fit, Request(kind, ways, lags, None if time is None else _time(fit, time), *units))
+
+
+def _time(fit: Fit, given: Any) -> RowArgument:
+    time = _argument(fit, given, "time")
+    # fixest names a panel as ~ unit + time. Their sum would pass for a period.
+    if isinstance(time, Chain) and time.operators == ("+",) and all(isinstance(own, Name) for own in time.children):
+        raise time.error("time must be one column", "Give a panel's unit as unit=, or put a sum inside I().")
+    return time
 
 
 def _ways(fit: Fit, given: Any, what: str) -> tuple[tuple[RowArgument, ...], ...]:
