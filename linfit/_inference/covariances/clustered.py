@@ -12,8 +12,7 @@ from linfit._inference.covariances.effective import Effective, effective_of
 from linfit._inference.covariances.never_below import NeverBelow
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.small_samples import adjusted
-from linfit._inference.covariances.ways import Way, groups_of
-from linfit._linalg.scores import Scores
+from linfit._inference.covariances.ways import Way, groups_of, undefined_in
 
 # With this many effective clusters for every coefficient, HC1 holds its level. See docs/calibration.md.
 MANY_CLUSTERS = 200
@@ -84,13 +83,13 @@ def _plain(ways: Sequence[Way], kind: str) -> Sandwich:
             arguments = sum((way.clusters.arguments for way in chosen), ())
             way = chosen[0] if size == 1 else Way(fit, groups_of(fit, arguments))
             parts.append(((-1) ** (size + 1) * correction * len(way.sums) / (len(way.sums) - 1), way.scores))
-    counts, undefined = tuple(len(way.sums) for way in ways), [part for way in ways for part in way.undefined]
+    counts = tuple(len(way.sums) for way in ways)
     return Sandwich(
         tuple(parts),
         fit.sigma**2,
         min(counts) - 1,
         kind,
         clusters=counts,
-        undefined=Scores.of(undefined) if undefined else None,
+        undefined=undefined_in(*ways),
         nested=max(way.nesting.share for way in ways),
     )

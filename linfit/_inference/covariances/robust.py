@@ -122,7 +122,7 @@ def _with_sandwich(fit: Fit, request: Request) -> Fit:
     if not fit.df_residual:
         raise LinfitError("the fit has no residual degrees of freedom, so there are no residuals to build on")
     estimator = clustered if request.clusters else _ESTIMATORS.get(str(request.kind), heteroskedastic)
-    names = tuple(fit.rows.source.header.used_by(*(given for given in request.arguments if isinstance(given, Node))))
+    names = tuple(fit.rows.source.header.used_by(*request.expressions))
     sandwich = replace(estimator(fit, request), request=request)
     return replace(fit, robust=sandwich, rows=replace(fit.rows, also=names))
 

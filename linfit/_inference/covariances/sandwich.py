@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linfit._formula.tree import Node
 from linfit._inference.covariances.freedom import Freedom
 from linfit._linalg.arrays import Array
 from linfit._linalg.covariance import NO_VARIANCE, Covariance, Reference
@@ -31,6 +32,11 @@ class Request:
     def arguments(self) -> list[RowArgument]:
         times = [] if self.time is None else [self.time]
         return [*(given for way in self.clusters for given in way), *times, *self.unit]
+
+    @property
+    def expressions(self) -> list[Node]:
+        """The arguments that are read from the data, and were not given as values."""
+        return [given for given in self.arguments if isinstance(given, Node)]
 
 
 class _Causes(NamedTuple):
@@ -159,7 +165,14 @@ class Sandwich(Covariance):
         return vars(self.pooled() if self.request is None else self)
 
     def notes(self, unknown: bool = False) -> tuple[str, ...]:
-        possible = self._of_joint_tests._replace(absorbed=self.nested, on_one=self.undefined is not None)
+        several = len(self.clusters) > 1
+        possible = _Causes(
+            absorbed=self.nested,
+            on_one=self.undefined is not None,
+            zero=True,
+            negative=several,
+            no_df=several or self.freedom is not None,
+        )
         return self._notes(possible if unknown else None)
 
     def notes_on(self, functions: Whitened, failed_test: bool = False) -> tuple[str, ...]:
@@ -179,11 +192,6 @@ class Sandwich(Covariance):
     @property
     def _wording(self) -> tuple[str, _Causes]:
         return ("cluster", _WITH_CLUSTERS) if self.clusters else _BY_KIND.get(self.kind, ("row", _WITH_ROWS))
-
-    @property
-    def _of_joint_tests(self) -> _Causes:
-        several = len(self.clusters) > 1
-        return _Causes(False, False, True, several, several or self.freedom is not None)
 
     @property
     def _df_words(self) -> str:

@@ -19,7 +19,7 @@ from linfit._inference.covariances.clustered import by_default
 from linfit._inference.covariances.cosines import Rows, Series, by_cosines, most_cosines
 from linfit._inference.covariances.periods import positions, ranks, steps_between
 from linfit._inference.covariances.sandwich import Request, Sandwich
-from linfit._inference.covariances.ways import Way, groups_of
+from linfit._inference.covariances.ways import Way, groups_of, undefined_in
 from linfit._inference.leverage import MeanVariances
 from linfit._inference.row_values import fitted_blocks
 from linfit._linalg.arrays import Array, as_dense
@@ -71,8 +71,7 @@ def serial(fit: Fit, request: Request) -> Sandwich:
     # Each period is a cluster, so what rests on one period, as its own dummy does, has no error.
     assert request.time is not None
     way = Way(fit, groups_of(fit, (request.time,)))
-    undefined = Scores.of(way.undefined) if way.undefined else None
-    return replace(sandwich, kind="DK", periods=counts, undefined=undefined, nested=way.nesting.share)
+    return replace(sandwich, kind="DK", periods=counts, undefined=undefined_in(way), nested=way.nesting.share)
 
 
 def _in_one_series(fit: Fit, found: _Gathered, lags: int | None, name: str) -> Sandwich:
@@ -102,7 +101,9 @@ def _within_units(fit: Fit, found: _Gathered, units: Groups, places: Array, lags
     count = int(is_new.sum()) + 1
     if count > 1 and (count >= _ENOUGH_COSINES or most_cosines(periods) == 1):
         # One cosine each would be the constant, which sums a unit's scores whatever their correlation in time.
-        return replace(by_default(Way(fit, units, True)), detail=f"clustered by {units.label}, for all lags")
+        return replace(
+            by_default(Way(fit, units, with_leverages=True)), detail=f"clustered by {units.label}, for all lags"
+        )
     wanted = -(-_ENOUGH_COSINES // count) if count > 1 else periods
     series = [
         Series(rows, places[rows] - places[rows[0]], min(wanted, most_cosines(len(rows))), with_constant=count > 1)
@@ -143,7 +144,7 @@ def _gathered(fit: Fit, request: Request, units: Groups | None) -> _Gathered:
         times = [] if request.time is None or not rows.size else [_times(rows, request.time)]
         return [parts, aside, times, [] if units is None or not rows.size else [_units(rows, units)]]
 
-    also = fit.rows.source.header.used_by(*(given for given in request.arguments if isinstance(given, Node)))
+    also = fit.rows.source.header.used_by(*request.expressions)
     parts, aside, times, by_unit = fit.rows.reduce(gathered, add_each, also)
     bases, *vectors = zip(*parts, strict=True)
     residuals, roots, *codes = map(np.concatenate, vectors)

@@ -25,7 +25,7 @@ from linfit._inference.covariances.by_cluster import ByCluster, Clusters
 from linfit._inference.covariances.one_cluster import WHOLE, cluster_blocks
 from linfit._inference.covariances.sandwich import Sandwich
 from linfit._inference.covariances.satterthwaite import adjusted_part
-from linfit._inference.covariances.ways import Way
+from linfit._inference.covariances.ways import Way, undefined_in
 from linfit._inference.goodness import overall_hypothesis, overall_test
 from linfit._inference.leverage import basis_rows, on_effects
 from linfit._linalg.arrays import NO_COLUMNS, Array
@@ -77,7 +77,7 @@ def adjusted(way: Way, kind: str, most_work: float = np.inf) -> Sandwich:
     # Each row's products, and for each cluster two decompositions of about five times the cube of its shorter side.
     if fit.nobs * width**2 + 10 * (np.minimum(sizes, width) ** 3.0).sum() > most_work:
         raise PastLimit(f"{kind} would take too long")
-    directions = Scores.of(way.undefined) if way.undefined else None
+    directions = undefined_in(way)
     stacks = list(_short_rows(fit, clusters, sizes, width, columns.with_block, weighted))
 
     spread, scoring = None, slice(width - 1 - count, width - 1)

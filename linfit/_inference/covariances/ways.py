@@ -70,3 +70,9 @@ class Way:
         if self.fit.design.absorption is None:
             return resting_on_one(self.fit, self.clusters, self.scores)
         return slopes_on_one(self.fit, self.clusters, self.leverages, self.nesting)
+
+
+def undefined_in(*ways: Way) -> Scores | None:
+    """What rests on one cluster of any of the ways, as a sandwich holds it."""
+    parts = [part for way in ways for part in way.undefined]
+    return Scores.of(parts) if parts else None
