@@ -63,6 +63,11 @@ def row_dots(first: Array, second: Array) -> Array:
     return dots
 
 
+def row_forms(rows: Array, matrix: Array) -> Array:
+    """a'·matrix·a for each row a."""
+    return row_dots(rows @ matrix, rows)
+
+
 def row_squares(matrix: Matrix) -> Array:
     if isinstance(matrix, np.ndarray):
         return row_dots(matrix, matrix)

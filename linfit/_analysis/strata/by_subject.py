@@ -3,8 +3,8 @@
 import numpy as np
 
 from linfit._analysis.strata.measures import Measures
-from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors, forms
-from linfit._linalg.arrays import Array
+from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors
+from linfit._linalg.arrays import Array, row_forms
 
 
 class BySubject(OwnErrors):
@@ -42,5 +42,5 @@ class BySubject(OwnErrors):
         owners = self._owners
         shares = (owners.sums(np.square(row[None] @ weights))[0] for row in functions)
         counts = [own.sum() ** 2 / (own @ own) for own in ([sum(shares, np.zeros(len(owners)))] if total else shares)]
-        fitted, lengths = forms(functions, moments.for_df), forms(functions, moments.lengths)
+        fitted, lengths = row_forms(functions, moments.for_df), row_forms(functions, moments.lengths)
         return np.asarray(np.array(counts) * (1 - (fitted.sum() / lengths.sum() if total else fitted / lengths)))

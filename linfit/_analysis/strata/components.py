@@ -23,7 +23,7 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import listed
 from linfit._frames import text_index
-from linfit._linalg.arrays import Array, inverse_of, nonzero, quiet, row_dots, row_squares
+from linfit._linalg.arrays import Array, inverse_of, nonzero, quiet, row_forms, row_squares
 from linfit._linalg.whitened import Whitened
 
 # Box's df take a stratum's own component at this upper confidence limit. With the estimate itself, a mean square that
@@ -42,7 +42,7 @@ class OverStrata(OfSums):
 
     def _multiples(self, functions: Whitened) -> Array:
         """How many times each stratum's mean square (a row) counts in each function's variance."""
-        found = np.array([row_dots(functions.dense @ part, functions.dense) for part in self.parts])
+        found = np.array([row_forms(functions.dense, part) for part in self.parts])
         return np.where(np.abs(found) > DRAWS * found.sum(axis=0), found, 0.0)
 
     @quiet

@@ -12,7 +12,7 @@ import numpy as np
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Trial
 from linfit._analysis.strata.weighted import DRAWS, OfSums
-from linfit._linalg.arrays import Array, quiet, row_dots
+from linfit._linalg.arrays import Array, quiet, row_forms
 from linfit._linalg.whitened import Whitened
 
 # A contrast of the cells has no residuals if it has fewer degrees of freedom than this share of the subjects.
@@ -28,10 +28,6 @@ class Moments(NamedTuple):
     lengths: Array  # The squared length of a function's weights,
     unknown: Array  # and of their part that no residual informs.
     for_df: Array  # What the source's `df` needs.
-
-
-def forms(functions: Array, matrix: Array) -> Array:
-    return row_dots(functions @ matrix, functions)
 
 
 class OwnErrors(ABC):
@@ -97,12 +93,12 @@ class OverSubjects(OfSums):
 
     def variances(self, functions: Whitened) -> Array:
         rows = functions.dense
-        unknown = forms(rows, self.moments.unknown) > DRAWS * forms(rows, self.moments.lengths)
-        return np.where(unknown, np.nan, np.maximum(forms(rows, self.whole), 0))
+        unknown = row_forms(rows, self.moments.unknown) > DRAWS * row_forms(rows, self.moments.lengths)
+        return np.where(unknown, np.nan, np.maximum(row_forms(rows, self.whole), 0))
 
     @quiet
     def _df(self, functions: Whitened, total: bool) -> Array:
-        variances, inner = self.variances(functions), forms(functions.dense, self.inner)
+        variances, inner = self.variances(functions), row_forms(functions.dense, self.inner)
         if total:
             variances, inner = variances.sum(keepdims=True), inner.sum(keepdims=True)
         df = self.source.df(self.weights, self.moments, functions.dense, total)

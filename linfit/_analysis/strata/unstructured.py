@@ -3,10 +3,10 @@
 import numpy as np
 import scipy
 
-from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors, forms
+from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Trial
-from linfit._linalg.arrays import Array, row_dots
+from linfit._linalg.arrays import Array, row_dots, row_forms
 
 
 class Unstructured(OwnErrors):
@@ -53,7 +53,7 @@ class Unstructured(OwnErrors):
 
         A test of several contrasts pools them: as many as Box's ε counts.
         """
-        variances, per_df = forms(functions, moments.variance), forms(functions, moments.for_df)
+        variances, per_df = row_forms(functions, moments.variance), row_forms(functions, moments.for_df)
         if total:
             return np.array([variances.sum() / per_df.sum() * self._pooled(np.tensordot(functions, weights, 1))])
         return np.asarray(variances / per_df)

@@ -18,7 +18,7 @@ from linfit._design.groups import Groups
 from linfit._fit import Fit
 from linfit._inference.covariances.freedom import Freedom
 from linfit._inference.covariances.one_cluster import cluster_blocks
-from linfit._inference.covariances.satterthwaite import packed
+from linfit._inference.covariances.satterthwaite import packed, pair_products
 from linfit._linalg.arrays import NO_COLUMNS, Array, Matrix, row_norms, solve_triangle
 from linfit._linalg.covariance import Reference
 from linfit._linalg.scores import Scores
@@ -70,9 +70,10 @@ class Effective(Freedom):
         def squared(entries: Matrix | None) -> Any:
             return None if entries is None else entries * entries
 
-        first, second = np.triu_indices(functions.dense.shape[1] if self.to_directions is None else 0)
-        pairs = functions.dense[:, first] * functions.dense[:, second]
-        dense = pairs if self.to_directions is None else squared(functions.dense @ self.to_directions)
+        if self.to_directions is None:
+            dense = pair_products(functions.dense)
+        else:
+            dense = squared(functions.dense @ self.to_directions)
         return Whitened(dense, *map(squared, (functions.block, functions.left, functions.right)))
 
     def _numbers(self, parts: Whitened) -> Array:

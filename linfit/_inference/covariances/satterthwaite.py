@@ -19,7 +19,7 @@ import numpy as np
 
 from linfit._caching import cached_property
 from linfit._inference.covariances.freedom import Freedom
-from linfit._linalg.arrays import Array, nonzero, row_norms, row_squares, triangle_of
+from linfit._linalg.arrays import Array, nonzero, row_forms, row_norms, row_squares, triangle_of
 from linfit._linalg.covariance import Reference
 from linfit._linalg.pooling import cost_of_axes, principal_axes, with_rows
 from linfit._linalg.whitened import Whitened
@@ -106,6 +106,12 @@ def _pairs(width: int) -> int:
     return width * (width + 1) // 2
 
 
+def pair_products(rows: Array) -> Array:
+    """The row (a₀, a₁) gives a₀², a₀a₁ and a₁²."""
+    first, second = np.triu_indices(rows.shape[1])
+    return np.asarray(rows[:, first] * rows[:, second])
+
+
 def packed(forms: Array, sign: int = 1) -> Array:
     """Quadratic forms, as the coefficients of the products of pairs: [[1, 2], [3, 4]] is 1·a₀² + 5·a₀a₁ + 4·a₁².
 
@@ -187,16 +193,15 @@ class Sums(Satterthwaite):
 
     def mean_variances(self, functions: Array) -> Array:
         """Its diagonal."""
-        return np.asarray(np.einsum("fk,fk->f", functions @ self.mean(np.eye(self.width)), functions))
+        return row_forms(functions, self.mean(np.eye(self.width)))
 
     def df_of(self, functions: Array) -> Array:
         sums = self.pooled() if len(functions) >= MANY_FUNCTIONS else self
-        first, second = np.triu_indices(self.width)
-        step = SLAB // (len(first) + len(sums.added) + sums.shared[..., :1].size + 1) + 1
+        step = SLAB // (len(sums.trace) + len(sums.added) + sums.shared[..., :1].size + 1) + 1
         found = np.empty(len(functions))
         for start in range(0, len(functions), step):
             some = functions[start : start + step]
-            pairs, z = some[:, first] * some[:, second], np.tensordot(some, sums.shared, (1, 2))
+            pairs, z = pair_products(some), np.tensordot(some, sums.shared, (1, 2))
             squares = row_squares(pairs @ sums.added.T) - row_squares(pairs @ sums.taken.T)
             found[start : start + step] = (pairs @ sums.trace) ** 2 / (squares + squared_traces(z @ sums.middle, z))
         return found
