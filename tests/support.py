@@ -43,6 +43,17 @@ def messy_fit(frame=None, formula=MESSY, **options):
     return lf.lm(formula, messy() if frame is None else frame, weights="w", **options)
 
 
+def cr2_weights(fit, frame, weights):
+    """By the definition: for each cluster of `c`, what gives its adjusted scores when multiplied by y."""
+    X, w = fit.model_matrix().to_numpy(), frame[weights].to_numpy() if weights else np.ones(len(frame))
+    influence = np.linalg.solve(X.T * w @ X, X.T * w)
+    rest, found = np.eye(len(frame)) - X @ influence, []
+    for rows in frame.groupby("c").indices.values():
+        left, _, right = np.linalg.svd(rest[rows], full_matrices=False)
+        found.append(influence[:, rows] @ left @ right)
+    return np.array(found)
+
+
 class Dense:
     """The fit by the textbook, from its model matrix and a pseudo-inverse, on the rows of positive weight."""
 

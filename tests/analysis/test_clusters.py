@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linfit as lf
-from tests.support import Dense, digits, example, messy, messy_fit
+from tests.support import Dense, cr2_weights, digits, example, messy, messy_fit
 
 D = example("twelve_rows")
 LINE = lf.lm("y ~ x", D)
@@ -150,14 +150,9 @@ def test_cr2_is_its_definition_with_clusters_shorter_and_longer_than_the_columns
         c=rng.permutation(groups), w=rng.uniform(1, 3, 57)
     )
     fit = lf.lm("y ~ x + z", frame, weights=weights)
-    X, w = fit.model_matrix().to_numpy(), frame.w.to_numpy() if weights else np.ones(57)
-    influence = np.linalg.solve(X.T * w @ X, X.T * w)
-    rest, columns = np.eye(57) - X @ influence, []
-    for rows in frame.groupby("c").indices.values():
-        left, _, right = np.linalg.svd(rest[rows], full_matrices=False)
-        columns.append(influence[:, rows] @ left @ right)  # Times y, the cluster's adjusted scores.
+    columns = cr2_weights(fit, frame, weights)
     products, table = np.einsum("gki,hki->kgh", columns, columns), fit.robust("CR2", cluster="c").tidy()
-    assert_allclose(table["std_error"], np.linalg.norm(np.array(columns) @ frame.y.to_numpy(), axis=0))
+    assert_allclose(table["std_error"], np.linalg.norm(columns @ frame.y.to_numpy(), axis=0))
     assert_allclose(table["df"], np.einsum("kgg->k", products) ** 2 / (products**2).sum(axis=(1, 2)))
 
 

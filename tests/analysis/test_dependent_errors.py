@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import linfit as lf
 from tests.oracle.dependent import ON_PANEL, SERIAL, with_gaps
 from tests.oracle.exchange import grid, recorded
-from tests.support import digits, example
+from tests.support import cr2_weights, digits, example
 
 STORES = example("stores")
 MODULES = "linfit._inference.covariances"
@@ -66,13 +66,7 @@ def test_hotellings_approximation_is_its_definition(outlier, clusters, weights, 
     frame["c"] = frame.c.where(frame.groupby("c").c.transform("size") > 1, frame.c.max())
     frame.loc[[50, 110], ["x", "z"]] *= 1 + outlier * 1e3 * np.eye(2)
     fit = lf.lm("y ~ x + z + u", frame, weights=weights)
-    X, w = fit.model_matrix().to_numpy(), frame.w.to_numpy() if weights else np.ones(120)
-    influence = np.linalg.solve(X.T * w @ X, X.T * w)
-    rest, p = np.eye(120) - X @ influence, []
-    for rows in frame.groupby("c").indices.values():
-        left, _, right = np.linalg.svd(rest[rows], full_matrices=False)
-        p.append(influence[1:3, rows] @ left @ right)
-    expected = by_definition(np.array(p), frame.y.to_numpy(), fit.coef.to_numpy()[1:3])
+    expected = by_definition(cr2_weights(fit, frame, weights)[:, 1:3], frame.y.to_numpy(), fit.coef.to_numpy()[1:3])
     for own in with_loaded(fit.robust("CR2", cluster="c"), tmp_path):
         assert_allclose(joint(own, ["x", "z"]), expected, rtol=1e-6)
 
