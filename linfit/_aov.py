@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from functools import cached_property, wraps
+from typing import Any, Concatenate
 
 import pandas as pd
 
@@ -14,7 +14,6 @@ from linfit._analysis.strata.sphericity import checked_measures
 from linfit._analysis.strata.summary import StrataSummary, summary_of
 from linfit._analysis.strata.tables import Correction, StrataTable, anova_table, sphericity_table, tidy_frame
 from linfit._analysis.strata.trial import Trial, fit_strata
-from linfit._caching import cached_property
 from linfit._data.chunk import Source
 from linfit._data.contrasts import Contrasts
 from linfit._data.values import Numbers
@@ -30,15 +29,12 @@ from linfit._formula.tree import Name, Node
 from linfit._means import emmeans, emtrends
 from linfit._variables.spec import Spec
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
-
-def _over_strata(function: Callable[Concatenate[Fit, _P], _T]) -> Callable[Concatenate["AovModel", _P], _T]:
+def _over_strata[**P, T](function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate[AovModel, P], T]:
     """A method of a fit, on the coefficients and the covariance that the strata give together."""
 
     @wraps(function)
-    def bound(self: "AovModel", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    def bound(self: AovModel, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return function(self._combined.fit, *args, **kwargs)
 
     return bound

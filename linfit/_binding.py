@@ -2,34 +2,31 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, NoReturn, overload
 
 from linfit._errors import close_name
 from linfit._fit import Fit, Model
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
-
-def method(function: Callable[Concatenate[Fit, _P], _T]) -> Callable[Concatenate[Model, _P], _T]:
+def method[**P, T](function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate[Model, P], T]:
     @wraps(function)
-    def bound(self: Model, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    def bound(self: Model, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return function(self._fit, *args, **kwargs)
 
     return bound
 
 
-class value(Generic[_T]):
+class value[T]:
     """A read-only property. Unlike `property(function)`, it keeps the function's type."""
 
-    def __init__(self, function: Callable[[Fit], _T], doc: str | None = None) -> None:
+    def __init__(self, function: Callable[[Fit], T], doc: str | None = None) -> None:
         self.function, self.__doc__ = function, doc or function.__doc__
 
     @overload
-    def __get__(self, instance: None, owner: Any = None) -> "value[_T]": ...
+    def __get__(self, instance: None, owner: Any = None) -> value[T]: ...
 
     @overload
-    def __get__(self, instance: Model, owner: Any = None) -> _T: ...
+    def __get__(self, instance: Model, owner: Any = None) -> T: ...
 
     def __get__(self, instance: Model | None, owner: Any = None) -> Any:
         return self if instance is None else self.function(instance._fit)

@@ -1,10 +1,10 @@
 """The record of a fit."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._design.design import Design
 from linfit._design.fit_rows import FitRows
 from linfit._design.survey import Survey
@@ -68,11 +68,11 @@ class Fit:
         tied = links is not None and np.isin([links.rows, links.columns], reduced.eliminated).any()
         return reduced.restored(reduced.eliminated) if tied else reduced
 
-    def without_rows(self) -> "Fit":
+    def without_rows(self) -> Fit:
         """The fit's description and solution alone, for a result that must not carry the data."""
         return replace(self, rows=self.rows.without_rows(), robust=self.robust and self.robust.without_rows())
 
-    def __deepcopy__(self, memo: object) -> "Fit":
+    def __deepcopy__(self, memo: object) -> Fit:
         return self  # It never changes.
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -11,7 +12,6 @@ from linfit._analysis.report import groups
 from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import call_text
 from linfit._binding import no_attribute
-from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.styles import Style
 from linfit._display.text import Note, Section

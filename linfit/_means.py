@@ -131,7 +131,7 @@ class MeansTable(LevelTable):
         return table.carrying(_interval=interval)
 
     @quiet
-    def cld(self, *, adjust: Adjust = "tukey", alpha: float = 0.05) -> "MeansTable":
+    def cld(self, *, adjust: Adjust = "tukey", alpha: float = 0.05) -> MeansTable:
         """The means, with letters in the column `group`. Two share a letter unless their comparison is significant.
 
         Parameters

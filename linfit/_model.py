@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate
 
 from linfit._analysis.anova import by_term, overall
 from linfit._analysis.estimability import alias as aliases, estimable, geometry, hypothesis, power as powers, solutions
@@ -19,14 +19,12 @@ from linfit._inference.covariances import robust as sandwiches
 from linfit._means import MeansMethods
 from linfit._storage import fits as saving
 
-_P = ParamSpec("_P")
 
-
-def _refitting(function: Callable[Concatenate[Fit, _P], Fit]) -> Callable[Concatenate[Model, _P], "LinearModel"]:
+def _refitting[**P](function: Callable[Concatenate[Fit, P], Fit]) -> Callable[Concatenate[Model, P], LinearModel]:
     """A method whose result is another fit."""
 
     @wraps(function)
-    def bound(self: Model, /, *args: _P.args, **kwargs: _P.kwargs) -> "LinearModel":
+    def bound(self: Model, /, *args: P.args, **kwargs: P.kwargs) -> LinearModel:
         return LinearModel(function(self._fit, *args, **kwargs))
 
     return bound

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import pandas as pd
@@ -13,7 +14,6 @@ from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_gla
 from linfit._analysis.report.summary import Summary, call_text
 from linfit._analysis.selection.update import update
 from linfit._binding import method, no_attribute, value
-from linfit._caching import cached_property
 from linfit._display.printable import Printable
 from linfit._display.table import Table
 from linfit._display.text import Note, Section
@@ -40,7 +40,7 @@ class Summaries(Printable, Mapping[str, Summary]):
     ['y', 'z']
     """
 
-    def __init__(self, model: "MultivariateModel") -> None:
+    def __init__(self, model: MultivariateModel) -> None:
         self._model = model
 
     def __getitem__(self, name: str) -> Summary:
@@ -151,7 +151,7 @@ class MultivariateModel(Printable, Model):
         """
         return Summaries(self)
 
-    def anova(self, *bigger: "MultivariateModel", test: Test | Literal["F"] = "Pillai", type: AnovaType = 1) -> Table:
+    def anova(self, *bigger: MultivariateModel, test: Test | Literal["F"] = "Pillai", type: AnovaType = 1) -> Table:
         """The multivariate analysis of variance, or the comparison of nested fits.
 
         Parameters

@@ -6,10 +6,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from linfit._data.chunk import Header
 from linfit._data.columns import column_keys, is_frame
 from linfit._data.contrasts import Contrasts
 from linfit._design.design import Variable
-from linfit._errors import DataError, FormulaError, LinfitError, check_choice, listed
+from linfit._errors import DataError, FormulaError, LinfitError, check_choice, listed, nearest
 from linfit._fit import record_of
 from linfit._formula.formula import check_text
 from linfit._formula.syntax import parse_formula
@@ -134,11 +135,14 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             if _has_names(frame) and set(given) != set(own):
                 raise DataError(f"feature_names has {listed(given)}, but X has names of its own: {listed(own)}")
             return own if _has_names(frame) else given
+        needed = [name for name in right.names if name not in (self.env or {}) and name not in CONSTANTS]
         if is_labelled:
+            if absent := [name for name in needed if name not in Header(own)]:
+                raise FormulaError(f"X has no column named {absent[0]!r}. {nearest(absent[0], own)} {_SELECTORS}")
             return own
-        if unknown := [name for name in right.names if name not in (self.env or {}) and name not in CONSTANTS]:
+        if needed:
             raise FormulaError(
-                f"the formula names {unknown[0]!r}, but X is an array, whose columns have no names. "
+                f"the formula names {needed[0]!r}, but X is an array, whose columns have no names. "
                 "Give them in feature_names=, or pass a DataFrame, as a pipeline does after "
                 f"set_output(transform='pandas'). {_SELECTORS}"
             )

@@ -80,7 +80,7 @@ def _factor(column: Any) -> Factor:
         start += len(part.dictionary)
     places, levels = factorized(as_series(pa.concat_arrays([part.dictionary for part in parts])))
     joined = codes[0] if len(codes) == 1 else np.concatenate(codes)
-    joined, ordered = joined if len(levels) == start else np.append(places, -1)[joined], column.type.ordered
+    joined, ordered = joined if len(levels) == start else np.concatenate([places, [-1]])[joined], column.type.ordered
     return Factor(joined, levels, ordered=ordered, incidental=None if ordered else levels)
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -10,8 +10,6 @@ from linfit._data.columns import read_series
 from linfit._data.values import Value
 from linfit._errors import DataError
 from linfit._formula.tree import Node
-
-T = TypeVar("T")
 
 
 class Header:
@@ -41,7 +39,7 @@ class Header:
             raise DataError(f"the data has more than one column named {name!r}. Rename or drop one.")
         return self.keys[position]
 
-    def only(self, columns: Sequence[str]) -> "Header":
+    def only(self, columns: Sequence[str]) -> Header:
         keys = list(dict.fromkeys(map(self.key, columns)))
         return Header(keys, self.hidden, {*self.dropped, *self.names} - set(map(str, keys)))
 
@@ -67,7 +65,7 @@ class Chunk:
     def read(self, name: str) -> Value:
         return read_series(self.series(name), name)
 
-    def only(self, header: Header) -> "Chunk":
+    def only(self, header: Header) -> Chunk:
         """With no other columns than the header's."""
         return Chunk(self.frame[list(header.keys)].copy(), header)
 
@@ -82,8 +80,8 @@ class Source(Protocol):
     def first(self, columns: Sequence[str]) -> Chunk:
         """The first chunk, which may be empty."""
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         """Apply `function` to every chunk, of which there is at least one, and merge the results in row order."""
 
-    def only(self, columns: Sequence[str]) -> "Source":
+    def only(self, columns: Sequence[str]) -> Source:
         """The same rows, in a form that holds no other column's values."""

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 import scipy
+lazy from formulaic.transforms import contrasts
 
 from linfit._errors import LinfitError, check_choice, listed
 from linfit._linalg.arrays import Array, Matrix, column_norms, nonzero
@@ -27,7 +28,7 @@ class Contrast:
     padded: bool = False  # Whether an own matrix with too few columns is completed, as R's C() does.
 
     @classmethod
-    def of(cls, given: Any, padded: bool = False) -> "Contrast":
+    def of(cls, given: Any, padded: bool = False) -> Contrast:
         if isinstance(given, Contrast):
             return given
         if isinstance(given, str):
@@ -42,7 +43,7 @@ class Contrast:
             raise LinfitError("a contrast matrix must have at least one column, and only finite numbers")
         return cls("own", own=own, padded=padded)
 
-    def resolved(self, levels: Sequence[str], numeric: bool) -> "Contrast":
+    def resolved(self, levels: Sequence[str], numeric: bool) -> Contrast:
         """With a reference that was given as a number turned into a level."""
         if self.number is None:
             return self
@@ -96,8 +97,6 @@ class Contrast:
             return np.eye(count)[:, np.arange(count) != self.reference(levels)]
         if self.scheme == "poly":
             return orthogonal_polynomials(count)
-        from formulaic.transforms import contrasts
-
         schemes = {
             "sum": contrasts.SumContrasts,
             "helmert": contrasts.HelmertContrasts,

@@ -24,7 +24,7 @@ class Fingerprint:
     finite: bool = False
 
     @classmethod
-    def of(cls, values: Array) -> "Fingerprint":
+    def of(cls, values: Array) -> Fingerprint:
         flat, floats = values.ravel("K"), values.dtype.char == "d"
         if len(flat) <= _RUN:
             return cls(flat.tobytes(), None, floats and math.isfinite(flat.dot(flat)))

@@ -3,12 +3,12 @@
 import datetime
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
 from linfit._errors import DataError
 from linfit._frames import text_index
@@ -34,7 +34,7 @@ class Numbers:
     names: tuple[str, ...] = ("",)
     zone: datetime.tzinfo | None = None
     # Set when each column is a whole power of one variable: that variable, and the powers.
-    base: "Numbers | None" = None
+    base: Numbers | None = None
     powers: tuple[int, ...] = (1,)
     exact: Any = None  # The values themselves, as a pandas array, if `values` may have rounded them.
     finite: bool = False  # Whether all are known to be.
@@ -49,7 +49,7 @@ class Numbers:
     def columns(self) -> Array:
         return self.values if self.values.ndim == 2 else self.values[None]
 
-    def take(self, rows: Array) -> "Numbers":
+    def take(self, rows: Array) -> Numbers:
         exact = None if self.exact is None else self.exact[rows]
         return replace(self, values=self.values[..., rows], base=self.base and self.base.take(rows), exact=exact)
 
@@ -95,7 +95,7 @@ class Factor:
         zoned = len(index) and _is_zoned(index[0])
         return pd.DatetimeIndex(pd.to_datetime(index, utc=True)) if zoned else index
 
-    def take(self, rows: Array) -> "Factor":
+    def take(self, rows: Array) -> Factor:
         return replace(self, codes=self.codes[rows])
 
     def lookup(self, table: Any, missing: Any = np.nan) -> Array:
@@ -131,7 +131,7 @@ def label(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        if value.is_integer() and abs(float(value)) <= EXACT:
+        if float(value).is_integer() and abs(float(value)) <= EXACT:
             return str(int(value))
         return f"{value:.15g}" if abs(float(value)) < 1e9 else repr(float(value))
     if isinstance(value, datetime.datetime):
@@ -167,7 +167,7 @@ def factorized(values: Any) -> tuple[Array, Any]:
 def text_factor(codes: Array, names: Any, converted: bool = False) -> Factor:
     """Plain text, from a table of names that may repeat or be missing."""
     places, distinct = factorized(np.asarray(names, object))
-    codes = codes if len(distinct) == len(places) else np.append(places, -1)[codes]
+    codes = codes if len(distinct) == len(places) else np.concatenate([places, [-1]])[codes]
     return Factor(codes, distinct, sort=True, text=True, converted=converted)
 
 

@@ -6,11 +6,11 @@ with an intercept, then has the dummy model's slopes and residuals, and its inte
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._errors import PastLimit
 from linfit._linalg.absorber import DENSE_LEVELS, Absorber
 from linfit._linalg.arrays import Array, nonzero
@@ -56,7 +56,7 @@ class Absorption:
     def disconnected(self, codes: Sequence[Array]) -> Array:
         """Whether the sum of each row's level effects is not estimable."""
         total = sum(vectors.take(own, axis=0) for vectors, own in zip(self._null_vectors, codes, strict=True))
-        return np.asarray((np.abs(total) > _DISCONNECTED).any(axis=1))
+        return np.asarray(np.any(np.abs(total) > _DISCONNECTED, axis=1))
 
     def basis_rows(self, codes: Sequence[Array]) -> Whitened:
         """For rows of weight 1, an orthonormal basis of the dummies: the largest factor's own, and a dense rest."""

@@ -36,7 +36,7 @@ class Span(NamedTuple):
     def of(self, values: Array) -> Array:
         return values[..., self.rows] if self.kept is None else values[..., self.rows].take(self.kept, axis=-1)
 
-    def take(self, some: Array) -> "Span":
+    def take(self, some: Array) -> Span:
         return Span(self.rows, some if self.kept is None else self.kept[some], len(some))
 
 
@@ -124,12 +124,12 @@ class CodedRows:
         cells = [Cells(np.empty(0, np.intp), None, columns) for _, columns in plan.sparse]
         return Block(self.width, np.empty((len(plan.dense_columns), 0)), plan.dense_columns, cells)
 
-    def without_responses(self) -> "CodedRows":
+    def without_responses(self) -> CodedRows:
         rows = copy(self)
         rows.frame = replace(self.frame, response=None)
         return rows
 
-    def among(self, wanted: Array) -> "CodedRows":
+    def among(self, wanted: Array) -> CodedRows:
         """Only those of the kept rows that are `wanted`."""
         rows = copy(self)
         rows._drop(~wanted)

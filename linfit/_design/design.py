@@ -4,14 +4,14 @@ import datetime
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from linfit._caching import cached_property
 from linfit._data.contrasts import Contrast
 from linfit._data.untidy import refusal, text_problem
 from linfit._data.values import Expansion, labels_of
@@ -29,7 +29,6 @@ from linfit._linalg.triangle import Triangle
 from linfit._variables.learned import Learned
 from linfit._variables.spec import Spec
 
-_T = TypeVar("_T")
 _TREATMENT, _POLY = Contrast("treatment"), Contrast("poly")
 # Products of columns are squared, and so are their reciprocals.
 _LARGEST_EXPONENT = 120
@@ -131,7 +130,7 @@ class Design:
         """Where the terms other than the intercept stand in the layout. Analyses count terms as this list does."""
         return [term for term in range(len(self.layout.terms)) if term != self.intercept_term]
 
-    def of_terms(self, values: Sequence[_T]) -> list[_T]:
+    def of_terms[T](self, values: Sequence[T]) -> list[T]:
         """From a value for each of the formula's terms, those of the terms other than the intercept."""
         return [values[term - self.formula.intercept] for term in self.term_places]
 
@@ -288,7 +287,7 @@ def _shifts(seen: NumbersSeen) -> tuple[float, ...]:
     if len(seen.low) > MANY_RESPONSES:  # Quicker, and rounded only by as much as the differences themselves are.
         low, high = np.array([seen.low, seen.high])
         return tuple(np.where(high - low < np.abs(high + low) / 2, (low + high) / 2, 0.0).tolist())
-    return tuple(map(_shift, seen.low, seen.high))
+    return tuple(map(_shift, seen.low, seen.high, strict=True))
 
 
 def _shift(low: float, high: float) -> float:

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit._caching import cached_property
-from linfit._data.chunk import Chunk, Header, Source, T
+from linfit._data.chunk import Chunk, Header, Source
 from linfit._data.sources import open_new
 from linfit._data.sources.absent import NoRows
 from linfit._data.sources.matrix import open_new_matrix
@@ -103,7 +103,7 @@ class FitRows:
         source = self.source.only([*self.columns, *self.also])
         return _unpickled, (source, self.design, self.checksums, self.grid_totals, self.also, self.residuals)
 
-    def reduce(
+    def reduce[T](
         self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
     ) -> T:
         """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
@@ -124,14 +124,14 @@ class FitRows:
             raise DataError(CHANGED)
         return result
 
-    def without_rows(self) -> "FitRows":
+    def without_rows(self) -> FitRows:
         spec = self.design.spec
         given = {name: getattr(spec, name) for name in ("weights", "offset", "subset")}
         emptied: Any = {name: NO_VALUES for name, value in given.items() if not isinstance(value, Node | None)}
         design = replace(self.design, spec=replace(spec, **emptied)) if emptied else self.design
         return FitRows(NoRows(self.source.header), design, grid_totals=self.grid_totals)
 
-    def gather(self, function: Callable[[CodedRows], T], also: Sequence[str] = ()) -> list[T]:
+    def gather[T](self, function: Callable[[CodedRows], T], also: Sequence[str] = ()) -> list[T]:
         """The result of `function` on each chunk."""
         return self.reduce(lambda rows: [function(rows)], operator.iadd, also)
 

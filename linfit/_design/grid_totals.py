@@ -72,7 +72,7 @@ class GridTotals:
     parents: dict[str, Array]  # and under "child AND parent", the one parent that each level occurs with, or -1.
 
     @classmethod
-    def of(cls, rows: CodedRows) -> "GridTotals":
+    def of(cls, rows: CodedRows) -> GridTotals:
         rows = counted(rows)
         frame, design = rows.frame, rows.design
         nodes = [*design.formula.variables, *offsets_of(design)]
@@ -100,7 +100,7 @@ class GridTotals:
             return cls(sums, kinds, landmarks, made, cell_weights(rows, factors) if factors else None, {}, {})
         return cls(sums, kinds, landmarks, made, None, _margins(rows), _parents(rows))
 
-    def __add__(self, other: "GridTotals") -> "GridTotals":
+    def __add__(self, other: GridTotals) -> GridTotals:
         landmarks = other.landmarks | {
             name: _three(np.concatenate([own, other.landmarks.get(name, own)])) for name, own in self.landmarks.items()
         }

@@ -22,7 +22,7 @@ class Groups:
     known: tuple[Chunk, Array] | None = None
 
     @classmethod
-    def of(cls, arguments: tuple[RowArgument, ...], source: Source, spec: Spec, learned: Learned) -> "Groups":
+    def of(cls, arguments: tuple[RowArgument, ...], source: Source, spec: Spec, learned: Learned) -> Groups:
         """Only the arguments' own columns are read."""
         columns = source.header.used_by(*(argument for argument in arguments if isinstance(argument, Node)))
 

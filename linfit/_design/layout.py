@@ -8,14 +8,13 @@ wherever earlier atoms absorb the difference, which is what keeps a timestamp's 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations, product
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._formula.formula import Formula, Term
 from linfit._linalg.arrays import Array

@@ -51,7 +51,7 @@ class Survey:
     response: NumbersSeen | None
 
     @classmethod
-    def of(cls, frame: ModelFrame, formula: Formula) -> "Survey":
+    def of(cls, frame: ModelFrame, formula: Formula) -> Survey:
         used, log_weights = frame.used, 0.0
         if frame.weights is not None and used is not None:
             for start in range(0, frame.size, 1 << 16):
@@ -77,7 +77,7 @@ class Survey:
         chosen = frame.count(frame.chosen)
         return cls(chosen, complete, positive, log_weights, frame.missing, frame.undefined, variables, response)
 
-    def __add__(self, other: "Survey") -> "Survey":
+    def __add__(self, other: Survey) -> Survey:
         variables = self.variables | other.variables
         for name in self.variables.keys() & other.variables.keys():
             variables[name] = _merged(name, self.variables[name], other.variables[name])
@@ -116,7 +116,10 @@ def _numbers_seen(value: Numbers, sample: slice | Array, offset: Array | None = 
 
 
 def _widened(first: NumbersSeen, second: NumbersSeen) -> NumbersSeen:
-    return first._replace(low=list(map(min, first.low, second.low)), high=list(map(max, first.high, second.high)))
+    return first._replace(
+        low=list(map(min, first.low, second.low, strict=True)),
+        high=list(map(max, first.high, second.high, strict=True)),
+    )
 
 
 def _merged(name: str, first: Seen, second: Seen) -> Seen:

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._design.coding import coding_matrix
 from linfit._design.design import Design
 from linfit._errors import LinfitError

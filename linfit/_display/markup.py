@@ -4,6 +4,8 @@ import html
 import re
 from collections.abc import Callable, Sequence
 
+lazy from tabulate import tabulate
+
 from linfit._display.latex_text import in_latex
 from linfit._display.text import Grid, Note, Section, one_line
 from linfit._errors import LinfitError
@@ -33,8 +35,6 @@ def _rows(grid: Grid, escape: Escape) -> list[tuple[str, ...]]:
 
 
 def _tabulated(grid: Grid, form: str, escape: Escape, header: bool) -> str:
-    from tabulate import tabulate
-
     headers, *rows = _rows(grid, escape) or [()]
     aligned = ["left" if column.left else "right" for column in (*grid.labels, *grid.columns)] if rows else None
     if not header:  # A table in Markdown must have a first row, though it may be empty.

@@ -35,7 +35,8 @@ def _pivoted(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
     if solution.rank == solution.width or not (solution.lost > SHARE_OF_NORM * norms).any():
         return solution
 
-    lenient = np.minimum(thresholds, np.maximum(max(tol, _SHARE_OF_SPREAD) * _spreads(fit_rows), SHARE_OF_NORM * norms))
+    by_spread: Array = max(tol, _SHARE_OF_SPREAD) * _spreads(fit_rows)
+    lenient = np.minimum(thresholds, by_spread.clip(SHARE_OF_NORM * norms))
     if not (solution.lost > lenient).any():
         return replace(solution, thresholds=lenient)
     while True:
@@ -75,7 +76,7 @@ class _Spread:
         self.moments, self.power = moments, power
 
     @classmethod
-    def of(cls, rows: CodedRows, v: int, j: int) -> "_Spread":
+    def of(cls, rows: CodedRows, v: int, j: int) -> _Spread:
         value, moments, weights = rows.values[v], Moments(), rows.frame.weights
         base = value.base if isinstance(value, Numbers) else None
         for span in rows.spans():
@@ -83,7 +84,7 @@ class _Spread:
             moments += Moments.of(column if weights is None else column[span.of(weights) > 0])
         return cls(moments, value.powers[j] if isinstance(value, Numbers) and base else 1)
 
-    def __add__(self, other: "_Spread") -> "_Spread":
+    def __add__(self, other: _Spread) -> _Spread:
         return _Spread(self.moments + other.moments, max(self.power, other.power))
 
     @property

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linfit._caching import cached_property
 from linfit._data.chunk import Source
 from linfit._data.columns import read_series
 from linfit._data.values import Factor
@@ -72,7 +72,7 @@ class GroupFits:
         """The position of each row's group, or -1, for every row of the frame."""
         places = np.full(len(self.groups) + 2, -1)
         places[self.present] = np.arange(len(self.present))
-        return places.take(self.groups.codes(rows.frame))
+        return np.asarray(places.take(self.groups.codes(rows.frame)))
 
 
 @quiet

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from linfit._caching import cached_property
 from linfit._errors import FormulaError
 from linfit._formula.groupings import GroupTerm, group_label, group_terms
 from linfit._formula.operators import Expansion, LostPower
@@ -47,7 +46,7 @@ class Formula:
         return f"{text} | {' + '.join(map(group_label, self.absorbed))}" if self.absorbed else text
 
     @cached_property
-    def without_response(self) -> "Formula":
+    def without_response(self) -> Formula:
         return replace(self, response=None)
 
     def power_warnings(self, numeric: Collection[str]) -> list[str]:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from linfit._caching import cached_property
 from linfit._errors import FormulaError
 
 # Anything outside ASCII but a space may be part of a name: \w alone would miss combining accents.
@@ -37,7 +37,7 @@ class Node:
     start: int
     end: int
     key: str
-    children: tuple["Node", ...]
+    children: tuple[Node, ...]
 
     @cached_property
     def label(self) -> str:
@@ -48,7 +48,7 @@ class Node:
     def error(self, message: str, hint: str = "") -> FormulaError:
         return error_at(self.source, self.start, self.end, message, hint)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for child in self.children:
             yield from child.walk()
@@ -69,7 +69,7 @@ class Name(Node):
     name: str
 
     @classmethod
-    def of(cls, column: str) -> "Name":
+    def of(cls, column: str) -> Name:
         text = quoted(column)
         return cls(text, 0, len(text), text, (), column)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._design.grid_totals import AND, GridTotals, cell_weights, factors_of, margin
 from linfit._errors import LinfitError
 from linfit._fit import Fit
@@ -31,7 +31,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def take(self, some: Array) -> "Cells":
+    def take(self, some: Array) -> Cells:
         return Cells({v: levels[some] for v, levels in self.levels.items()}, self.weights[some])
 
     def numbers(self, factors: Collection[int], sizes: Mapping[int, int]) -> Array:
@@ -45,14 +45,14 @@ class Cells:
             stride *= sizes[v]
         return numbers
 
-    def shares_within(self, factors: Term, sizes: Mapping[int, int]) -> "Cells":
+    def shares_within(self, factors: Term, sizes: Mapping[int, int]) -> Cells:
         """With weights that add up to one in each cell of `factors`."""
         if not factors:
             return Cells(self.levels, self.weights / self.weights.sum())
         groups = np.unique(self.numbers(factors, sizes), return_inverse=True)[1]
         return Cells(self.levels, self.weights / np.bincount(groups, self.weights)[groups])
 
-    def joined(self, other: "Cells", sizes: Mapping[int, int], otherwise: "Cells | None" = None) -> "Cells":
+    def joined(self, other: Cells, sizes: Mapping[int, int], otherwise: Cells | None = None) -> Cells:
         """Each cell with each of the other's that agrees with it, and the product of their weights.
 
         The cells g = a, b and the cells (g, u) = (a, 1), (b, 2), (b, 3), (c, 4) give (a, 1), (b, 2), (b, 3).

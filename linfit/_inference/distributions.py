@@ -55,7 +55,7 @@ class LargestT:
     weights: Array | None = None
 
     @classmethod
-    def of(cls, points: Array, normal_tail: Array, count: int, sides: int = 2) -> "LargestT":
+    def of(cls, points: Array, normal_tail: Array, count: int, sides: int = 2) -> LargestT:
         return cls(points, scipy.interpolate.make_interp_spline(points, np.log(normal_tail), k=7), count, sides)
 
     @quiet

@@ -4,12 +4,12 @@ It takes the coefficients, a null basis and a covariance from the fit. A functio
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._errors import LinfitError, check_between
 from linfit._fit import Fit
 from linfit._linalg.arrays import (
@@ -41,7 +41,7 @@ class Estimates:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Array) -> "Estimates":
+    def take(self, rows: Array) -> Estimates:
         return Estimates(self.fit, self.values[rows], self.whitened.take(rows), self.estimable[rows])
 
     @cached_property
@@ -51,7 +51,7 @@ class Estimates:
     @cached_property
     def df(self) -> Array:
         """The degrees of freedom of each function's t test."""
-        return np.where(self.estimable, self.fit.covariance.df(self.whitened), np.nan)
+        return np.asarray(np.where(self.estimable, self.fit.covariance.df(self.whitened), np.nan))
 
     @property
     def covariance(self) -> Array:

@@ -1,11 +1,11 @@
 """F tests: of linear functions, and of some of the model's columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._fit import Fit
 from linfit._inference.estimates import Estimates, estimable_part, f_tail, is_classical
 from linfit._inference.submodels import Gain, Submodels
@@ -41,7 +41,7 @@ class Hypothesis:
     values: Array
 
     @classmethod
-    def of(cls, estimates: Estimates, rhs: Any = 0.0) -> "Hypothesis":
+    def of(cls, estimates: Estimates, rhs: Any = 0.0) -> Hypothesis:
         return cls(estimates.fit, estimates.whitened, estimates.values - rhs)
 
     @property

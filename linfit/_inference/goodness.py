@@ -84,7 +84,7 @@ class Measures(NamedTuple):
     log_weights: Any
 
     @classmethod
-    def of(cls, fit: Fit) -> "Measures":
+    def of(cls, fit: Fit) -> Measures:
         """With an entry for each response."""
         rss = fit.solution.rss * bool(fit.df_residual)
         return cls(explained_squares(fit), rss, fit.nobs, fit.rank, fit.design.spans_constant, fit.survey.log_weights)

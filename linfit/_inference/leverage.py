@@ -80,7 +80,7 @@ class HighLeverage(NamedTuple):
     residuals: Array  # Weighted.
 
     @classmethod
-    def of(cls, fit: Fit, parts: Sequence[Whitened]) -> "HighLeverage":
+    def of(cls, fit: Fit, parts: Sequence[Whitened]) -> HighLeverage:
         """From their rows of Q. The hat matrix H is idempotent and has He = 0, so over the other rows j,
 
         h(1 - h) = Σ Hᵢⱼ²    and    h·eᵢ = -Σ Hᵢⱼ·eⱼ.

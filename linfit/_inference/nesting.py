@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit._data.chunk import T
 from linfit._data.values import Factor, Value, as_factor
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import add_each, agree, checksums, model_frame
@@ -21,7 +20,7 @@ from linfit._variables.model_frame import ModelFrame
 _ANGLE = 1e-6
 
 
-def paired(first: Fit, second: Fit, function: Callable[[CodedRows, CodedRows], T], merge: Callable[[T, T], T]) -> T:
+def paired[T](first: Fit, second: Fit, function: Callable[[CodedRows, CodedRows], T], merge: Callable[[T, T], T]) -> T:
     """Reduce over the same rows as each fit codes them."""
     if first.rows.held is not None and second.rows.held is not None:
         _check_same_rows(first.rows.held.frame, second.rows.held.frame)
@@ -160,7 +159,7 @@ class _Directions(NamedTuple):
         return np.asarray(sum(by_level, part.block.times(self.coef).T))
 
     @classmethod
-    def generic(cls, fit: Fit) -> "_Directions":
+    def generic(cls, fit: Fit) -> _Directions:
         solution, absorption, random = fit.solution, fit.design.absorption, np.random.default_rng(0).standard_normal
         block = random((2, len(solution.reciprocals))) if solution.has_block else None
         coef = solution.unwhiten(Whitened(random((2, solution.root.shape[1])), block))
@@ -168,7 +167,7 @@ class _Directions(NamedTuple):
         return cls(coef, [random((2, len(own))) / np.sqrt(nonzero(own)) for own in weights])
 
     @classmethod
-    def nearest(cls, fit: Fit, crossed: Array, by_level: list[Array], lengths: Array) -> "_Directions":
+    def nearest(cls, fit: Fit, crossed: Array, by_level: list[Array], lengths: Array) -> _Directions:
         """The projections of some vectors, from their products with the working columns and their sums by level."""
         solution, absorption = fit.solution, fit.design.absorption
         coef = solution.unwhiten(solution.whiten(crossed[: solution.width].T))

@@ -23,7 +23,7 @@ class Places:
     weights: Array | None  # Of the rows that have values.
 
     @classmethod
-    def of(cls, rows: CodedRows, exclude: bool) -> "Places":
+    def of(cls, rows: CodedRows, exclude: bool) -> Places:
         frame = rows.frame
         shown = frame.chosen if exclude else frame.keep
         index = frame.index if shown is None else frame.index[shown]
@@ -31,11 +31,12 @@ class Places:
         return cls(index, filled, None if frame.weights is None else frame.kept(frame.weights))
 
     @classmethod
-    def joined(cls, parts: "list[Places]") -> "Places":
+    def joined(cls, parts: list[Places]) -> Places:
         first, *rest = parts
         if not rest:
             return first
-        weights = None if first.weights is None else np.concatenate([part.weights for part in parts])
+        given = [part.weights for part in parts if part.weights is not None]
+        weights = np.concatenate(given) if given else None
         filled = None if all(part.filled is None for part in parts) else np.concatenate([part.mask for part in parts])
         return cls(first.index.append([part.index for part in rest]), filled, weights)
 
@@ -66,7 +67,7 @@ class Places:
     def table(self, values: Array, columns: Sequence[str], style: Style) -> Table:
         return Table.of(self.spread(values).T, self.index.view(), style, list(columns))
 
-    def weighted_only(self) -> "Places":
+    def weighted_only(self) -> Places:
         """Without the rows of weight zero."""
         if self.weights is None or self.weights.all():
             return self

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._design.coded_rows import CodedRows, Span
 from linfit._fit import Fit
 from linfit._inference.places import Places
@@ -26,7 +26,7 @@ class FittedBlock:
     def __len__(self) -> int:
         return self.span.size
 
-    def take(self, some: Array) -> "FittedBlock":
+    def take(self, some: Array) -> FittedBlock:
         return FittedBlock(self.fit, self.rows, self.span.take(some), self.block.take(some))
 
     @cached_property

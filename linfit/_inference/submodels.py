@@ -5,12 +5,12 @@ Terms are counted as in `fit.terms`. A model's columns are a mask over the worki
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._fit import Fit
 from linfit._fitting.restrict import triangle_within
 from linfit._linalg.arrays import NO_COLUMNS, Array, row_squares, solve_triangle, triangle_of, unit_rows
@@ -44,10 +44,10 @@ class Submodel(NamedTuple):
         """AIC up to a constant, as R's `step` has it."""
         return (nobs * math.log(self.rss / nobs) if self.rss else -math.inf) + penalty * self.rank
 
-    def less(self, gain: Gain) -> "Submodel":
+    def less(self, gain: Gain) -> Submodel:
         return Submodel(self.rank - gain.df, self.rss + gain.squares.item())
 
-    def plus(self, gain: Gain) -> "Submodel":
+    def plus(self, gain: Gain) -> Submodel:
         return Submodel(self.rank + gain.df, max(self.rss - gain.squares.item(), 0.0))
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._linalg.arrays import Array, Matrix, nonzero
 from linfit._linalg.dependencies import Dependencies, Link, find_dependencies
 from linfit._linalg.routes import Routes, Solved
@@ -43,7 +42,7 @@ class Absorber:
     def sizes(self) -> list[int]:
         return [int(np.count_nonzero(weights)) for weights in self.weights]
 
-    def of_factors(self, factors: Sequence[int]) -> "Absorber":
+    def of_factors(self, factors: Sequence[int]) -> Absorber:
         def among(tables: Tables) -> Tables:
             return {pair: _table_among(tables, factors, *pair) for pair in combinations(range(len(factors)), 2)}
 
@@ -123,7 +122,7 @@ class Absorber:
         return labels[: table.shape[0]], labels[table.shape[0] :]
 
     @cached_property
-    def _unweighted(self) -> "Absorber | None":
+    def _unweighted(self) -> Absorber | None:
         """The same with every positive weight 1, if the rank needs that."""
         if self.counts is None or len(self.needed) < 3:
             return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy
@@ -17,15 +17,12 @@ NO_COLUMNS: Array = np.empty(0, np.intp)
 WIDE = 128
 EPS = float(np.finfo(float).eps)
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
-
-def quiet(function: Callable[_P, _T]) -> Callable[_P, _T]:
+def quiet[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Run with IEEE arithmetic and without numpy's warnings: 0/0 is NaN, and 1/0 is infinite."""
 
     @wraps(function)
-    def quietly(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+    def quietly(*args: P.args, **kwargs: P.kwargs) -> T:
         with np.errstate(all="ignore"):
             return function(*args, **kwargs)
 

@@ -53,7 +53,6 @@ class Block:
     def times(self, matrix: Array) -> Array:
         """B · matrix. The matrix may lack the rows of the last columns, which are then left out."""
         count = self.dense_columns.searchsorted(len(matrix))
-        product: Array
         if self.cells and matrix.shape[1] >= _WIDE:
             product = self.dense[:count].T @ matrix[self.dense_columns[:count]]
             for cells in self.cells:
@@ -61,16 +60,16 @@ class Block:
                 if cells.values is not None:
                     part *= cells.values[:, None]
                 product += part
-            return product
+            return np.asarray(product)
         product = matrix[self.dense_columns[:count]].T @ self.dense[:count]
         for cells in self.cells:
             part = np.ascontiguousarray(cells.table(matrix).T).take(cells.codes, axis=1, mode="clip")
             if cells.values is not None:
                 part *= cells.values
             product += part
-        return product.T
+        return np.asarray(product.T)
 
-    def scaled(self, factors: Array) -> "Block":
+    def scaled(self, factors: Array) -> Block:
         """With each row times its factor. This block's own arrays are overwritten."""
         # An unpickled array has its own copy of the dtype, for which np.add.at is ten times slower.
         factors = factors.view(np.float64)
@@ -99,7 +98,7 @@ class Block:
             columns.append(np.maximum(position, 0))
         return np.concatenate(values), np.concatenate(columns)
 
-    def take(self, rows: Array) -> "Block":
+    def take(self, rows: Array) -> Block:
         """A copy of some rows."""
         cells = [Cells(c.codes[rows], None if c.values is None else c.values[rows], c.columns) for c in self.cells]
         return Block(self.width, self.padded[:, rows], self.dense_columns, cells)

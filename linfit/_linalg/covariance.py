@@ -24,7 +24,7 @@ class Reference(NamedTuple):
     df: float
 
     @classmethod
-    def hotelling(cls, q: int, eta: float) -> "Reference":
+    def hotelling(cls, q: int, eta: float) -> Reference:
         """For a covariance that varies as one with `eta` degrees of freedom does. NaN if that leaves the test none."""
         df = eta - q + 1
         return cls(df / eta, df) if df > _NO_DF else cls(np.nan, np.nan)
@@ -68,7 +68,7 @@ class Covariance(ABC):
         """Whether `count` independent functions can have a covariance of full rank."""
         return True
 
-    def without_rows(self) -> "Covariance":
+    def without_rows(self) -> Covariance:
         """Without any values by row, such as clusters, that it holds for a refit."""
         return self
 

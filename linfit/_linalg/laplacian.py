@@ -30,7 +30,7 @@ class Elimination:
     reciprocals: Array  # For the nodes that no round took.
 
     @classmethod
-    def of(cls, graph: Matrix) -> "Elimination":
+    def of(cls, graph: Matrix) -> Elimination:
         """From a symmetric CSR array of positive weights, with no diagonal."""
         rng, rounds = np.random.default_rng(0), []
         while graph.nnz and (chosen := _far_apart(graph, rng)).mean() >= _LEAST_SHARE:

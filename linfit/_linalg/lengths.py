@@ -21,8 +21,11 @@ class RowSquares:
             return row_squares(block.times(self.matrix))
         widest = max(block.cells, key=lambda cells: cells.count)
         self._split = near, table = self._split or self._split_at(widest)
-        rest = table.take(widest.codes)
-        return np.asarray(row_squares(block.times(near)) + (rest if widest.values is None else rest * widest.values**2))
+        rest: Array = table.take(widest.codes)
+        if widest.values is not None:
+            rest *= widest.values**2
+        rest += row_squares(block.times(near))
+        return rest
 
     def _split_at(self, cells: Cells) -> tuple[Array, Array]:
         others = row_squares(self.matrix) > 0

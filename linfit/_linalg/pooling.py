@@ -58,7 +58,7 @@ class Formed:
             return np.asarray(functions.power(2) @ self.matrix.diagonal())
         return np.asarray(functions.multiply(functions @ self.matrix).sum(axis=1))
 
-    def pooled(self) -> "Formed":
+    def pooled(self) -> Formed:
         return self
 
 
@@ -78,7 +78,7 @@ class Factored:
             return np.asarray(functions.power(2) @ row_squares(self.rows.T))
         return row_squares(functions @ self.rows.T)
 
-    def pooled(self) -> "LevelProducts":
+    def pooled(self) -> LevelProducts:
         """The smaller of two forms: B'B if each row meets few levels, and the axes if a few rows meet many."""
         if isinstance(self.rows, np.ndarray):
             return self

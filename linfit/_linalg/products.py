@@ -26,10 +26,10 @@ class Gram:
     # If the border is a difference of larger sums, their sizes, by which its rounding error goes.
     magnitudes: Array | None = None
 
-    def __add__(self, other: "Gram") -> "Gram":
+    def __add__(self, other: Gram) -> Gram:
         return replace(self, diagonal=self.diagonal + other.diagonal, border=self.border + other.border)
 
-    def without(self, columns: Array) -> "Gram":
+    def without(self, columns: Array) -> Gram:
         """As if these columns, which are not disjoint ones, were zero."""
         border = self.border.copy()
         border[:, columns] = border[self.others.searchsorted(columns)] = 0

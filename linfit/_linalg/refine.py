@@ -48,7 +48,7 @@ class Misfit:
     low: Array
     products: Array
 
-    def __add__(self, other: "Misfit") -> "Misfit":
+    def __add__(self, other: Misfit) -> Misfit:
         high, error = _exact_sum(self.high, other.high)
         return Misfit(high, self.low + other.low + error, self.products + other.products)
 

@@ -12,13 +12,13 @@ Which route ends a solve depends on S and b alone.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._linalg.arrays import EPS, Array, Matrix, column_norms, nonzero
 from linfit._linalg.gradients import Gradients, Operator

@@ -6,12 +6,12 @@ effects solve S·x = b, where S = T - C'·diag(1/d)·C.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, pairwise
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._linalg.arrays import EPS, Array, Matrix, nonzero
 
 # Up to this many other levels, S is inverted at once.

@@ -23,7 +23,7 @@ class Scores:
     crossed: Array | None = None  # B' times the dense part.
 
     @classmethod
-    def of(cls, parts: Iterable[Whitened]) -> "Scores":
+    def of(cls, parts: Iterable[Whitened]) -> Scores:
         """From S's rows, in one part or more."""
         roots, crossed = [], 0.0
         blocks: list[Matrix] = []
@@ -39,7 +39,7 @@ class Scores:
             return cls(root)
         return cls(root, Factored(scipy.sparse.vstack(blocks, format="csr")), np.asarray(crossed))
 
-    def pooled(self) -> "Scores":
+    def pooled(self) -> Scores:
         """The same matrix, without any row of S."""
         return self if self.block is None else replace(self, block=self.block.pooled())
 

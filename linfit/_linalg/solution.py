@@ -4,11 +4,11 @@ A *function* is a row l that stands for l · coef. Functions may be sparse.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._linalg.arrays import EPS, Array, Matrix, as_dense, column_norms, nonzero, others_than, row_squares
 from linfit._linalg.block import Block
 from linfit._linalg.triangle import Triangle
@@ -47,7 +47,7 @@ class Solution:
     def has_block(self) -> bool:
         return bool(len(self.factor.eliminated))
 
-    def for_response(self, response: int) -> "Solution":
+    def for_response(self, response: int) -> Solution:
         one = slice(response, response + 1)
         return replace(
             self, coef=self.coef[:, one], rss=self.rss[one], residuals=self.residuals[:, one], first=response
@@ -224,7 +224,7 @@ class Solution:
         tolerance = ANGLE * involved * self.null_lengths + lengths[:, None] * self.null_noise
         if rounding is not None:
             tolerance += rounding @ np.abs(self.null_basis)
-        return np.where(np.abs(found) > tolerance, found, 0.0)
+        return np.asarray(np.where(np.abs(found) > tolerance, found, 0.0))
 
     def on_empty(self, functions: Matrix, rounding: Matrix | None = None) -> Matrix:
         """The functions' entries for the empty columns, apart from rounding. They must be zero too."""

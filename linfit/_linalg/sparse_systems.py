@@ -73,23 +73,27 @@ class SparsePlusLowRank:
     left: Array | None = None
     right: Array | None = None
 
-    def take(self, rows: Array) -> "SparsePlusLowRank":
+    def take(self, rows: Array) -> SparsePlusLowRank:
         return SparsePlusLowRank(self.sparse[rows], None if self.left is None else self.left[rows], self.right)
 
-    def then(self, matrix: Matrix) -> "SparsePlusLowRank":
+    def then(self, matrix: Matrix) -> SparsePlusLowRank:
         """self · matrix, kept in this form."""
         return SparsePlusLowRank(self.sparse @ matrix, self.left, None if self.right is None else self.right @ matrix)
 
     def times(self, matrix: Array) -> Array:
         product = self.sparse @ matrix
-        return np.asarray(product if self.left is None else product + self.left @ (self.right @ matrix))
+        return np.asarray(
+            product if self.left is None or self.right is None else product + self.left @ (self.right @ matrix)
+        )
 
     def premultiplied(self, matrix: Array) -> Array:
         product = matrix @ self.sparse
         return np.asarray(product if self.left is None else product + matrix @ self.left @ self.right)
 
     def written_out(self) -> Array:
-        return as_dense(self.sparse) if self.left is None else np.asarray(self.sparse + self.left @ self.right)
+        if self.left is None or self.right is None:
+            return as_dense(self.sparse)
+        return np.asarray(self.sparse + self.left @ self.right)
 
 
 def inverted(matrix: Matrix) -> SparsePlusLowRank:

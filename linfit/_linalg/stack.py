@@ -95,7 +95,7 @@ class Solutions:
     rss: Array
 
     @classmethod
-    def of(cls, matrices: Array, thresholds: Array) -> "Solutions":
+    def of(cls, matrices: Array, thresholds: Array) -> Solutions:
         width, places = len(thresholds), np.arange(len(thresholds))
         matrices, lengths = matrices.copy(), np.abs(matrices[places, places])
         scales = np.sqrt(np.einsum("ijg,ijg->jg", matrices[:, :width], matrices[:, :width]))

@@ -2,38 +2,37 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy
 
 from linfit._linalg.arrays import Array, Matrix
 
-_T = TypeVar("_T")
 # What it costs to sort a row, and to start a group's matrix product, in sums by group of one product.
 _SORTING, _STARTING = 24, 2048
 
 
 @dataclass(frozen=True)
-class Pile(Generic[_T]):
+class Pile[T]:
     """Parts that are combined only when the later ones outweigh the first. So a chunk costs its own size, not all's."""
 
-    parts: tuple[_T, ...]
+    parts: tuple[T, ...]
     sizes: tuple[int, ...]
-    combine: Callable[[Sequence[_T]], tuple[_T, int]]
+    combine: Callable[[Sequence[T]], tuple[T, int]]
 
     @classmethod
-    def of(cls, part: _T, size: int, combine: Callable[[Sequence[_T]], tuple[_T, int]]) -> "Pile[_T]":
+    def of(cls, part: T, size: int, combine: Callable[[Sequence[T]], tuple[T, int]]) -> Pile[T]:
         return cls((part,), (size,), combine)
 
-    def __add__(self, other: "Pile[_T]") -> "Pile[_T]":
+    def __add__(self, other: Pile[T]) -> Pile[T]:
         parts, sizes = self.parts + other.parts, self.sizes + other.sizes
         if sum(sizes) < 2 * sizes[0]:
             return Pile(parts, sizes, self.combine)
         return Pile.of(*self.combine(parts), self.combine)
 
     @property
-    def total(self) -> _T:
+    def total(self) -> T:
         return self.parts[0] if len(self.parts) == 1 else self.combine(self.parts)[0]
 
 
@@ -53,7 +52,7 @@ class GroupSums:
         for sums, vector in zip(self._sums, vectors, strict=True):
             np.add.at(sums, groups, vector)
 
-    def __add__(self, other: "GroupSums") -> "GroupSums":
+    def __add__(self, other: GroupSums) -> GroupSums:
         both = GroupSums(*self.shape, rows=-1)
         sums = [part._sums for part in (self, other) if part._sums is not None]
         both._sums, both._waiting = sum(sums[1:], sums[0]) if sums else None, self._waiting + other._waiting

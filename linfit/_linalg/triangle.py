@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._linalg.arrays import NO_COLUMNS, Array, column_norms, others_than, row_squares, triangle_of
 
 
@@ -63,7 +63,7 @@ class Triangle:
             return self.matrix
         return triangle_of(np.concatenate([self.roots[:, None] * self.means, self.matrix]))
 
-    def restored(self, columns: Array) -> "Triangle":
+    def restored(self, columns: Array) -> Triangle:
         """The same, with these eliminated columns back in their places in the dense triangle."""
         if not len(columns):
             return self
@@ -78,7 +78,7 @@ class Triangle:
         means[:, old_places] = self.means[~moves]
         return Triangle(triangle_of(rows), None, self.eliminated[~moves], self.roots[~moves], means, self.leftover)
 
-    def mapped(self, combine: Callable[[Array], Array], places: Array) -> "Triangle":
+    def mapped(self, combine: Callable[[Array], Array], places: Array) -> Triangle:
         """The triangle of combinations of the other columns, with the block at `places` or, if there are none, dropped.
 
         `combine` makes those combinations of any matrix that has a column for each of the others.

@@ -1,11 +1,11 @@
 """Linear functions of the effects Q'y, which are uncorrelated and have the variance of one error."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy
 
-from linfit._caching import cached_property
 from linfit._linalg.arrays import Array, Matrix, as_dense, row_dots, row_squares
 from linfit._linalg.pooling import LevelProducts
 
@@ -26,17 +26,17 @@ class Whitened:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def take(self, rows: Array) -> "Whitened":
+    def take(self, rows: Array) -> Whitened:
         block, left = (None if part is None else part[rows] for part in (self.block, self.left))
         return Whitened(self.dense[rows], block, left, self.right)
 
-    def scaled(self, factors: Array) -> "Whitened":
+    def scaled(self, factors: Array) -> Whitened:
         """With each row times its factor."""
         block = None if self.block is None else scipy.sparse.diags_array(factors) @ self.block
         left = None if self.left is None else factors[:, None] * self.left
         return Whitened(factors[:, None] * self.dense, block, left, self.right)
 
-    def unshared(self) -> "Whitened":
+    def unshared(self) -> Whitened:
         """With only the block's entries that no other function has."""
         if self.block is None:
             return self
@@ -49,7 +49,7 @@ class Whitened:
         product = as_dense(self.block @ matrix)
         return product if self.left is None else np.asarray(product + self.left @ (self.right @ matrix))
 
-    def block_squares(self, among: "LevelProducts | None" = None) -> Array:
+    def block_squares(self, among: LevelProducts | None = None) -> Array:
         """a'·among·a for the block's entries a of each function, or ‖a‖²."""
         assert self.block is not None
         squares = row_squares(self.block) if among is None else among.squares(self.block)
@@ -63,7 +63,7 @@ class Whitened:
         """Each function's variance, for σ = 1."""
         return row_squares(self.dense) if self.block is None else row_squares(self.dense) + self.block_squares()
 
-    def products(self, other: "Whitened") -> Array:
+    def products(self, other: Whitened) -> Array:
         """The covariance of each function with each of the other's, for σ = 1."""
         products = self.dense @ other.dense.T
         if self.block is None or other.block is None:
@@ -72,7 +72,7 @@ class Whitened:
             products += self.block_times(other.right.T) @ other.left.T
         return np.asarray(products + self.block_times(other.block.T))
 
-    def mixed(self, weights: Array) -> "Whitened":
+    def mixed(self, weights: Array) -> Whitened:
         """The functions weights · self."""
         if self.block is None:
             return Whitened(weights @ self.dense)
@@ -83,10 +83,12 @@ class Whitened:
         """With the block's entries first."""
         if self.block is None:
             return self.dense
-        block = as_dense(self.block) if self.left is None else as_dense(self.block) + self.left @ self.right
+        block = as_dense(self.block)
+        if self.left is not None and self.right is not None:
+            block = block + self.left @ self.right
         return np.hstack([block, self.dense])
 
-    def like(self, rows: Array) -> "Whitened":
+    def like(self, rows: Array) -> Whitened:
         """Other functions of the same effects, from their written-out form."""
         if self.block is None:
             return Whitened(rows)

@@ -70,7 +70,8 @@ def plot_fit(fit: Fit, x: str, *, by: str | None = None, level: float = 0.95, ax
         shade = {"color": colour, "linewidth": 0}
         band = axis.fill_between(nodes, columns["lower.CL"][rows], columns["upper.CL"][rows], alpha=0.22, **shade)
         if by:
-            own = sample[observed.line[sample] == groups.places[rows[0]]]
+            line = int(groups.places[rows[0]])
+            own = sample.compress(observed.line.take(sample) == line)
             axis.scatter(observed.x[own], heights[own], **point_style(len(sample)), **shade)
     if by:
         names = [literal(label(groups.labels[groups.places[rows[0]]])) for rows in lines]

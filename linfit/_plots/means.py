@@ -130,7 +130,7 @@ def _divide_families(axis: Any, families: list[tuple[str, ...]], names: list[str
     for start in starts[1:]:
         axis.axvline(start - 0.5, color="black", linewidth=0.8)
     middles = [(start + stop - 1) / 2 for start, stop in pairwise([*starts, len(families)])]
-    titles = ["\n".join(map("{} = {}".format, names, families[start])) for start in starts]
+    titles = ["\n".join(map("{} = {}".format, names, families[start], strict=True)) for start in starts]
     crowded = len(titles) * max(len(line) for title in titles for line in title.split("\n")) > 60
     above = axis.secondary_xaxis("top")
     above.set_xticks(middles, list(map(literal, titles)), fontsize=9, rotation=90 * crowded)
@@ -143,8 +143,8 @@ def plot_comparisons(table: pd.DataFrame, by: int, interval: str, ax: Any) -> An
     keys, split = _keys(table), table.index.nlevels - by
     names = [", ".join(key[:split]) for key in keys]
     if by:
-        groups = [", ".join(map("{} = {}".format, table.index.names[split:], key[split:])) for key in keys]
-        names = list(map("{}:  {}".format, groups, names))
+        groups = [", ".join(map("{} = {}".format, table.index.names[split:], key[split:], strict=True)) for key in keys]
+        names = list(map("{}:  {}".format, groups, names, strict=True))
     gaps = np.cumsum([i > 0 and keys[i][split:] != keys[i - 1][split:] for i in range(len(keys))])
     rows, step = np.arange(len(keys)) + 0.6 * gaps, -(-len(keys) // _MOST_TICKS)
     figure, (axis,) = axes_for(ax, size=(6, 1.2 + 0.28 * min(rows[-1] + 1, _MOST_TICKS)))

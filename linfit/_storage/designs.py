@@ -127,7 +127,7 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
     )
     learned = Learned(learned_of(entry["learned"], arrays))
     learned.frozen = True
-    variables = tuple(map(_variable_of, formula.variables, entry["variables"]))
+    variables = tuple(map(_variable_of, formula.variables, entry["variables"], strict=True))
     layout = lay_out(formula, tuple(variable.shape for variable in variables))
     responses = tuple(entry["responses"])
     shifts = tuple(arrays(entry["response_centres"], len(responses)).tolist())

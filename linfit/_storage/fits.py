@@ -123,7 +123,7 @@ def _fit_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
         "robust": sandwich_entry(fit.robust, arrays) if isinstance(fit.robust, Sandwich) else None,
         "totals": totals_entry(fit, arrays),
         "spreads": {
-            label: list(map(spread_of, seen.low, seen.high))
+            label: list(map(spread_of, seen.low, seen.high, strict=True))
             for label, seen in survey.variables.items()
             if isinstance(seen, NumbersSeen)
         },

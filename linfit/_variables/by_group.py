@@ -6,13 +6,13 @@ learning raises `OneByOne`, and the smallest expression around it that is a colu
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from linfit._caching import cached_property
 from linfit._data.chunk import Chunk
 from linfit._data.sources.memory import HeldChunk
 from linfit._data.sources.pieces import TakenChunk
@@ -27,7 +27,6 @@ from linfit._variables.learned import Key, Learned, Site, Unlearned
 from linfit._variables.levels import Levels, recoding
 from linfit._variables.moments import Moments, PolynomialTriangles
 
-_T = TypeVar("_T")
 # What starts the name of each step that is learned by group. Such a summary has `take`, to choose among the groups.
 BY_GROUP = "by group: "
 _DEFINED = BY_GROUP + "defined"
@@ -66,14 +65,14 @@ class Lessons:
 
     by_group: dict[int, dict[Key, Any] | None]
 
-    def __add__(self, other: "Lessons") -> "Lessons":
+    def __add__(self, other: Lessons) -> Lessons:
         found = self.by_group | other.by_group
         for group in self.by_group.keys() & other.by_group.keys():
             first, second = self.by_group[group], other.by_group[group]
             found[group] = None if first is None or second is None else {key: first[key] + second[key] for key in first}
         return Lessons(found)
 
-    def take(self, groups: Array) -> "Lessons":
+    def take(self, groups: Array) -> Lessons:
         return Lessons({i: self.by_group[group] for i, group in enumerate(groups.tolist()) if group in self.by_group})
 
 
@@ -81,13 +80,13 @@ class Lessons:
 class GroupSite(Site):
     """Each summary that it learns has a value for each group."""
 
-    evaluator: "GroupEvaluator"
+    evaluator: GroupEvaluator
 
     @property
     def pooled(self) -> Site:
         return Site(self.node, self.learned, self.whole)
 
-    def learn(self, step: str, summarize: Callable[[], _T]) -> NoReturn:
+    def learn[T](self, step: str, summarize: Callable[[], T]) -> NoReturn:
         raise OneByOne
 
     def own_rows_only(self, name: str, digest: str) -> None:
@@ -121,7 +120,7 @@ class GroupSite(Site):
     def quantiles(self, values: Callable[[], Array], probabilities: Array, advice: str) -> NoReturn:
         raise OneByOne
 
-    def shared(self, step: str, make: Callable[[], _T]) -> _T:
+    def shared[T](self, step: str, make: Callable[[], T]) -> T:
         found = super().shared(step, make)
         if not self.frozen:
             self.learned[self.node.key, step] = found

@@ -70,7 +70,7 @@ class Evaluator:
             return node.value
         try:
             return self._compound(node)
-        except (FormulaError, DataError):
+        except FormulaError, DataError:
             raise
         except LinfitError as error:
             raise node.error(str(error)) from error.__cause__

@@ -58,11 +58,11 @@ class Grouping:
     """
 
     levels: "tuple[pd.Index[Any], ...]"
-    pairs: "tuple[pd.Index[Any], ...]" = ()  # For each variable after the first.
+    pairs: tuple[pd.Index[Any], ...] = ()  # For each variable after the first.
     text: tuple[bool, ...] = ()  # Which variables were plain text.
 
     @classmethod
-    def of(cls, values: Sequence[Value]) -> "tuple[Grouping, Array]":
+    def of(cls, values: Sequence[Value]) -> tuple[Grouping, Array]:
         """The groups in some rows, and each row's own, or MISSING."""
         codes, first = _coded(values[0])
         levels, pairs, count = [first], list[Any](), len(first)
@@ -86,7 +86,7 @@ class Grouping:
         missing, codes = np.zeros(1, bool), np.empty(0, np.intp)
         for i, (value, levels) in enumerate(zip(values, self.levels, strict=True)):
             own, distinct = _coded(value)
-            missing, own = missing | (own < 0), np.append(_positions(levels, distinct), -1).take(own)
+            missing, own = missing | (own < 0), np.concatenate([_positions(levels, distinct), [-1]]).take(own)
             if i:
                 own = _positions(self.pairs[i - 1], pd.Index(np.where(own < 0, -1, codes * len(levels) + own)))
             codes = own
@@ -105,7 +105,7 @@ class Grouping:
             return self.levels[0].rename(names[0])
         return pd.MultiIndex(list(self.levels), self.level_codes(), names=list(names))  # type: ignore[arg-type]
 
-    def only(self, groups: Array) -> "tuple[Grouping, Array]":
+    def only(self, groups: Array) -> tuple[Grouping, Array]:
         """A grouping of just these groups, which names no other level; and the same groups, in its order."""
         codes = self.level_codes(groups)
         grouping, places = Grouping.of(
@@ -113,7 +113,7 @@ class Grouping:
         )
         return grouping, groups[np.argsort(places)]
 
-    def among(self, codes: Array, keep: Array | None) -> "tuple[Grouping, Array]":
+    def among(self, codes: Array, keep: Array | None) -> tuple[Grouping, Array]:
         """Only the groups of the rows in `keep`, or of all; and the rows' `codes` in it, or MISSING."""
         occurs = np.zeros(len(self), bool)
         occurs[codes if keep is None else codes[keep]] = True
@@ -124,7 +124,7 @@ class Grouping:
         renumbered[groups] = np.arange(len(groups))
         return replace(grouping, text=self.text), renumbered[codes]
 
-    def piled(self) -> "Pile[Grouping]":
+    def piled(self) -> Pile[Grouping]:
         """The groups of chunks add up."""
         return Pile.of(self, len(self), _united)
 

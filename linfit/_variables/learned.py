@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from linfit._variables.grouping import Grouping
 from linfit._variables.levels import Levels, check_seen, recoding
 from linfit._variables.moments import Moments, PolynomialTriangle
 
-_T = TypeVar("_T")
 # The key of a node, and the name of a step in it.
 Key = tuple[str, str]
 
@@ -31,13 +30,13 @@ class Learned(dict[Key, Any]):
     # If each group of rows learns for itself: the variables that make the groups, and those groups.
     groups: tuple[tuple[Node, ...], Grouping] | None = None
 
-    def alike(self, summaries: Mapping[Key, Any]) -> "Learned":
+    def alike(self, summaries: Mapping[Key, Any]) -> Learned:
         """Other summaries, for the same use."""
         learned = Learned(summaries)
         vars(learned).update(vars(self))
         return learned
 
-    def for_new_rows(self, lenient: bool) -> "Learned":
+    def for_new_rows(self, lenient: bool) -> Learned:
         learned = self.alike(self)
         learned.frozen, learned.on_new_rows, learned.lenient = True, True, lenient
         return learned
@@ -58,7 +57,7 @@ class Site:
     learned: dict[Key, Any]
     whole: bool  # Whether the function sees all rows at once.
 
-    def learn(self, step: str, summarize: Callable[[], _T]) -> _T:
+    def learn[T](self, step: str, summarize: Callable[[], T]) -> T:
         """A summary of all the rows of the fit. New data gets the same one."""
         key = self.node.key, step
         if key not in self.learned:
@@ -67,17 +66,17 @@ class Site:
             if not self.whole:
                 raise Unlearned(key, summarize())
             self.learned[key] = summarize()
-        summary: _T = self.learned[key]
+        summary: T = self.learned[key]
         return summary
 
     @property
-    def pooled(self) -> "Site":
+    def pooled(self) -> Site:
         """The site for what is learned from all rows, even in a fit by group."""
         return self
 
-    def shared(self, step: str, make: Callable[[], _T]) -> _T:
+    def shared[T](self, step: str, make: Callable[[], T]) -> T:
         """What a fit by group has settled for all its groups or, in any other fit, what `make` gives."""
-        found: _T = self.learned[self.node.key, step] if self.knows(step) else make()
+        found: T = self.learned[self.node.key, step] if self.knows(step) else make()
         return found
 
     def moments(self, values: Array, step: str = "moments") -> Moments:

@@ -29,13 +29,13 @@ class Levels:
     meant: bool = False  # Whether someone chose the order. That of an Arrow dictionary may be only how they were met.
 
     @classmethod
-    def fixed(cls, values: dict[str, Any], meant: bool | None) -> "Levels":
+    def fixed(cls, values: dict[str, Any], meant: bool | None) -> Levels:
         """In the order given. If it is not known whether that was meant, it was unless it is the sorted one."""
         unsorted = meant is None and cls(values, ()).in_order() != tuple(values)
         return cls(values, (tuple(values),), meant or unsorted)
 
     @classmethod
-    def of(cls, factor: Factor, name: str, keep: Array | None = None, unused: bool = False) -> "Levels":
+    def of(cls, factor: Factor, name: str, keep: Array | None = None, unused: bool = False) -> Levels:
         if isinstance(factor, LostOrder):
             factor.check_order(name)
         count = len(factor.levels)
@@ -60,7 +60,7 @@ class Levels:
         found = dict(zip(keys, values, strict=True)) if len(used) == count else {keys[i]: values[i] for i in used}
         return cls(found, () if factor.sort else (tuple(keys),), factor.has_declared_order)
 
-    def __add__(self, other: "Levels") -> "Levels":
+    def __add__(self, other: Levels) -> Levels:
         orders = tuple(dict.fromkeys(self.orders + other.orders))
         return Levels(self.values | other.values, orders, self.meant or other.meant)
 

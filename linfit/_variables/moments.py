@@ -26,7 +26,7 @@ class Moments:
     missing: Any = 0
 
     @classmethod
-    def of(cls, values: Array) -> "Moments":
+    def of(cls, values: Array) -> Moments:
         absent = np.isnan(values)
         missing = int(np.count_nonzero(absent))
         present = (values[~absent] if missing else values).astype(float, copy=False)
@@ -39,7 +39,7 @@ class Moments:
         return cls(len(present), mean + correction, max(squares, 0.0), present.min(), present.max(), missing)
 
     @classmethod
-    def of_groups(cls, values: Array, groups: Array, size: int) -> "Moments":
+    def of_groups(cls, values: Array, groups: Array, size: int) -> Moments:
         """`groups` numbers each value's group, from 0 to `size` - 1."""
         absent = np.isnan(values)
         missing = np.bincount(groups[absent], minlength=size)
@@ -55,7 +55,7 @@ class Moments:
         low[count == 0] = high[count == 0] = np.nan
         return cls(count, mean + correction, np.where(low < high, np.maximum(squares, 0), 0), low, high, missing)
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         count = self.count + other.count
         gap = np.where((self.count > 0) & (other.count > 0), other.mean - self.mean, 0.0)
         share = other.count / np.maximum(count, 1)
@@ -64,7 +64,7 @@ class Moments:
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
         return Moments(count, mean, squares, low, high, self.missing + other.missing)
 
-    def take(self, groups: Array) -> "Moments":
+    def take(self, groups: Array) -> Moments:
         return Moments(*(field.take(groups) for field in vars(self).values()))
 
     @property
@@ -79,13 +79,13 @@ class PolynomialTriangle:
     matrix: Array
 
     @classmethod
-    def of(cls, columns: Array) -> "PolynomialTriangle":
+    def of(cls, columns: Array) -> PolynomialTriangle:
         matrix = np.empty((0, len(columns)))
         for start in range(0, columns.shape[1], _STRIDE):
             matrix = merge_triangles(matrix, columns[:, start : start + _STRIDE].T)
         return cls(matrix)
 
-    def __add__(self, other: "PolynomialTriangle") -> "PolynomialTriangle":
+    def __add__(self, other: PolynomialTriangle) -> PolynomialTriangle:
         return PolynomialTriangle(merge_triangles(self.matrix, other.matrix))
 
     def orthonormal(self, columns: Array) -> Array | None:
@@ -103,18 +103,18 @@ class PolynomialTriangles:
     matrices: Array
 
     @classmethod
-    def of(cls, columns: Array, groups: Array, size: int) -> "PolynomialTriangles":
+    def of(cls, columns: Array, groups: Array, size: int) -> PolynomialTriangles:
         matrices, order = np.zeros((len(columns), len(columns), size)), by_group(groups, size)
         if len(order):
             found = merged([triangles_of(columns.take(order, axis=1), None, groups[order])])[0]
             matrices[:, :, found.groups] = found.matrices
         return cls(matrices)
 
-    def __add__(self, other: "PolynomialTriangles") -> "PolynomialTriangles":
+    def __add__(self, other: PolynomialTriangles) -> PolynomialTriangles:
         every = np.arange(self.matrices.shape[2])
         return PolynomialTriangles(merged([Triangles(every, own.matrices) for own in (self, other)])[0].matrices)
 
-    def take(self, groups: Array) -> "PolynomialTriangles":
+    def take(self, groups: Array) -> PolynomialTriangles:
         return PolynomialTriangles(self.matrices.take(groups, axis=2))
 
     def orthonormal(self, columns: Array, groups: Array) -> Array:

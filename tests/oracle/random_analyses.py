@@ -105,7 +105,7 @@ def _squares(case, table, theirs, column, what):
         tested = [term for term in terms if table.loc[term, "Df"]]
         assert_close(table.loc[tested, "F value"], theirs.loc[tested, "F value"], 1e-7, 1)
         return "same"
-    except (AssertionError, KeyError):
+    except AssertionError, KeyError:
         refits = case["refits"].to_numpy().reshape(-1, 2)
         assert_close(ours, refits[[case.fit.terms.index(term) for term in terms]], 1e-7, floor, what)
         return "departure: the smaller model is refitted, where R's depends on its contrasts"

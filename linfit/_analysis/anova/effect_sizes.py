@@ -61,7 +61,7 @@ def _partial_omega(sums: Sums, subjects: Array | None) -> Array:
     mean_error = sums.error_squares / sums.error_df
     effect = sums.squares - sums.df * mean_error
     whole = effect + sums.nobs * mean_error if subjects is None else sums.squares + sums.error_squares + subjects
-    return np.where(sums.df > 0, effect / whole, np.nan)
+    return np.asarray(np.where(sums.df > 0, effect / whole, np.nan))
 
 
 def sizes_table(sums: Sums, level: float, generalized: Array | None = None, subjects: Array | None = None) -> Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -15,7 +16,6 @@ from linfit._analysis.means.marginal import Margin, index_of
 from linfit._analysis.means.notes import held_note, nesting_note
 from linfit._analysis.means.powers import Powers, divides
 from linfit._analysis.means.predictors import Names, Predictors
-from linfit._caching import cached_property
 from linfit._design.layout import Atom, subsets, without
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -63,10 +63,10 @@ class Contrasts(NamedTuple):
     sizes: Matrix
     cells: Cells
 
-    def take(self, rows: Array) -> "Contrasts":
+    def take(self, rows: Array) -> Contrasts:
         return Contrasts(self.functions[rows], self.sizes[rows], self.cells.take(rows))
 
-    def less_first(self, groups: Array) -> "Contrasts":
+    def less_first(self, groups: Array) -> Contrasts:
         """Each row less the first of its group. With the groups (0, 0, 0, 1, 1), they are 1 - 0, 2 - 0 and 4 - 3."""
         _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
         others = np.flatnonzero(firsts[which] != np.arange(len(groups)))

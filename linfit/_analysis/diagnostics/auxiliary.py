@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._data.chunk import T
 from linfit._data.values import Numbers
 from linfit._design.coded_rows import CodedRows
 from linfit._design.fit_rows import FitRows
@@ -31,7 +30,7 @@ class Regression(NamedTuple):
     residuals: Array  # A few rows that have the cross-products of the responses' residuals.
     lengths: Array  # Of the responses.
 
-    def take(self, responses: slice) -> "Regression":
+    def take(self, responses: slice) -> Regression:
         return Regression(self.rank, self.residuals[:, responses], self.lengths[responses])
 
 
@@ -42,7 +41,7 @@ class _Viewed(FitRows):
     original: FitRows
     view: Callable[[CodedRows], ModelFrame]
 
-    def reduce(
+    def reduce[T](
         self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
     ) -> T:
         if self.held is not None:

@@ -33,7 +33,7 @@ class _Logs(NamedTuple):
     high: float
     total: float
 
-    def merged(self, other: "_Logs") -> "_Logs":
+    def merged(self, other: _Logs) -> _Logs:
         return _Logs(min(self.low, other.low), max(self.high, other.high), self.total + other.total)
 
 
@@ -64,7 +64,7 @@ class Profile:
             rows -= np.exp(-powers * self.mean_log) * self.of_offset
         log_variance = np.log((rows**2).sum(axis=-1) / self.nobs)
         found = (self.log_weights - self.nobs * (math.log(2 * math.pi) + 1 + log_variance + 2 * self.mean_log)) / 2
-        return np.where(np.isnan(found), -np.inf, found)
+        return np.asarray(np.where(np.isnan(found), -np.inf, found))
 
     def at(self, power: float) -> float:
         return float(self(np.array(power)))

@@ -24,7 +24,7 @@ class _Rows(NamedTuple):
     level_count: int  # Zero if no factor was eliminated or absorbed, and there are no such values.
 
     @classmethod
-    def of(cls, rows: Whitened) -> "_Rows":
+    def of(cls, rows: Whitened) -> _Rows:
         levels, values = np.zeros(len(rows), np.intp), np.zeros(len(rows))
         if rows.block is None:
             return cls(rows.dense.T, levels, values, 0)
@@ -32,14 +32,14 @@ class _Rows(NamedTuple):
         levels[filled], values[filled] = rows.block.indices, rows.block.data
         return cls(rows.dense.T, levels, values, rows.block.shape[1])
 
-    def cut(self, start: int | None, stop: int | None) -> "_Rows":
+    def cut(self, start: int | None, stop: int | None) -> _Rows:
         return _Rows(self.dense[:, start:stop], self.levels[start:stop], self.values[start:stop], self.level_count)
 
-    def then(self, other: "_Rows") -> "_Rows":
+    def then(self, other: _Rows) -> _Rows:
         dense, levels, values = (np.concatenate(pair, axis=-1) for pair in zip(self[:3], other[:3], strict=True))
         return _Rows(dense, levels, values, self.level_count)
 
-    def dot(self, other: "_Rows") -> float:
+    def dot(self, other: _Rows) -> float:
         """The sum of each row's product with its counterpart."""
         shared = (self.values * other.values) @ (self.levels == other.levels) if self.level_count else 0.0
         return float(np.einsum("ij,ij->", self.dense, other.dense) + shared)
@@ -54,7 +54,7 @@ class _Products:
     pairs: list[tuple[Array, Array, Array]]  # For each pair of rows: its two levels, and the product of its values.
 
     @classmethod
-    def of(cls, rows: _Rows) -> "_Products":
+    def of(cls, rows: _Rows) -> _Products:
         """Over each row and the next."""
         a, b = rows.cut(None, -1), rows.cut(1, None)
         dense, between = a.dense @ b.dense.T, np.zeros((len(rows.dense), rows.level_count))
@@ -68,7 +68,7 @@ class _Products:
         levels = rows.levels.astype(np.min_scalar_type(rows.level_count))  # Narrow integers sort in linear time.
         return cls(dense, between, [(levels[:-1], levels[1:], a.values * b.values)])
 
-    def __add__(self, other: "_Products") -> "_Products":
+    def __add__(self, other: _Products) -> _Products:
         return _Products(self.dense + other.dense, self.between + other.between, self.pairs + other.pairs)
 
     def trace_and_squares(self) -> tuple[float, float]:
@@ -96,11 +96,11 @@ class _Lags:
     tail: _Rows
 
     @classmethod
-    def of(cls, rows: _Rows) -> "_Lags":
+    def of(cls, rows: _Rows) -> _Lags:
         head, tail = (end._replace(dense=end.dense.copy()) for end in (rows.cut(None, 2), rows.cut(-2, None)))
         return cls(_Products.of(rows), _two_apart(rows), head, tail)
 
-    def __add__(self, other: "_Lags") -> "_Lags":
+    def __add__(self, other: _Lags) -> _Lags:
         across = _Products.of(self.tail.cut(-1, None).then(other.head.cut(None, 1)))
         return _Lags(
             self.neighbours + across + other.neighbours,

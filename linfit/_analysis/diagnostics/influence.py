@@ -1,7 +1,7 @@
 """How much each row matters. As in R, rows of weight zero are left out."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import chain
 from operator import add
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from linfit._caching import cached_property
 from linfit._design.coded_rows import CodedRows
 from linfit._design.room import check_room
 from linfit._display.styles import Style

@@ -103,7 +103,7 @@ def _explaining(fit: Fit, column: int, coefficients: Array) -> str:
     squares = sum(part @ total for part, total in zip(effects, sums, strict=True))
     if squares <= 1e-14 * (np.abs(own) @ np.sqrt(absorption.squares[: len(own)])) ** 2:
         return "" if coefficients.any() else labels[0]
-    for f in np.argsort(absorber.sizes):
+    for f in np.argsort(absorber.sizes).tolist():
         if sums[f] @ (sums[f] / nonzero(absorber.weights[f])) >= (1 - 1e-9) * squares:
             return str(labels[f])
     return f"{' and '.join(labels)} together"

@@ -55,7 +55,7 @@ class Contrasts:
     scores: Any
 
     @classmethod
-    def of(cls, factors: list[str], method: Any, interaction: Any, ref: Any, scores: Any) -> "Contrasts":
+    def of(cls, factors: list[str], method: Any, interaction: Any, ref: Any, scores: Any) -> Contrasts:
         crossed = interaction is not None and interaction is not False
         methods = _interaction_methods(factors, method, interaction) if crossed else [method]
         kinds = list(map(_kind_of, methods))
@@ -63,7 +63,7 @@ class Contrasts:
             raise LinfitError("ref only applies to method='trt.vs.ctrl'")
         if scores is not None and "poly" not in kinds:
             raise LinfitError("scores only applies to method='poly'")
-        names = list(map("{}_{}".format, factors, kinds)) if crossed else ["contrast"]
+        names = list(map("{}_{}".format, factors, kinds, strict=True)) if crossed else ["contrast"]
         return cls(methods, names, crossed, ref, scores)
 
     @property
@@ -218,7 +218,7 @@ def _orthonormal_polynomials(scores: Any, count: int, degrees: int) -> Array:
     """Each is the scores times the one before, less its parts along all earlier ones."""
     try:
         points = np.array(scores, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         points = np.empty(0)
     if points.shape != (count,) or not np.isfinite(points).all() or len(set(points)) < count:
         raise LinfitError(f"scores must be {count} different numbers, one for each mean, not {scores!r}")

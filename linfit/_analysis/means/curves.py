@@ -43,7 +43,7 @@ class Curves:
     observed: Observed
 
     @classmethod
-    def of(cls, fit: Fit, x: str, by: str | None) -> "Curves":
+    def of(cls, fit: Fit, x: str, by: str | None) -> Curves:
         grid = ReferenceGrid.of(fit)
         predictors = Predictors(grid)
         if x not in predictors.columns:

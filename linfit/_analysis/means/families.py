@@ -37,7 +37,7 @@ class Tested(NamedTuple):
     upper: Array
     t: Array
     p: Array
-    procedure: "Procedure"  # As it was carried out.
+    procedure: Procedure  # As it was carried out.
     estimates: Estimates
 
 
@@ -50,7 +50,7 @@ class Procedure:
     needless: bool = False  # Whether one was asked for, but no family had more than one test.
 
     @classmethod
-    def of(cls, adjust: Any, alternative: Alternative, level: float) -> "Procedure":
+    def of(cls, adjust: Any, alternative: Alternative, level: float) -> Procedure:
         check_choice("alternative", alternative, get_args(Alternative))
         check_between("level", level)
         if isinstance(adjust, str):

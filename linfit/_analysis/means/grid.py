@@ -14,13 +14,13 @@ The grid is a product of small tables, one for each factor, and is never written
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from linfit._analysis.means.functions import assembled
 from linfit._analysis.means.indicators import Indicators, indicators_of
 from linfit._analysis.means.nesting import find_parents
-from linfit._caching import cached_property
 from linfit._design.grid_totals import GridTotals
 from linfit._errors import LinfitError
 from linfit._fit import Fit
@@ -44,13 +44,13 @@ class ReferenceGrid:
     narrow: frozenset[int] = frozenset()  # The factors that have lost levels to `narrowed`.
 
     @classmethod
-    def of(cls, fit: Fit, proportional: bool = False) -> "ReferenceGrid":
+    def of(cls, fit: Fit, proportional: bool = False) -> ReferenceGrid:
         """With every level that has any weight."""
         data = CellWeights(fit)
         levels = {v: np.flatnonzero(data.table((v,))) for v in data.sizes}
         return cls(data, levels, find_parents(data, {v: len(own) for v, own in levels.items()}), proportional)
 
-    def narrowed(self, levels: Mapping[int, Array]) -> "ReferenceGrid":
+    def narrowed(self, levels: Mapping[int, Array]) -> ReferenceGrid:
         fewer = {v for v, own in levels.items() if len(own) < len(self.levels[v])}
         return replace(self, levels={**self.levels, **levels}, narrow=self.narrow | fewer) if levels else self
 

@@ -44,7 +44,7 @@ class Margin(NamedTuple):
     places: Array  # Each row's place in `labels`.
     ordered: bool = True  # Whether the order of the labels means something, as a trend needs.
 
-    def take(self, rows: Array) -> "Margin":
+    def take(self, rows: Array) -> Margin:
         return self._replace(places=self.places[rows])
 
 
@@ -232,7 +232,7 @@ class _Rows(NamedTuple):
     places: Array  # For each of the table's axes, each mean's place on it.
 
     @classmethod
-    def merged(cls, parts: list["_Rows"]) -> "_Rows":
+    def merged(cls, parts: list[_Rows]) -> _Rows:
         """Average the rows that have the same places, and sort them with the first axis varying fastest."""
         if len(parts) == 1:
             return parts[0]

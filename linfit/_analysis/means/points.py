@@ -86,10 +86,10 @@ class Points:
             raise LinfitError(f"{node.label!r} was numeric in the fit, but is not at the values given")
         return value.columns.astype(float, copy=False)
 
-    def take(self, some: Array) -> "Points":
+    def take(self, some: Array) -> Points:
         return Points(self.design, {name: value.take(some) for name, value in self.columns.items()}, len(some))
 
-    def _moved(self, name: str, step: float) -> "Points":
+    def _moved(self, name: str, step: float) -> Points:
         column = self.columns[name]
         assert isinstance(column, Numbers)
         moved = Numbers(column.floats + step, column.kind, column.names, column.zone)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.indicators import Indicators
-from linfit._caching import cached_property
 from linfit._data.values import label
 from linfit._design.design import Variable
 from linfit._design.grid_totals import offsets_of

@@ -55,7 +55,7 @@ class ResponseScale:
         return estimates, errors, np.minimum(lower, upper), np.maximum(lower, upper)
 
     @property
-    def ratios(self) -> "tuple[str, ResponseScale] | None":
+    def ratios(self) -> tuple[str, ResponseScale] | None:
         """If a difference is the log of a ratio: that ratio's name, and the way back to it."""
         factor = 1.0
         for i, step in enumerate(self.steps):

@@ -37,7 +37,7 @@ class GroupSums:
     counts: Array
     sums: Matrix
 
-    def __add__(self, other: "GroupSums") -> "GroupSums":
+    def __add__(self, other: GroupSums) -> GroupSums:
         places = {key: i for i, key in enumerate(dict.fromkeys(self.keys + other.keys))}
         rows = np.array([places[key] for key in self.keys + other.keys], np.intp)
         both = scipy.sparse.coo_array(scipy.sparse.vstack([self.sums, other.sums]))

@@ -43,4 +43,7 @@ class BySubject(OwnErrors):
         shares = (owners.sums(np.square(row[None] @ weights))[0] for row in functions)
         counts = [own.sum() ** 2 / (own @ own) for own in ([sum(shares, np.zeros(len(owners)))] if total else shares)]
         fitted, lengths = row_forms(functions, moments.for_df), row_forms(functions, moments.lengths)
-        return np.asarray(np.array(counts) * (1 - (fitted.sum() / lengths.sum() if total else fitted / lengths)))
+        if total:
+            fitted, lengths = fitted.sum(), lengths.sum()
+        left: Array = 1 - fitted / lengths
+        return np.multiply(left, counts)

@@ -1,6 +1,7 @@
 """An experiment as one fit, with the errors that its design calls for. Nothing is computed until it is asked for."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from linfit._analysis.strata.subjects import Subjects, subjects_of
 from linfit._analysis.strata.trial import Trial
 from linfit._analysis.strata.unstructured import Unstructured
 from linfit._analysis.strata.weighted import Errors, OfSums
-from linfit._caching import cached_property
 from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._linalg.arrays import Array, quiet
@@ -48,7 +48,7 @@ class Combined:
         return Components(self.trial.in_standard_order)
 
     @cached_property
-    def for_tests(self) -> "Combined":
+    def for_tests(self) -> Combined:
         """The same experiment without what a test must not depend on: the replicates, and the order of error terms."""
         trial, subjects = self.trial, self.subjects
         if subjects and not subjects.measures.is_even and not trial.strata[-1].gains:

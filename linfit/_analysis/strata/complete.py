@@ -4,6 +4,8 @@ Subjects who agree in the variables between them are of one *kind*, and have the
 subject of each kind stands for all, with its weights multiplied by the root of their number.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from linfit._analysis.strata.combination import combine
@@ -11,7 +13,6 @@ from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Stratum, Trial, written_out
 from linfit._analysis.strata.units import Partition
 from linfit._analysis.strata.unstructured import Unstructured
-from linfit._caching import cached_property
 from linfit._data.values import Numbers
 from linfit._linalg.arrays import Array
 from linfit._linalg.solution import Solution

@@ -8,6 +8,7 @@ the error term's after all the treatments (Henderson's third method), which give
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from linfit._analysis.strata.error_terms import UnitTerm
 from linfit._analysis.strata.traces import Traces
 from linfit._analysis.strata.trial import Trial
 from linfit._analysis.strata.weighted import DRAWS, OfSums
-from linfit._caching import cached_property
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import listed

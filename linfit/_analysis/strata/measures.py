@@ -1,5 +1,6 @@
 """The fit of repeated measures: each subject's mean in each cell, analysed within subjects and then between them."""
 
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from linfit._analysis.strata.combination import columns_with, combine
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Stratum, Trial, floors_of, solved, written_out
-from linfit._caching import cached_property
 from linfit._linalg.arrays import Array, column_norms
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import Solution
@@ -98,7 +98,7 @@ class Measures:
         owners, cells = self.subjects.owners, self.subjects.cells
         members = np.flatnonzero((owners.sizes == prod(self.subjects.shape)).take(owners.codes))
         members = members[np.argsort(owners.codes[members] * len(cells) + cells.codes[members], kind="stable")]
-        return self.columns.take(members, axis=1).reshape(len(self.columns), -1, len(cells))
+        return np.asarray(self.columns.take(members, axis=1).reshape(len(self.columns), -1, len(cells)))
 
     def complete_epsilon(self, stratum: Stratum) -> float | None:
         """Greenhouse and Geisser's ε from the complete subjects alone, or None if they leave no residuals."""

@@ -47,13 +47,13 @@ class OwnErrors(ABC):
     def df(self, weights: Array, moments: Moments, functions: Array, total: bool) -> Array:
         """Of each function's variance, or of their `total`."""
 
-    def without_rows(self) -> "OwnErrors":
+    def without_rows(self) -> OwnErrors:
         """Enough for `df`, without the data."""
         bare = object.__new__(type(self))
         vars(bare).update({name: getattr(self, name) for name in self.FOR_DF})
         return bare
 
-    def covariance(self, weights: Array) -> "OverSubjects":
+    def covariance(self, weights: Array) -> OverSubjects:
         measures, inner = self.subjects.measures, None
         sums = measures.sums(weights)
         if self.subjects.has_replicates and self.trial.strata[-1].gains:
@@ -62,7 +62,7 @@ class OwnErrors(ABC):
             inner = deviations @ deviations.T
         return self.of_arranged(self.arranged(sums), inner)
 
-    def of_arranged(self, weights: Array, inner: Array | None = None) -> "OverSubjects":
+    def of_arranged(self, weights: Array, inner: Array | None = None) -> OverSubjects:
         """`inner` has the cross-products of any weights that compare the rows within a measure."""
         moments, last = self.moments(weights), self.trial.strata[-1].fit
         added = np.zeros(moments.variance.shape) if inner is None else inner * last.sigma**2
@@ -88,7 +88,7 @@ class OverSubjects(OfSums):
     inner: Array  # What the rows within a measure add to the covariance.
     inner_df: int
 
-    def without_rows(self) -> "OverSubjects":
+    def without_rows(self) -> OverSubjects:
         return replace(self, source=self.source.without_rows())
 
     def variances(self, functions: Whitened) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -10,7 +11,6 @@ import scipy
 from linfit._analysis.strata.error_terms import UnitTerm
 from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._analysis.strata.units import Partition, Units
-from linfit._caching import cached_property
 from linfit._linalg.arrays import Array
 
 

@@ -1,6 +1,7 @@
 """The record of an experiment: a fit of the treatments in each error stratum."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from linfit._analysis.strata.error_terms import ErrorTerms, UnitTerm
 from linfit._analysis.strata.projection import Step, cross_evenly, plan_steps
 from linfit._analysis.strata.units import Units
-from linfit._caching import cached_property
 from linfit._design.coded_rows import CodedRows
 from linfit._design.room import check_room
 from linfit._fit import Fit
@@ -88,7 +88,7 @@ class Trial:
         )
 
     @cached_property
-    def in_standard_order(self) -> "Trial":
+    def in_standard_order(self) -> Trial:
         """With the error terms from the largest units down, where the order in which they were written matters."""
         if (units := self.units) is None or self.is_balanced:
             return self

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from linfit._analysis.strata.error_terms import UnitTerm
-from linfit._caching import cached_property
 from linfit._data.values import Factor, Numbers, Value, as_factor
 from linfit._design.coded_rows import CodedRows
 from linfit._errors import DataError
@@ -26,7 +26,7 @@ class Partition:
     sizes: Array
 
     @classmethod
-    def of(cls, codes: Array) -> "Partition":
+    def of(cls, codes: Array) -> Partition:
         sizes = np.bincount(codes)
         return cls(codes, sizes) if sizes.all() else cls(((sizes > 0).cumsum() - 1).take(codes), sizes[sizes > 0])
 

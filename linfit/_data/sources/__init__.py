@@ -9,6 +9,9 @@ import pandas as pd
 from linfit._data.chunk import Source
 from linfit._data.sources.memory import dict_source, pandas_source
 from linfit._errors import DataError, require
+lazy from linfit._data.sources.arrow import LazySource, polars_source, table_source
+lazy from linfit._data.sources.dask import DaskSource
+lazy from linfit._data.sources.datasets import DatasetSource, ParquetSource
 
 
 def open_source(data: Any) -> Source:
@@ -18,25 +21,21 @@ def open_source(data: Any) -> Source:
         return dict_source(data)
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     if "dask" in libraries and hasattr(data, "columns"):
-        from linfit._data.sources.dask import DaskSource
-
         return DaskSource(data)
     paths = list(data) if isinstance(data, list | tuple) else [data]
     is_paths = bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
     is_stream = hasattr(data, "__arrow_c_stream__") and "Series" not in type(data).__name__
     if is_paths or is_stream or libraries & {"pyarrow", "polars"}:
         pyarrow = require("pyarrow", "polars" if "polars" in libraries else "arrow")
-        from linfit._data.sources import arrow, datasets
-
         if is_paths:
-            return datasets.ParquetSource(paths)
+            return ParquetSource(paths)
         if "polars" in libraries and hasattr(data, "collect_schema"):
-            return arrow.LazySource(data) if hasattr(data, "collect") else arrow.polars_source(data)
+            return LazySource(data) if hasattr(data, "collect") else polars_source(data)
         if "pyarrow" in libraries and hasattr(data, "get_fragments"):
-            return datasets.DatasetSource(data)
+            return DatasetSource(data)
         if is_stream:
             try:
-                return arrow.table_source(pyarrow.table(data))
+                return table_source(pyarrow.table(data))
             except (pyarrow.ArrowException, OSError) as error:
                 raise DataError(f"the {type(data).__name__} cannot be read as an Arrow table: {error}") from error
     raise DataError(

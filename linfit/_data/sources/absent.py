@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from linfit._data.chunk import Chunk, Header, T
+from linfit._data.chunk import Chunk, Header
 from linfit._errors import LinfitError
 
 
@@ -15,8 +15,8 @@ class NoRows:
     def first(self, columns: Sequence[str]) -> Chunk:
         raise LinfitError("this needs the fit's rows, which a saved fit does not have. Use update(data=) to fit again.")
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         return function(self.first(columns))
 
-    def only(self, columns: Sequence[str]) -> "NoRows":
+    def only(self, columns: Sequence[str]) -> NoRows:
         return self

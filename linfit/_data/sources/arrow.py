@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import polars as pl
 
 from linfit._data.arrow_columns import (
     as_enum,
@@ -71,8 +72,6 @@ class _PolarsChunk(Chunk):
         return pd.RangeIndex(self.size)
 
     def _column(self, name: str) -> Any:
-        import polars as pl
-
         column = self.frame.get_column(self.header.key(name))
         if column.dtype.is_integer() and "128" in str(column.dtype):  # Arrow has no such type.
             try:
@@ -131,8 +130,6 @@ class LazySource(MemorySource):
         return super().first(columns)
 
     def _collected(self, keys: list[str]) -> Any:
-        import polars as pl
-
         try:  # By position, since polars reads some names as patterns.
             return self.lazy.select(pl.nth([self.header.keys.index(key) for key in keys])).collect()
         except (pl.exceptions.PolarsError, OSError) as error:

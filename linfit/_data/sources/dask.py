@@ -9,7 +9,7 @@ from dask import delayed
 from dask.dataframe import from_delayed
 from dask.dataframe.utils import make_meta
 
-from linfit._data.chunk import Chunk, Header, T
+from linfit._data.chunk import Chunk, Header
 from linfit._data.values import Factor, Value
 from linfit._errors import DataError, LinfitError
 
@@ -43,7 +43,7 @@ class DaskSource:
         head = _computed(self._selected(columns).partitions[0].map_partitions(lambda frame: frame.head(1000)))
         return _Partition(head, self.header)
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         header = self.header
         apply = delayed(lambda frame: function(_Partition(frame, header)), name="linfit-reduce")
         combine = delayed(lambda *parts: reduce(merge, parts), name="linfit-merge")
@@ -53,7 +53,7 @@ class DaskSource:
         result: T = _computed(results[0])
         return result
 
-    def only(self, columns: Sequence[str]) -> "DaskSource":
+    def only(self, columns: Sequence[str]) -> DaskSource:
         header = self.header.only(columns)
         selected = self.frame[header.keys]
         # Its partitions alone, since the expression of a selection holds all of any frame that it starts from.

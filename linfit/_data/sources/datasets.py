@@ -17,7 +17,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from linfit._data.arrow_columns import is_text, pandas_columns, stored_index, type_of
-from linfit._data.chunk import Chunk, Header, Source, T
+from linfit._data.chunk import Chunk, Header, Source
 from linfit._data.sources.arrow import ArrowChunk
 from linfit._data.sources.files import find_files, refuse_slashes, shared_folder
 from linfit._data.sources.partitions import as_described, partition_column
@@ -80,7 +80,7 @@ class _BatchSource(ABC):
     def first(self, columns: Sequence[str]) -> Chunk:
         return next(self._numbered(columns))
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         self._check_unchanged()
         with progress_bar(self._count_rows) as bar, ThreadPoolExecutor(_WORKERS) as pool:
 
@@ -200,7 +200,7 @@ class DatasetSource(_BatchSource):
         with _reading("the dataset"):
             try:
                 yield from map(chunk_of, dataset.to_batches(columns=keys, **options))
-            except (pa.ArrowException, OSError):
+            except pa.ArrowException, OSError:
                 for file in files:  # Its errors do not name the file.
                     with _reading(file.path):
                         deque(file.to_batches(schema=dataset.schema, columns=stored, **options), 0)

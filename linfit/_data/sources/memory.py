@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from linfit._data.alignment import aligned
-from linfit._data.chunk import Chunk, Header, T
+from linfit._data.chunk import Chunk, Header
 from linfit._data.columns import dimensions, read_matrix
 from linfit._data.fingerprint import Fingerprint
 from linfit._data.values import Factor, Numbers, Value
 from linfit._errors import CHANGED, DataError
-
-_ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class HeldChunk(Chunk):
@@ -76,14 +74,14 @@ class MemorySource:
         self.chunk.check_unchanged(columns)
         return self.chunk
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         return function(self.first(columns))
 
-    def only(self, columns: Sequence[str]) -> "MemorySource":
+    def only(self, columns: Sequence[str]) -> MemorySource:
         chunk = self.first(columns)
         return MemorySource(chunk.only(chunk.header.only(columns)))
 
-    def with_variables(self, variables: Mapping[str, Value]) -> "MemorySource":
+    def with_variables(self, variables: Mapping[str, Value]) -> MemorySource:
         """With further variables, which `.` does not stand for."""
         source = MemorySource(self.chunk.inner, {**self.chunk.beside, **variables})
         source.header.hidden = {*self.header.hidden, *variables}
@@ -95,8 +93,7 @@ def pandas_source(frame: pd.DataFrame, beside: Mapping[str, Value] | None = None
     if columns.nlevels > 1:
         raise DataError("the columns have several levels. Flatten them: df.columns = df.columns.map('_'.join)")
     # Under copy-on-write a shallow copy costs nothing, and later changes to the user's frame do not reach it.
-    shared = _ALWAYS_COPY_ON_WRITE or pd.get_option("mode.copy_on_write") is True
-    return MemorySource(Chunk(frame.copy(deep=not shared), Header(columns.tolist())), beside)
+    return MemorySource(Chunk(frame.copy(deep=False), Header(columns.tolist())), beside)
 
 
 def dict_source(columns: Mapping[Any, Any]) -> MemorySource:

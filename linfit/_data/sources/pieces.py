@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from linfit._data.chunk import Chunk, Header, Source, T
+from linfit._data.chunk import Chunk, Header, Source
 from linfit._data.sources.memory import HeldChunk
 from linfit._data.values import Value
 from linfit._linalg.arrays import Array
@@ -49,10 +49,10 @@ class PiecesSource:
     def first(self, columns: Sequence[str]) -> Chunk:
         return self._chunks[0]
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         return functools.reduce(merge, map(function, self._chunks))
 
-    def only(self, columns: Sequence[str]) -> "PiecesSource":
+    def only(self, columns: Sequence[str]) -> PiecesSource:
         return PiecesSource([chunk.only(self.header.only(columns)) for chunk in self._chunks])
 
 
@@ -85,7 +85,7 @@ class FilteredSource:
             return held.first(columns)
         return self._taken(self._source.first(self._with_own(columns)))
 
-    def reduce(self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+    def reduce[T](self, columns: Sequence[str], function: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         if held := self._held(columns):
             return held.reduce(columns, function, merge)
         return self._source.reduce(self._with_own(columns), lambda chunk: function(self._taken(chunk)), merge)

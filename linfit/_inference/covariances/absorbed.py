@@ -49,7 +49,7 @@ class Nesting(NamedTuple):
     share: float  # Of the weight, in the levels that are within one. A row in two such levels counts twice.
 
     @classmethod
-    def of(cls, fit: Fit, clusters: Groups) -> "Nesting":
+    def of(cls, fit: Fit, clusters: Groups) -> Nesting:
         own = {getattr(given, "key", None) for given in clusters.arguments}
         terms = fit.design.formula.absorbed
         evident = [f for f, term in enumerate(terms) if own <= {node.key for node in term}]
@@ -68,7 +68,7 @@ class Nesting(NamedTuple):
                 found.append(first if settled else _owners(levels, groups, count))
             return found
 
-        found = fit.rows.reduce(owners, lambda a, b: list(map(_agreed, a, b)), clusters.unread)
+        found = fit.rows.reduce(owners, lambda a, b: list(map(_agreed, a, b, strict=True)), clusters.unread)
         nested = [f for f, owner in zip(doubted, found, strict=True) if not (owner == _SEVERAL).any()]
         weights = _absorber(fit).weights
         share = sum(weights[f][owner >= 0].sum() for f, owner in zip(doubted, found, strict=True)) / weights[0].sum()
@@ -113,7 +113,7 @@ class _Sample(NamedTuple):
     ceiling: float = np.inf
 
     @classmethod
-    def of(cls, fit: Fit) -> "_Sample":
+    def of(cls, fit: Fit) -> _Sample:
         absorber = _absorber(fit)
         largest, *others = absorber.needed
         columns = fit.solution.rank + sum(absorber.sizes[f] for f in others)
@@ -244,7 +244,7 @@ class SmallResiduals(NamedTuple):
     codes: list[Array]
 
     @classmethod
-    def of(cls, part: FittedBlock) -> "SmallResiduals":
+    def of(cls, part: FittedBlock) -> SmallResiduals:
         roots = part.weighted(np.ones(len(part)))
         return cls(part.fit.solution.whiten_rows(part.block).scaled(roots), roots, part.absorbed_codes)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._inference.covariances.satterthwaite import (
     HEAVY,
     MANY_FUNCTIONS,

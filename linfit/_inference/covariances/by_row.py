@@ -38,7 +38,7 @@ class Aside:
     high: list[Whitened] = field(default_factory=list)  # Their rows of Q.
     doubted: list[SmallResiduals] = field(default_factory=list)
 
-    def __add__(self, other: "Aside") -> "Aside":
+    def __add__(self, other: Aside) -> Aside:
         return Aside(self.high + other.high, self.doubted + other.doubted)
 
     def take_high(self, part: FittedBlock, rows: Array) -> Array:

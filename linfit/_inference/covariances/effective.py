@@ -48,12 +48,12 @@ class Effective(Freedom):
     many: bool = False  # Whether each coefficient has so many that t tests need no df of their own.
 
     @classmethod
-    def of(cls, shares: Whitened, directions: Array | None) -> "Effective":
+    def of(cls, shares: Whitened, directions: Array | None) -> Effective:
         inverse = None if directions is None else solve_triangle(directions, np.eye(len(directions)))
         return cls(Scores.of([shares]), shares.mixed(np.ones((1, len(shares)))).written_out()[0], inverse)
 
     @classmethod
-    def of_leverages(cls, leverages: Array, width: int) -> "Effective":
+    def of_leverages(cls, leverages: Array, width: int) -> Effective:
         """One number for all functions, from the clusters' shares in all of them together."""
         root = np.full((1, width), np.linalg.norm(leverages) / leverages.sum())
         return cls(Scores(root), np.ones(width), np.eye(width), many=True)
@@ -90,7 +90,7 @@ class Effective(Freedom):
         together = self._parts(functions).mixed(np.ones((1, len(functions))))
         return Reference.hotelling(len(functions), float(self._numbers(together)[0]) - 1)
 
-    def pooled(self) -> "Effective":
+    def pooled(self) -> Effective:
         return replace(self, products=self.products.pooled())
 
 

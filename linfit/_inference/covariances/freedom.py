@@ -26,7 +26,7 @@ class Freedom(ABC):
     def reference(self, functions: Whitened) -> Reference:
         """For the joint test of several independent functions."""
 
-    def pooled(self) -> "Freedom":
+    def pooled(self) -> Freedom:
         """The same from sums alone, with nothing by row or by cluster."""
         return self
 

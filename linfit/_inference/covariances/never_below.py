@@ -19,7 +19,7 @@ class NeverBelow(Sandwich):
     floors: tuple[Sandwich, ...] = ()  # The ways of clustering, each on its own.
 
     def as_found(self, functions: Whitened) -> Array:
-        return np.max([super().as_found(functions), *(floor.as_found(functions) for floor in self.floors)], axis=0)  # type: ignore[no-any-return]
+        return np.max([super().as_found(functions), *(floor.as_found(functions) for floor in self.floors)], axis=0)
 
     def matrix(self, functions: Whitened) -> Array:
         matrix = super().matrix(functions)

@@ -148,10 +148,10 @@ class Sandwich(Covariance):
     def can_test(self, count: int) -> bool:
         return not self.clusters or count <= self.test_df
 
-    def without_rows(self) -> "Sandwich":
+    def without_rows(self) -> Sandwich:
         return replace(self, request=None)
 
-    def pooled(self) -> "Sandwich":
+    def pooled(self) -> Sandwich:
         """The same covariance from sums over the rows and clusters alone, as it must be to leave the process."""
         return replace(
             self,

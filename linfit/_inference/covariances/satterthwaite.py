@@ -13,11 +13,11 @@ Then Hotelling's η is q(q + 1) / Σ [tr(F²) + (tr F)²], as in Pustejovsky and
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._inference.covariances.freedom import Freedom
 from linfit._linalg.arrays import Array, nonzero, row_forms, row_norms, row_squares, triangle_of
 from linfit._linalg.covariance import Reference
@@ -142,7 +142,7 @@ class Sums(Satterthwaite):
     twisted: Array  # The antisymmetric parts of the entries that are written out, which only a joint test sees.
 
     @classmethod
-    def of(cls, slabs: Iterable[Matrices], middle: Array, width: int) -> "Sums":
+    def of(cls, slabs: Iterable[Matrices], middle: Array, width: int) -> Sums:
         c, k, pairs = len(middle), width, _pairs(width)
         trace, heavy_ones, flat = np.zeros(pairs), list[Array](), np.empty((0, c * k))
         added, taken, twisted = np.empty((3, 0, pairs))
@@ -172,11 +172,11 @@ class Sums(Satterthwaite):
         forming = (light + heavy) * c * k * (c + k) + with_heavy * c * k**2
         return bool(values + c**2 <= _MOST_VALUES and products + forming <= _MOST_PRODUCTS)
 
-    def pooled(self) -> "Sums":
+    def pooled(self) -> Sums:
         return self._pooled
 
     @cached_property
-    def _pooled(self) -> "Sums":
+    def _pooled(self) -> Sums:
         """With no row that is any one cluster's, and with no more rows than the number of columns calls for."""
         count, c, k = self.shared.shape
         axes = principal_axes(self.shared.reshape(count, c * k))
@@ -242,7 +242,7 @@ class OfCoefficients(Satterthwaite):
             return np.full(len(functions), self.smallest)
         lengths = np.outer(row_norms(functions), row_norms(self.functions))
         cosines = np.abs(functions @ self.functions.T) / nonzero(lengths)
-        return np.where(cosines.max(axis=1) > _PARALLEL, self.values[cosines.argmax(axis=1)], self.smallest)
+        return np.asarray(np.where(cosines.max(axis=1) > _PARALLEL, self.values[cosines.argmax(axis=1)], self.smallest))
 
     def eta(self, functions: Array) -> float:
         spanned = row_norms(functions @ self.overall.T) > _PARALLEL * row_norms(functions)

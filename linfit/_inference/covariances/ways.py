@@ -1,10 +1,10 @@
 """One way of clustering a fit's rows. Each pass over them is made once, when it is first needed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from linfit._caching import cached_property
 from linfit._design.groups import Groups
 from linfit._errors import DataError
 from linfit._fit import Fit

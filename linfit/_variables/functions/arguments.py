@@ -21,7 +21,7 @@ def constant(given: Any, what: str) -> Array:
         values = np.asarray(given)
         whole_numbers = values.dtype == object and all(isinstance(value, Real) for value in values.ravel().tolist())
         return values.astype(float, casting="unsafe" if whole_numbers else "same_kind")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise LinfitError(f"{what} must be numeric, not {given!r}") from None
 
 

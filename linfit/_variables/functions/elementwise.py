@@ -127,7 +127,7 @@ def power(base: Any, exponent: Any) -> Any:
 
 def _either(left: Array, right: Array) -> Array:
     known = (np.abs(left) > 0) | (np.abs(right) > 0)
-    return np.where(known, 1.0, np.abs(left + right))
+    return np.asarray(np.where(known, 1.0, np.abs(left + right)))
 
 
 def _negated(values: Array) -> Array:
