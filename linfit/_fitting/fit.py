@@ -9,9 +9,10 @@ from linfit._design.fit_rows import FitRows
 from linfit._design.survey import MANY_RESPONSES
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
+from linfit._fitting.absorb import absorb
 from linfit._fitting.aliasing import solve_aliased
 from linfit._fitting.many_responses import with_responses
-from linfit._fitting.prepare import prepare
+from linfit._fitting.prepare import Prepared, prepare
 from linfit._fitting.reduce import by_cross_products, by_householder, is_small, suits_householder
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.products import Gram
@@ -26,14 +27,20 @@ _LARGE_ACCURACY = 1e-10, np.inf
 
 @quiet
 def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warnings: bool = True) -> Fit:
-    fit_rows, survey, gram = prepare(spec, source, warnings)
-    fit = Fit(fit_rows, survey, tol, singular_ok, solved(replace(fit_rows, just_read=True), gram, tol))
+    fit = fit_prepared(prepare(spec, source, warnings), tol, singular_ok)
     if not singular_ok and len(fit.translation.aliased):
-        names = [fit_rows.design.names[j] for j in fit.translation.aliased]
+        names = [fit.design.names[j] for j in fit.translation.aliased]
         raise LinfitError(
             f"the fit is singular and singular_ok is False. Aliased with earlier columns: {listed(names)}"
         )
     return fit
+
+
+def fit_prepared(prepared: Prepared, tol: float, singular_ok: bool = True) -> Fit:
+    fit_rows, gram = replace(prepared.rows, just_read=True), prepared.gram
+    if fit_rows.design.formula.absorbed:
+        fit_rows, gram = absorb(fit_rows)
+    return Fit(replace(fit_rows, just_read=False), prepared.survey, tol, singular_ok, solved(fit_rows, gram, tol))
 
 
 def solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:

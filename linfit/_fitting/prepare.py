@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from linfit._data.chunk import Chunk, Source
@@ -15,7 +14,6 @@ from linfit._design.room import check_room
 from linfit._design.survey import NumbersSeen, Survey
 from linfit._design.used_levels import periods_in_use
 from linfit._errors import DataError, LinfitError, listed, warn
-from linfit._fitting.absorb import absorb
 from linfit._fitting.learn import learn
 from linfit._fitting.reduce import gram_of
 from linfit._linalg.arrays import WIDE, quiet
@@ -39,10 +37,6 @@ def prepare(spec: Spec, source: Source, warnings: bool = True, start: Learned | 
     prepared = _designed(spec, source, start.alike(start))
     if fewer := periods_in_use(prepared.rows, prepared.survey):
         prepared = _designed(spec, source, start.alike({**start, **fewer}))
-    if spec.formula.absorbed and spec.formula.response is not None:
-        absorbed, gram = absorb(replace(prepared.rows, just_read=True))
-        absorbed = replace(absorbed, just_read=False)
-        prepared = Prepared(absorbed, prepared.survey, gram)
     if warnings and prepared.survey.undefined:
         warn(f"{listed(sorted(prepared.survey.undefined))} gave NaN for some rows, which are dropped as missing")
     if warnings and spec.formula.repeats_response:
