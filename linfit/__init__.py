@@ -13,15 +13,15 @@ from linfit._analysis.report.side_by_side import side_by_side
 from linfit._analysis.report.summary import Summary
 from linfit._analysis.strata.summary import StrataSummary
 from linfit._analysis.strata.tables import StrataTable
-from linfit._aov import AovModel, aov
-from linfit._checks import BoxCox
 from linfit._display.table import Table
 from linfit._errors import DataError, FormulaError, LinfitError, LinfitWarning, NotEstimableError
-from linfit._grouped import GroupedModel
-from linfit._lm import anova, equivalent, lm, lm_fit, load, model_matrix, summary
-from linfit._means import ComparisonTable, MeansTable
-from linfit._model import LinearModel
-from linfit._multivariate import MultivariateModel
+from linfit._models.aov import AovModel, aov
+from linfit._models.checks import BoxCox
+from linfit._models.functions import anova, equivalent, lm, lm_fit, load, model_matrix, summary
+from linfit._models.grouped import GroupedModel
+from linfit._models.linear import LinearModel
+from linfit._models.means import ComparisonTable, MeansTable
+from linfit._models.multivariate import MultivariateModel
 
 __version__ = "0.2.0"
 

@@ -15,7 +15,7 @@ from linfit._fit import record_of
 from linfit._formula.formula import check_text
 from linfit._formula.syntax import parse_formula
 from linfit._formula.tree import Name, Node
-from linfit._lm import lm
+from linfit._models.functions import lm
 from linfit._variables.functions import CONSTANTS
 
 try:

@@ -8,12 +8,14 @@ import stat
 import uuid
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from linfit._errors import LinfitError
+from linfit._errors import FormulaError, LinfitError
 from linfit._linalg.arrays import Array
 
 FORMAT, VERSION = "linfit", 2
@@ -148,3 +150,13 @@ def check_checksum(document: dict[str, Any], arrays: ArrayReader) -> None:
     body = {key: value for key, value in document.items() if key != "checksum"}
     if document["checksum"] != _checksum(_text(body), arrays.content):
         raise ValueError("it was changed after it was saved")
+
+
+@contextmanager
+def decoding(path: Any) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
+        if isinstance(error, LinfitError) and not isinstance(error, FormulaError):
+            raise
+        raise LinfitError(f"{path} is damaged: {error!r}") from error

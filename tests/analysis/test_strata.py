@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import linfit as lf
-from linfit._aov import aov
+from linfit._models.aov import aov
 from tests.oracle.exchange import assert_close, decode_frame, recorded
 from tests.oracle.experiments import layout
 from tests.support import digits

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from linfit._aov import aov
+from linfit._models.aov import aov
 from tests.oracle.exchange import assert_close, decode_frame, grid, recorded
 
 REQUESTS, ANSWERS = (recorded("experiments")[part] for part in ("requests", "answers"))

@@ -11,7 +11,6 @@ import pandas as pd
 from linfit._analysis.report import groups
 from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import call_text
-from linfit._binding import no_attribute
 from linfit._display.printable import Printable
 from linfit._display.styles import Style
 from linfit._display.text import Note, Section
@@ -20,8 +19,9 @@ from linfit._fitting.by_group import GroupFits, own_fits
 from linfit._inference.estimates import margins
 from linfit._inference.multiplicity import Adjustment
 from linfit._linalg.arrays import Array, quiet
-from linfit._model import LinearModel
-from linfit._storage.fits import save_groups
+from linfit._models.binding import no_attribute
+from linfit._models.linear import LinearModel
+from linfit._storage.stacks import save_groups
 from linfit._variables.by_group import learns_by_group
 
 

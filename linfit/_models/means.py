@@ -12,11 +12,11 @@ from linfit._analysis.means.marginal import Request, Weights, marginal_means
 from linfit._analysis.means.predictors import Names
 from linfit._analysis.means.response import response_scale
 from linfit._analysis.means.slopes import slopes
-from linfit._binding import method
 from linfit._display.styles import Style
 from linfit._errors import check_between, check_choice
 from linfit._fit import Fit, Model
 from linfit._linalg.arrays import quiet
+from linfit._models.binding import method
 from linfit._plots.line import plot_fit
 from linfit._plots.means import plot_comparisons, plot_means
 

@@ -13,7 +13,6 @@ from linfit._analysis.report import responses as each
 from linfit._analysis.report.stacked import SHOWN, coefficient_grid, stacked_glance, stacked_tidy
 from linfit._analysis.report.summary import Summary, call_text
 from linfit._analysis.selection.update import update
-from linfit._binding import method, no_attribute, value
 from linfit._display.printable import Printable
 from linfit._display.table import Table
 from linfit._display.text import Note, Section
@@ -27,8 +26,9 @@ from linfit._inference.new_rows import on_rows
 from linfit._inference.places import Places
 from linfit._inference.residuals import fitted_values, residual_values
 from linfit._linalg.arrays import Array
-from linfit._model import LinearModel
-from linfit._storage.fits import save
+from linfit._models.binding import method, no_attribute, value
+from linfit._models.linear import LinearModel
+from linfit._storage.files import save
 
 
 class Summaries(Printable, Mapping[str, Summary]):

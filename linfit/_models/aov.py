@@ -26,7 +26,7 @@ from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_
 from linfit._fitting.fit import fit_model
 from linfit._formula.formula import check_text
 from linfit._formula.tree import Name, Node
-from linfit._means import emmeans, emtrends
+from linfit._models.means import emmeans, emtrends
 from linfit._variables.spec import Spec
 
 

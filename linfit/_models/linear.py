@@ -9,15 +9,15 @@ from linfit._analysis.estimability import alias as aliases, estimable, geometry,
 from linfit._analysis.prediction import predict as predictions, simulate as simulation
 from linfit._analysis.report import absorbed as absorbed_effects, summary as summaries, tidy as frames
 from linfit._analysis.selection import single_terms, stepwise, update as updating
-from linfit._binding import method, no_attribute, value
-from linfit._checks import CheckMethods
 from linfit._display.markup import as_html
 from linfit._display.text import plain
 from linfit._fit import Fit, Model
 from linfit._inference import coefficients, goodness, residuals as own_rows
 from linfit._inference.covariances import robust as sandwiches
-from linfit._means import MeansMethods
-from linfit._storage import fits as saving
+from linfit._models.binding import method, no_attribute, value
+from linfit._models.checks import CheckMethods
+from linfit._models.means import MeansMethods
+from linfit._storage import files as saving
 
 
 def _refitting[**P](function: Callable[Concatenate[Fit, P], Fit]) -> Callable[Concatenate[Model, P], LinearModel]:

@@ -20,13 +20,13 @@ from linfit._fitting.by_group import GroupFits, fit_groups
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
 from linfit._formula.formula import check_text, matrix_formula
-from linfit._grouped import GroupedModel
 from linfit._inference.nesting import spans_same
 from linfit._inference.residuals import matrix_of
 from linfit._linalg.arrays import quiet
-from linfit._model import LinearModel
-from linfit._multivariate import MultivariateModel, wrapped
-from linfit._storage.fits import read
+from linfit._models.grouped import GroupedModel
+from linfit._models.linear import LinearModel
+from linfit._models.multivariate import MultivariateModel, wrapped
+from linfit._storage.files import read
 from linfit._variables.spec import NaAction, Spec, row_argument
 
 

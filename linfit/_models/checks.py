@@ -9,13 +9,13 @@ import scipy
 
 from linfit._analysis.diagnostics import assumptions, influence, vif as inflation
 from linfit._analysis.diagnostics.box_cox import Profile, likeliest_power
-from linfit._binding import method, value
 from linfit._display import numbers
 from linfit._display.printable import Printable
 from linfit._display.text import Column, Grid, Note, Section
 from linfit._errors import check_between
 from linfit._fit import Fit, Model
 from linfit._linalg.arrays import quiet
+from linfit._models.binding import method, value
 from linfit._plots import diagnostic, estimates, partial
 from linfit._plots.box_cox import plot_profile
 

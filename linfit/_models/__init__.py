@@ -1,0 +1,1 @@
+"""What users call, and the classes that they hold."""
