@@ -28,6 +28,7 @@ class ModelFrame:
     values: list[Value] = field(default_factory=list)
     grouped_by: dict[str, Value] = field(default_factory=dict)  # The absorbed factors' variables, by key.
     response: Numbers | None = None
+    gaps: Array | None = None  # With na_action="each", where each response is missing. It is zero there.
     offset: Array | None = None
     weights: Array | None = None
     missing: Counter[str] = field(default_factory=Counter)  # How many chosen rows each variable lacks.
@@ -75,7 +76,8 @@ def evaluate_frame(spec: Spec, evaluator: Evaluator) -> ModelFrame:
 
     screen = _Screen(frame, spec.na_action == "fail")
     if formula.response is not None:
-        frame.response = _numeric(screen.admit(formula.response), f"the response {formula.response.label!r}")
+        admit = screen.admit_with_gaps if spec.na_action == "each" else screen.admit
+        frame.response = _numeric(admit(formula.response), f"the response {formula.response.label!r}")
     for node in formula.variables:
         value = screen.admit(node)
         frame.values.append(as_factor(value) if is_logical(value) else value)
@@ -121,6 +123,20 @@ class _Screen:
             if isinstance(given, Node) and isinstance(value, Numbers) and self._made_nan(given, missing):
                 frame.undefined.add(name)
         return value
+
+    def admit_with_gaps(self, node: Node) -> Value:
+        """Of several responses, a row is dropped only if it lacks them all."""
+        frame, value = self.frame, self.frame.value(node)
+        if not isinstance(value, Numbers) or len(value.names) < 2 or value.finite:
+            return self.admit(node)
+        frame.gaps = np.isnan(value.values)
+        filled = Numbers(np.where(frame.gaps, 0.0, value.values), names=value.names)
+        if (missing := _among(np.all(frame.gaps, axis=0), frame.chosen)).any():
+            frame.missing[node.label] = int(np.count_nonzero(missing))
+            frame.keep = _among(~missing, frame.keep)
+        if not _is_finite(filled.values, frame.evaluator.whole):
+            self.suspects.append((node.label, filled.values))
+        return filled
 
     def _made_nan(self, node: Node, missing: Array) -> bool:
         if isinstance(node, Name) or any(isinstance(part, Literal) and part.key == "NA" for part in node.walk()):

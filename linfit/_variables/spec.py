@@ -19,7 +19,7 @@ from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._variables.grouping import Grouping
 
-NaAction = Literal["omit", "exclude", "fail"]
+NaAction = Literal["omit", "exclude", "fail", "each"]
 # An argument with a value for each row: an expression, or the values themselves.
 RowArgument = Node | Value
 

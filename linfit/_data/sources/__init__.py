@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from linfit._data.chunk import Source
-from linfit._data.sources.memory import dict_source, pandas_source
+from linfit._data.sources.memory import MemorySource, dict_source, pandas_source
 from linfit._errors import DataError, require
 lazy from linfit._data.sources.arrow import LazySource, polars_source, table_source
 lazy from linfit._data.sources.dask import DaskSource
@@ -19,6 +19,8 @@ def open_source(data: Any) -> Source:
         return pandas_source(data)
     if isinstance(data, Mapping):
         return dict_source(data)
+    if isinstance(data, MemorySource):  # One group's share of the new data.
+        return data
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     if "dask" in libraries and hasattr(data, "columns"):
         return DaskSource(data)
