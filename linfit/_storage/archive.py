@@ -21,6 +21,8 @@ from linfit._linalg.arrays import Array
 FORMAT, VERSION = "linfit", 2
 # The most bytes that each member may unpack to.
 LIMITS = {"model.json": 1 << 28, "arrays.bin": 1 << 31}
+# Deflate takes 30 ms a megabyte, and hardly shrinks floats. So arrays of more bytes than this are stored as they are.
+_MOST_DEFLATED = 1 << 18
 _TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
 
 
@@ -106,7 +108,9 @@ def _replace(target: Path, members: dict[str, bytes]) -> None:
         with draft.open("wb") as file:
             with zipfile.ZipFile(file, "w") as archive:
                 for name, content in members.items():
-                    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+                    plain = name == "arrays.bin" and len(content) > _MOST_DEFLATED
+                    method = zipfile.ZIP_STORED if plain else zipfile.ZIP_DEFLATED
+                    archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
             file.flush()
             os.fsync(file.fileno())
         if mode is not None:
