@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from linfit._display import pandas_writers
@@ -49,6 +50,11 @@ class Table(Printable, pd.DataFrame):
         table: Self = cls(data, index=index, columns=columns, copy=False)
         object.__setattr__(table, "_style", style)
         return table
+
+    @classmethod
+    def of_floats(cls, columns: dict[str, Any], index: Any, style: Style) -> Self:
+        """pandas takes one array several times as quickly as a dict of them."""
+        return cls.of(np.column_stack(list(columns.values())), index, style, list(columns))
 
     def carrying(self, **attributes: Any) -> Self:
         """Set the attributes that a subclass declares in `_metadata`, which its own methods need."""

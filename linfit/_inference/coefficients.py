@@ -10,7 +10,7 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
 from linfit._frames import series_of
-from linfit._inference.estimates import margins, t_test
+from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array, quiet, triangle_of
 
 T_COLUMNS = ["Estimate", "Std. Error", "t value", "Pr(>|t|)"]
@@ -45,6 +45,10 @@ def df_values(fit: Fit) -> Any:
     return padded(fit, df) if np.ndim(df) else df
 
 
+def coefficient_tests(fit: Fit) -> TTests:
+    return TTests(coef_values(fit), se_values(fit), df_values(fit))
+
+
 def _by_coefficient(fit: Fit, values: Array) -> "pd.Series[Any]":
     return series_of(values, fit.design.index.view())
 
@@ -72,7 +76,7 @@ def t_values(fit: Fit) -> "pd.Series[float]":
 
 def p_values(fit: Fit) -> "pd.Series[float]":
     """The two-sided p-value of each coefficient's t test."""
-    return _by_coefficient(fit, t_test(coef_values(fit), se_values(fit), df_values(fit))[1])
+    return _by_coefficient(fit, coefficient_tests(fit).p)
 
 
 def vcov(fit: Fit) -> pd.DataFrame:
@@ -98,16 +102,8 @@ def effects(fit: Fit) -> "pd.Series[float]":
 
 
 def coefficient_table(fit: Fit) -> Table:
-    values, errors, df = coef_values(fit), se_values(fit), df_values(fit)
-    columns = dict(zip(T_COLUMNS, [values, errors, *t_test(values, errors, df)], strict=True))
-    return Table.of(with_df(columns, df), fit.design.index.view(), Style("coefficients"))
-
-
-def with_df(columns: dict[str, Array], df: Any) -> dict[str, Array]:
-    """Where each row has degrees of freedom of its own, they are a column before the p-values."""
-    if not np.ndim(df):
-        return columns
-    return {name: values for name, values in columns.items() if name != T_COLUMNS[-1]} | {"df": df} | columns
+    tests = coefficient_tests(fit)
+    return Table.of(tests.columns(with_df=np.ndim(tests.df) > 0), fit.design.index.view(), Style("coefficients"))
 
 
 @quiet
@@ -126,7 +122,5 @@ def confint(fit: Fit, level: float = 0.95) -> Table:
     (Intercept) -1.244805 3.378138
     x            1.124442 1.869497
     """
-    values, margin = coef_values(fit), margins(se_values(fit), df_values(fit), level)
-    columns = [f"{100 * share:.10g} %" for share in ((1 - level) / 2, (1 + level) / 2)]
-    data = np.column_stack([values - margin, values + margin])
-    return Table.of(data, fit.design.index.view(), Style(notes=fit.covariance.notes()), columns)
+    columns = coefficient_tests(fit).confint_columns(level)
+    return Table.of_floats(columns, fit.design.index.view(), Style(notes=fit.covariance.notes()))

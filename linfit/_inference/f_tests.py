@@ -1,5 +1,6 @@
 """F tests: of linear functions, and of some of the model's columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,27 +10,39 @@ import numpy as np
 from linfit._fit import Fit
 from linfit._inference.estimates import Estimates, estimable_part, f_tail, is_classical
 from linfit._inference.submodels import Gain, Submodels
-from linfit._linalg.arrays import WIDE, Array, divide, solve_triangle, unit_rows
+from linfit._linalg.arrays import WIDE, Array, quiet, solve_triangle, unit_rows
 from linfit._linalg.covariance import Classical
 from linfit._linalg.whitened import Whitened
 
 
 class FTest(NamedTuple):
-    df: int
-    f: float
-    denominator_df: float
-    sum_of_squares: float  # NaN unless the covariance is the classical one.
+    """One test or, with arrays, many: of several terms, or in the members of a stack."""
+
+    df: Any
+    f: Any
+    denominator_df: Any
+    sum_of_squares: Any  # NaN unless the covariance is the classical one.
+
+    @classmethod
+    @quiet
+    def of_squares(cls, df: Any, squares: Any, rss: Any, df_residual: Any) -> FTest:
+        """The classical test. With no degrees of freedom, there is none."""
+        squares = np.where(df, squares, np.nan)[()]
+        return cls(df, squares / df / np.divide(rss, df_residual), df_residual, squares)
+
+    @classmethod
+    def joined(cls, tests: Sequence[FTest]) -> FTest:
+        """With a first axis for the test."""
+        df, *others = np.moveaxis(np.array(tests, float), 1, 0) if tests else np.empty((4, 0))
+        return cls(df.astype(int), *others)
 
     @property
-    def p_value(self) -> float:
-        return float(f_tail(self.f, self.df, self.denominator_df))
+    def p_value(self) -> Any:
+        return f_tail(self.f, self.df, self.denominator_df)
 
 
 def f_test_of(fit: Fit, df: int, sum_of_squares: float) -> FTest:
-    """The classical test."""
-    if not df:
-        return FTest(0, np.nan, fit.df_residual, np.nan)
-    return FTest(df, float(divide(sum_of_squares / df, fit.sigma**2)), fit.df_residual, sum_of_squares)
+    return FTest.of_squares(df, sum_of_squares, fit.rss, fit.df_residual)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._inference.estimates import f_tail, require_classical
+from linfit._inference.estimates import require_classical
+from linfit._inference.f_tests import FTest
 from linfit._inference.nesting import is_nested
 
 
@@ -39,9 +40,9 @@ def compare(fits: Sequence[Fit]) -> Table:
     residual_df, rss = np.array([fit.df_residual for fit in fits]), np.array([fit.rss for fit in fits])
     df, squares = (-np.diff(values, prepend=np.nan) + 0.0 for values in (residual_df, rss))
     squares[df == 0] = 0
-    f = np.maximum(squares / df / largest.sigma**2, 0)
-    columns = {"Res.Df": residual_df, "RSS": rss, "Df": df, "Sum of Sq": squares, "F": f}
-    columns["Pr(>F)"] = f_tail(f, np.abs(df), largest.df_residual)
+    # Where a fit is smaller than the one before, both differences are negative.
+    tests = FTest.of_squares(np.abs(df), np.maximum(squares * np.sign(df), 0), largest.rss, largest.df_residual)
+    columns = {"Res.Df": residual_df, "RSS": rss, "Df": df, "Sum of Sq": squares, "F": tests.f, "Pr(>F)": tests.p_value}
     heading = f"Analysis of Variance Table\n\n{models_heading([fit.formula for fit in fits])}"
     undefined = frozenset((i + 1, name) for i in range(1, len(fits)) if df[i] for name in ("F", "Pr(>F)"))
     return Table.of(columns, range(1, len(fits) + 1), Style("anova", heading, undefined=undefined))

@@ -1,6 +1,7 @@
 """The model as a whole: its analysis of variance, and intervals for R² and σ."""
 
 import math
+from typing import Any
 
 import numpy as np
 import scipy
@@ -12,7 +13,7 @@ from linfit._display.table import Table
 from linfit._errors import check_between
 from linfit._fit import Fit
 from linfit._inference import goodness
-from linfit._inference.estimates import f_tail, require_classical
+from linfit._inference.estimates import require_classical
 from linfit._linalg.arrays import quiet
 
 
@@ -40,8 +41,9 @@ def overall_anova(fit: Fit) -> Table:
         np.array([model_df, fit.df_residual, model_df + fit.df_residual]),
         np.array([model, fit.rss, model + fit.rss]),
     )
-    means, f = squares / df, np.array([goodness.overall_test(fit).f, np.nan, np.nan])
-    columns = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": f, "Pr(>F)": f_tail(f, df[0], df[1])}
+    means, test = squares / df, goodness.overall_test(fit)
+    columns: dict[str, Any] = {"Df": df, "Sum Sq": squares, "Mean Sq": means}
+    columns |= {"F value": [test.f, np.nan, np.nan], "Pr(>F)": [test.p_value, np.nan, np.nan]}
     columns["Variance"] = np.array([means[2] - means[1], means[1], means[2]])
     adjusted = goodness.adj_r_squared(fit)
     notes = () if fit.design.spans_constant else ("With no intercept, the sums of squares are about zero.",)
@@ -63,7 +65,7 @@ def r_squared_interval(fit: Fit, level: float = 0.95) -> tuple[float, float]:
     """
     require_classical(fit, "the interval for R-squared")
     check_between("level", level)
-    f, df = goodness.overall_test(fit).f, (goodness.model_df(fit), fit.df_residual)
+    f, df = float(goodness.overall_test(fit).f), (goodness.model_df(fit), fit.df_residual)
     if not df[0]:
         return 0.0, 0.0
     return share_interval(f, df, fit.nobs, level)

@@ -11,10 +11,11 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import NotEstimableError
 from linfit._fit import Fit
-from linfit._inference.coefficients import T_COLUMNS, coef_values
+from linfit._inference.coefficients import coef_values
 from linfit._inference.delta import read_functions
-from linfit._inference.estimates import Estimates, infer, margins, t_test
+from linfit._inference.estimates import Estimates, infer
 from linfit._inference.linear import Linear, read_linear
+from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array, quiet
 
 
@@ -36,7 +37,7 @@ class EstimateTable(Table):
         return self._vcov.copy()
 
 
-def _translated(fit: Fit, matrix: Array) -> tuple[Estimates, Array]:
+def translated(fit: Fit, matrix: Array) -> tuple[Estimates, Array]:
     functions, rounding, possible = fit.translation.working(matrix)
     estimates = infer(fit, functions, rounding)
     return estimates, estimates.estimable & possible
@@ -44,7 +45,7 @@ def _translated(fit: Fit, matrix: Array) -> tuple[Estimates, Array]:
 
 def estimates_of(fit: Fit, linear: Linear, word: str = "estimable") -> Estimates:
     """The estimates of matrix·β, or an error for the first row that has none."""
-    estimates, estimable = _translated(fit, linear.matrix)
+    estimates, estimable = translated(fit, linear.matrix)
     if not estimable.all():
         row, null = int(estimable.argmin()), fit.translation.null_basis
         given = linear.matrix[row]
@@ -79,7 +80,7 @@ def is_estimable(fit: Fit, L: Any) -> Any:
     >>> fit.is_estimable("ga"), fit.is_estimable("ga - gb")
     (False, True)
     """
-    estimable = _translated(fit, read_linear(L, fit.design.names).matrix)[1]
+    estimable = translated(fit, read_linear(L, fit.design.names).matrix)[1]
     return bool(estimable[0]) if len(estimable) == 1 else estimable
 
 
@@ -110,12 +111,8 @@ def estimate(fit: Fit, L: Any, *, level: float = 0.95) -> EstimateTable:
     """
     linear = read_functions(L, fit.design.names, lambda: coef_values(fit))
     estimates = estimates_of(fit, linear)
-    values, errors = estimates.values - linear.constants, estimates.errors
-    margin = margins(errors, estimates.df, level)
-    data = np.column_stack([values, errors, values - margin, values + margin, *t_test(values, errors, estimates.df)])
-    notes = estimates.notes
-    style = Style("coefficients", notes=notes)
-    table = EstimateTable.of(data, linear.labels, style, [*T_COLUMNS[:2], "lwr", "upr", *T_COLUMNS[2:]])
+    tests = TTests(estimates.values - linear.constants, estimates.errors, estimates.df)
+    table = EstimateTable.of_floats(tests.columns(level), linear.labels, Style("coefficients", notes=estimates.notes))
     return table.carrying(_vcov=pd.DataFrame(estimates.covariance, table.index, table.index, copy=False))
 
 

@@ -171,7 +171,7 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
     check_choice("correlation", correlation, (True, False))
     table, test = coefficient_table(fit), goodness.overall_test(fit)
     denominator = float(test.denominator_df)
-    f, f_df = test.f, (test.df, int(denominator) if denominator.is_integer() else denominator)
+    f, f_df = float(test.f), (test.df, int(denominator) if denominator.is_integer() else denominator)
     shown = residuals_shown(fit)
     on_errors = fit.covariance.notes_on(fit.translation.whitened, failed_test=bool(f_df[0]) and math.isnan(f))
     notes = [*alias_notes(fit), *absorbed_notes(fit), *contrast_notes(fit), *on_errors]
@@ -200,7 +200,7 @@ def summary(fit: Fit, *, correlation: bool = False) -> Summary:
         adj_r_squared=goodness.adj_r_squared(fit),
         f_statistic=f,
         f_df=f_df,
-        f_p_value=test.p_value,
+        f_p_value=float(test.p_value),
         notes=tuple(notes),
         absorbed=tuple(absorbed_lines(fit)),
         within_r_squared=None if fit.design.absorption is None else goodness.within_r_squared(fit),

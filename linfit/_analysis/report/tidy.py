@@ -9,7 +9,7 @@ from linfit._analysis.diagnostics.influence import Influence
 from linfit._design.coded_rows import CodedRows
 from linfit._fit import Fit
 from linfit._inference import goodness
-from linfit._inference.coefficients import coef_values, df_values, se_values
+from linfit._inference.coefficients import coefficient_tests
 from linfit._inference.estimates import f_tail, margins, t_test
 from linfit._inference.f_tests import FTest
 from linfit._linalg.arrays import Array, quiet
@@ -28,10 +28,10 @@ def tidy(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     >>> lf.lm("y ~ x", df).tidy().columns.tolist()
     ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high', 'estimable']
     """
-    df = df_values(fit)
-    columns = {"term": fit.design.index.array.copy()} | estimate_columns(coef_values(fit), se_values(fit), df, level)
+    tests = coefficient_tests(fit)
+    columns = {"term": fit.design.index.array.copy()} | tests.tidy_columns(level)
     columns["estimable"] = fit.translation.estimable.copy()
-    return pd.DataFrame(columns | ({"df": df} if np.ndim(df) else {}), copy=False)
+    return pd.DataFrame(columns | ({"df": tests.df} if np.ndim(tests.df) else {}), copy=False)
 
 
 def estimate_columns(values: Array, errors: Array, df: Any, level: float) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._inference.estimates import f_tail, require_classical
+from linfit._inference.estimates import require_classical
+from linfit._inference.f_tests import FTest
 from linfit._inference.submodels import Submodel, Submodels
 from linfit._linalg.arrays import Array, quiet
 
@@ -17,10 +18,10 @@ def _table(fit: Fit, title: str, labels: list[str], models: list[Submodel], squa
     rank, rss = np.array(models, float).T
     df, squares = np.append(np.nan, np.abs(rank[1:] - rank[0])), np.append(np.nan, squares)
     squares[df == 0] = 0
-    residual_df = widest.nobs - np.maximum(rank, rank[0])
-    f = squares / df / (np.minimum(rss, rss[0]) / residual_df)
+    # Each pair's larger model gives the error.
+    tests = FTest.of_squares(df, squares, np.minimum(rss, rss[0]), widest.nobs - np.maximum(rank, rank[0]))
     columns = {"Df": df, "Sum of Sq": squares, "RSS": rss, "AIC": [model.criterion(widest.nobs, 2) for model in models]}
-    columns |= {"F value": f, "Pr(>F)": f_tail(f, df, residual_df)}
+    columns |= {"F value": tests.f, "Pr(>F)": tests.p_value}
     notes = rows_note(widest) if widest.nobs != fit.nobs else ()
     return Table.of(columns, ["<none>", *labels], Style("anova", f"{title}\n\nModel:\n{fit.formula}", notes=notes))
 
