@@ -11,7 +11,8 @@ matplotlib.use("Agg")
 
 
 @pytest.fixture(autouse=True)
-def _examples(doctest_namespace):
-    doctest_namespace.update(lf=linfit, df=example("ten_rows"))
+def _examples(request, doctest_namespace):
+    if isinstance(request.node, pytest.DoctestItem):
+        doctest_namespace.update(lf=linfit, df=example("ten_rows"))
     yield
     plt.close("all")

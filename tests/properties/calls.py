@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from pandas.api.types import is_numeric_dtype
 
 import linfit as lf
 
 
 def arguments(frame):
     """For each method that is not only called bare, its sets of arguments by a name for each."""
-    new = frame.dropna().query("w > 0 and s > -1.4").head(6)
+    new = frame[(frame.w > 0) & (frame.s > -1.4)].dropna().head(6)
     slope = "x + 3 * x2"
     return {
         "add1": {"": {"scope": "v"}},
@@ -110,7 +111,7 @@ def plain(result):
         return {"table": pd.DataFrame(result), "sizes": attempt(result.effect_sizes)}
     if isinstance(result, pd.Series | pd.DataFrame):
         frame = pd.DataFrame(result)
-        return frame.set_index("term") if list(frame.columns[:1]) == ["term"] else frame
+        return frame.set_index("term") if frame.columns.tolist()[:1] == ["term"] else frame
     if dataclasses.is_dataclass(result):
         names = [field.name for field in dataclasses.fields(result) if not field.name.startswith("_")]
         return {name: plain(getattr(result, name)) for name in names}
@@ -150,18 +151,45 @@ def differences(ours, theirs, where="", *, within=False, tolerance=1e-7):
 
 def _assert_same(ours, theirs, within, tolerance):
     if isinstance(ours, pd.DataFrame):
-        theirs = theirs.loc[ours.index, ours.columns] if within else theirs
-        assert ours.index.tolist() == theirs.index.tolist(), f"the rows are {ours.index}, not {theirs.index}"
-        assert ours.columns.tolist() == theirs.columns.tolist(), f"the columns are {ours.columns}, not {theirs.columns}"
-        numbers = ours.select_dtypes(["number", "bool"]).columns
-        _assert_same(ours[numbers].to_numpy(float), theirs[numbers].to_numpy(float), within, tolerance)
-        text = [frame.drop(columns=numbers).astype(str).fillna("").to_numpy().tolist() for frame in (ours, theirs)]
-        assert text[0] == text[1], f"{text[0]} is not {text[1]}"
+        _assert_same_frames(ours, theirs, within, tolerance)
     elif isinstance(ours, str | None) or theirs is None:
         assert ours == theirs, f"{ours!r} is not {theirs!r}"
     else:
         assert np.shape(ours) == np.shape(theirs), f"the shape is {np.shape(ours)}, not {np.shape(theirs)}"
-        assert_allclose(np.asarray(ours, float), np.asarray(theirs, float), rtol=tolerance, atol=tolerance / 100)
+        _assert_close(np.asarray(ours, float), np.asarray(theirs, float), tolerance)
+
+
+def _assert_same_frames(ours, theirs, within, tolerance):
+    """The cells are taken as arrays, since selecting a frame's columns costs more than most results do."""
+    if within and _labels(ours) != _labels(theirs):
+        theirs = theirs.loc[ours.index, ours.columns]
+    assert ours.index.tolist() == theirs.index.tolist(), f"the rows are {ours.index}, not {theirs.index}"
+    assert ours.columns.tolist() == theirs.columns.tolist(), f"the columns are {ours.columns}, not {theirs.columns}"
+    is_number = np.array([is_numeric_dtype(dtype) for dtype in ours.dtypes], bool)
+    if is_number.all():
+        _assert_close(ours.to_numpy(float), theirs.to_numpy(float), tolerance)
+    else:
+        (ours, our_text), (theirs, their_text) = (_numbers_and_text(frame, is_number) for frame in (ours, theirs))
+        _assert_close(ours, theirs, tolerance)
+        assert our_text == their_text, f"{our_text} is not {their_text}"
+
+
+def _numbers_and_text(frame, is_number):
+    cells = frame.to_numpy(object)
+    missing = pd.isna(cells)
+    numbers, text = np.where(missing, np.nan, cells)[:, is_number], np.where(missing, "", cells)[:, ~is_number]
+    return numbers.astype(float), [list(map(str, row)) for row in text]
+
+
+def _labels(frame):
+    return frame.index.tolist(), frame.columns.tolist()
+
+
+def _assert_close(ours, theirs, tolerance):
+    """`assert_allclose` is slow even to pass, so it is asked only to describe a difference."""
+    limits = {"rtol": tolerance, "atol": tolerance / 100, "equal_nan": True}
+    if not np.allclose(ours, theirs, **limits):
+        assert_allclose(ours, theirs, **limits)
 
 
 def assert_same(ours, theirs, **options):
