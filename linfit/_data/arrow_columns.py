@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from linfit._data.columns import read_series
 from linfit._data.values import Factor, LostOrder, Numbers, Value, as_factor, factorized
 from linfit._errors import DataError
 
@@ -59,14 +58,15 @@ def as_series(column: Any) -> "pd.Series[Any]":
     return series
 
 
-def read_column(column: Any, name: str) -> Value:
+def decoded(column: Any, name: str) -> "Value | pd.Series[Any]":
+    """Numbers, text and dictionaries as values. Any other type goes by way of pandas."""
     try:
         column = _plain(column)
         if pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not column.null_count):
             return Numbers(column.to_numpy(zero_copy_only=False))
         if is_text(column.type):
             return replace(_factor(column.dictionary_encode()), sort=True, text=True)
-        return _factor(column) if pa.types.is_dictionary(column.type) else read_series(as_series(column), name)
+        return _factor(column) if pa.types.is_dictionary(column.type) else as_series(column)
     except pa.ArrowException as error:
         raise DataError(f"column {name!r}, of the type {column.type}, cannot be read: {error}") from error
 

@@ -1,4 +1,4 @@
-"""A pandas column of any type, read as numbers or as a factor."""
+"""A pandas or Arrow column of any type, read as numbers or as a factor."""
 
 import datetime
 from decimal import Decimal
@@ -11,6 +11,7 @@ import pandas as pd
 from linfit._data.values import EXACT, Factor, Numbers, Value, factorized, label, text_factor
 from linfit._errors import DataError
 from linfit._linalg.arrays import Array
+lazy from linfit._data.arrow_columns import decoded
 
 _DAY = np.timedelta64(1, "D")
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -29,8 +30,6 @@ def read_series(series: "pd.Series[Any]", name: str) -> Value:
     if isinstance(dtype, pd.CategoricalDtype):
         return Factor(array.codes, dtype.categories, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "MOV":
-        from linfit._data.arrow_columns import read_column
-
         return read_column(array.__arrow_array__(), name)
     if isinstance(dtype, pd.PeriodDtype):
         return read_series(series.dt.to_timestamp(), name)
@@ -49,6 +48,12 @@ def read_series(series: "pd.Series[Any]", name: str) -> Value:
             (moments.to_numpy() - np.datetime64(0, "s")) / _DAY, "date", zone=series.dt.tz, exact=array.copy()
         )
     return _objects(series, name)
+
+
+def read_column(column: Any, name: str) -> Value:
+    """An Arrow column."""
+    found = decoded(column, name)
+    return read_series(found, name) if isinstance(found, pd.Series) else found
 
 
 def _may_be_rounded(values: Array) -> bool:

@@ -8,16 +8,9 @@ import numpy as np
 import pandas as pd
 lazy import polars as pl
 
-from linfit._data.arrow_columns import (
-    as_enum,
-    as_series,
-    as_written,
-    column_of,
-    pandas_columns,
-    read_column,
-    stored_index,
-)
+from linfit._data.arrow_columns import as_enum, as_series, as_written, column_of, pandas_columns, stored_index
 from linfit._data.chunk import Chunk, Header
+from linfit._data.columns import read_column
 from linfit._data.sources.memory import HeldChunk, MemorySource
 from linfit._data.values import Factor, Value
 from linfit._errors import CHANGED, DataError
@@ -90,7 +83,7 @@ class _PolarsChunk(Chunk):
         value = read_column(_in_arrow(column), name)
         if not isinstance(value, Factor):
             return value
-        if column.dtype.base_type().__name__ == "Enum":
+        if isinstance(column.dtype, pl.Enum):
             return as_enum(value, column.dtype.categories.to_list())
         return replace(value, sort=True, ordered=False)
 
