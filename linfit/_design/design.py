@@ -21,6 +21,7 @@ from linfit._design.layout import Layout, Shape, lay_out
 from linfit._design.survey import MANY_RESPONSES, FactorSeen, NumbersSeen, Survey
 from linfit._errors import DataError, LinfitError, NoRowsLeft, listed, nearest
 from linfit._formula.formula import Formula
+from linfit._formula.labels import terms_named
 from linfit._formula.tree import Call, Name, Node
 from linfit._frames import text_index
 from linfit._linalg import products
@@ -134,6 +135,12 @@ class Design:
         """From a value for each of the formula's terms, those of the terms other than the intercept."""
         return [values[term - self.formula.intercept] for term in self.term_places]
 
+    def term_named(self, label: str) -> int | None:
+        """Which of the terms other than the intercept a label means. A factor also goes by its column's name."""
+        terms = [[self.variables[v].node for v in term] for term in self.of_terms(self.formula.terms)]
+        factors = [variable.node for variable in self.variables if variable.levels]
+        return min(terms_named(label, terms, factors), default=None)
+
     @cached_property
     def name_array(self) -> Array:
         return np.array(self.names, object)
@@ -242,16 +249,11 @@ def _contrasts_by_label(
         return {node.label: given for node in factors}
     found: dict[str, Contrast] = {}
     for name, contrast in given.items():
-        if not (nodes := named_factors(name, factors)) and not inherited:
+        if not (named := terms_named(name, [(node,) for node in factors], factors)) and not inherited:
             hint = nearest(name, [node.label for node in factors])
             raise LinfitError(f"contrasts names {name!r}, which is not a factor in the formula. {hint}")
-        found |= {node.label: contrast for node in nodes}
+        found |= {factors[i].label: contrast for i in named}
     return found
-
-
-def named_factors(name: str, factors: list[Node]) -> list[Node]:
-    """The factors with this label or, failing that, those made from the column of this name."""
-    return [node for node in factors if node.label == name] or [node for node in factors if name in node.names[:1]]
 
 
 def _factor(node: Node, seen: FactorSeen, given: Contrast | None) -> Variable:

@@ -14,6 +14,7 @@ from linfit._data.values import label
 from linfit._design.design import Variable
 from linfit._design.grid_totals import offsets_of
 from linfit._errors import LinfitError, listed, nearest
+from linfit._formula.labels import terms_named
 from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._variables.functions.factors import CONVERSIONS
@@ -161,10 +162,11 @@ class Predictors:
 
     def axis(self, name: str) -> Axis:
         if name not in self.factors and name not in self.columns:
-            spelled = {re.sub(r"[\s`]", "", own): own for own in (*self.columns, *self.factors)}
-            if (found := spelled.get(re.sub(r"[\s`]", "", name))) is None:
-                raise LinfitError(f"{name!r} is not a predictor in the model. {nearest(name, spelled.values())}")
-            name = found
+            factors = [self.variables[v].node for v in self.grid.sizes]
+            known = {own: Name.of(own) for own in self.columns} | {node.label: node for node in factors}
+            if not (found := terms_named(name, [(node,) for node in known.values()])):
+                raise LinfitError(f"{name!r} is not a predictor in the model. {nearest(name, known)}")
+            name = list(known)[found[-1]]
         if name in self.factors:
             return self.factors[name]
         if any(name in self.sources[v] and not self.is_derived(v) for v in self.grid.sizes):

@@ -1,16 +1,15 @@
 """The coefficients of several fits as the rows of one table: matched whatever their spelling, chosen and relabelled."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from pandas.api.types import is_list_like
 
 from linfit._errors import LinfitError, nearest
 from linfit._fit import Fit
-from linfit._formula.formula import read_formula
-from linfit._formula.tree import Call, Node, quoted
+from linfit._formula.labels import terms_named
+from linfit._formula.tree import Call, Node
 
 Names = str | Sequence[str] | None
 NOT_ESTIMABLE = "† Not estimable on its own: the value depends on which other columns were aliased."
@@ -43,18 +42,11 @@ class Row:
     def term(self) -> str:
         return ":".join(variable.label for variable in self.variables)
 
-    def is_of_term(self, text: str) -> bool:
-        return bool(self.variables) and frozenset(variable.key for variable in self.variables) == _term_key(text)
 
-
-@lru_cache(maxsize=256)
-def _term_key(text: str) -> frozenset[str] | None:
-    """What identifies the term that `text` spells, if it is one."""
-    try:
-        keys = read_formula(f"~ {text}").keys
-    except LinfitError:
-        return frozenset([quoted(text)])  # A column's name, given without its back-quotes.
-    return keys[0] if len(keys) == 1 else None
+def _terms_by_label(rows: list[Row], labels: Iterable[str]) -> dict[str, set[tuple[Node, ...]]]:
+    """For each label, the variables of its term, as each of the fits has them."""
+    terms = list({row.variables for row in rows})
+    return {label: {terms[i] for i in terms_named(str(label), terms, simplify=True)} for label in labels}
 
 
 def _named_by(variable: Node) -> list[tuple[Node, Node | None]]:
@@ -119,8 +111,8 @@ def _as_list(option: str, given: Names) -> list[str]:
 def rows_named(rows: list[Row], option: str, given: Names, others: Sequence[str] = ()) -> list[Row]:
     """Those of some terms or coefficients, in the order given. A name in `others` need not be either."""
     found = []
-    for name in _as_list(option, given):
-        own = [row for row in rows if name in row.spellings or row.is_of_term(name)]
+    for name, terms in _terms_by_label(rows, _as_list(option, given)).items():
+        own = [row for row in rows if name in row.spellings or row.variables in terms]
         if not own and name not in others:
             raise _unknown(option, name, rows, others)
         found += own
@@ -137,15 +129,17 @@ def chosen_rows(rows: list[Row], keep: Names, drop: Names, others: Sequence[str]
 
 def relabelled(rows: list[Row], every: list[Row], measures: list[str], labels: Mapping[str, str]) -> list[str]:
     """The title of each of `rows`. With the labels {"x": "Dose", "g": "Site"}, `x:gb` is "Dose × Site b"."""
-    variables = {variable.key for row in every for variable in row.variables}
-    variables |= {part.variable.key for row in every for part in row.parts}
-    pieces = {part.variable.label + part.ending for row in every for part in row.parts} if labels else set()
-    by_variable = {}
+    if not labels:
+        return [row.name for row in rows]
+    variables = [variable for row in every for variable in (*row.variables, *(part.variable for part in row.parts))]
+    alone = [(variable,) for variable in dict.fromkeys(variables)]
+    pieces = {part.variable.label + part.ending for row in every for part in row.parts}
+    known = {*measures, *pieces, *(spelling for row in every for spelling in row.spellings)}
+    terms, by_variable = _terms_by_label(every, labels), dict[str, str]()
     for name, label in labels.items():
-        key = _term_key(name) or frozenset()
-        if len(key) == 1 and key <= variables:
-            by_variable[min(key)] = str(label)
-        elif name not in {*measures, *pieces} and not any(name in r.spellings or r.is_of_term(name) for r in every):
+        if found := terms_named(str(name), alone, simplify=True):
+            by_variable |= {alone[i][0].key: str(label) for i in found}
+        elif name not in known and not terms[name]:
             raise _unknown("labels", name, every, measures)
 
     def piece(part: Part) -> str:
@@ -157,7 +151,7 @@ def relabelled(rows: list[Row], every: list[Row], measures: list[str], labels: M
     def title(row: Row) -> str:
         if own := [label for name, label in labels.items() if name in row.spellings]:
             return str(own[0])
-        if own := [label for name, label in labels.items() if row.is_of_term(name)]:
+        if own := [label for name, label in labels.items() if row.variables in terms[name]]:
             # The columns of i(period) are named period::3.
             is_event = len(row.variables) == 1 and any(part.call for part in row.parts)
             levels = [part.level for part in row.parts if part.ending]
@@ -166,4 +160,4 @@ def relabelled(rows: list[Row], every: list[Row], measures: list[str], labels: M
         texts = list(map(piece, row.parts))
         return " × ".join(texts) if texts != [part.variable.label + part.ending for part in row.parts] else row.name
 
-    return list(map(title, rows)) if labels else [row.name for row in rows]
+    return list(map(title, rows))
