@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from linfit._analysis.means.comparisons import Report, Result
-from linfit._analysis.means.contrasts import Contrasts
+from linfit._analysis.means.contrasts import ContrastChoice
 from linfit._analysis.means.families import Adjust, Alternative
 from linfit._analysis.means.lookup import LevelTable
-from linfit._analysis.means.marginal import Request, Weights, marginal_means
+from linfit._analysis.means.marginal import MeansRequest, Weights, marginal_means
 from linfit._analysis.means.predictors import Names
 from linfit._analysis.means.response import response_scale
 from linfit._analysis.means.slopes import slopes
@@ -124,7 +124,7 @@ class MeansTable(LevelTable):
         """
         report, means = self._report, self._report.means
         factors = [margin.name for margin in means.margins[: len(means.margins) - means.by]]
-        chosen = Contrasts.of(factors, method, interaction, ref, scores)
+        chosen = ContrastChoice.of(factors, method, interaction, ref, scores)
         procedure = chosen.procedure(adjust, alternative, report.level if level is None else level)
         result, interval = report.compared(chosen, procedure)
         table = ComparisonTable.by_level(result.columns, result.margins, _style(result))
@@ -210,7 +210,7 @@ def emmeans(
     """
     check_choice("type", type, ("link", "response"))
     scale = response_scale(fit) if type == "response" else None
-    report = Report(marginal_means(Request(fit, factors, by, at, weights)), level, scale)
+    report = Report(marginal_means(MeansRequest(fit, factors, by, at, weights)), level, scale)
     return _means_table(report, report.table())
 
 
@@ -239,7 +239,7 @@ def emtrends(
     >>> lf.lm("y ~ h * x", df).emtrends("h", var="x").columns[0]
     'x.trend'
     """
-    report = Report(marginal_means(Request(fit, factors, by, at, weights), var), level, None, var)
+    report = Report(marginal_means(MeansRequest(fit, factors, by, at, weights), var), level, None, var)
     return _means_table(report, report.table())
 
 

@@ -56,22 +56,22 @@ class TermHypothesis:
         return self.test.df < self.count
 
 
-class Contrasts(NamedTuple):
+class CellFunctions(NamedTuple):
     """Rows of functions, the sizes of what was added up in each entry, and the cell that each row started from."""
 
     functions: Matrix
     sizes: Matrix
     cells: Cells
 
-    def take(self, rows: Array) -> Contrasts:
-        return Contrasts(self.functions[rows], self.sizes[rows], self.cells.take(rows))
+    def take(self, rows: Array) -> CellFunctions:
+        return CellFunctions(self.functions[rows], self.sizes[rows], self.cells.take(rows))
 
-    def less_first(self, groups: Array) -> Contrasts:
+    def less_first(self, groups: Array) -> CellFunctions:
         """Each row less the first of its group. With the groups (0, 0, 0, 1, 1), they are 1 - 0, 2 - 0 and 4 - 3."""
         _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
         others = np.flatnonzero(firsts[which] != np.arange(len(groups)))
         own, first = self.take(others), self.take(firsts[which[others]])
-        return Contrasts(own.functions - first.functions, own.sizes + first.sizes, own.cells)
+        return CellFunctions(own.functions - first.functions, own.sizes + first.sizes, own.cells)
 
 
 class TypeThree:
@@ -114,7 +114,7 @@ class TypeThree:
         if any(self.grid.parents[v] for v in factors):  # Only the cells that exist count.
             cells = self.grid.cells(self.grid.with_parents(factors))
             rows = np.zeros((len(cells), 0))
-            count = len(self._differenced(Contrasts(rows, rows, cells), own, self.terms).cells)
+            count = len(self._differenced(CellFunctions(rows, rows, cells), own, self.terms).cells)
         else:
             count = sum(prod(len(self.grid.levels[v]) - 1 for v in atom.factors) for atom in atoms)
         return TermHypothesis(self.fit, count * prod(self.layout.shapes[v].columns for v in numbers), spanned)
@@ -161,19 +161,19 @@ class TypeThree:
                 return None
         return atoms
 
-    def contrasts(self, term: Term, terms: Sequence[Term], by: Term = ()) -> Contrasts:
+    def contrasts(self, term: Term, terms: Sequence[Term], by: Term = ()) -> CellFunctions:
         """Those of a term among `terms`, within each cell of the factors `by`."""
         factors, numbers = self._parts(term)
         cells = self.grid.cells(self.grid.with_parents((*factors, *by)))
         shares = self.grid.shares(cells)
-        found = self._differenced(Contrasts(shares, abs(shares), cells), term, terms, by)
+        found = self._differenced(CellFunctions(shares, abs(shares), cells), term, terms, by)
         choices = product(*([(v, j) for j in range(self.layout.shapes[v].columns)] for v in numbers))
         slopes = [self.powers.coefficients(columns)[self.grid.piece_of_column] for columns in choices]
         functions = stacked([scaled(found.functions, own) for own in slopes])
         sizes = stacked([scaled(found.sizes, np.abs(own)) for own in slopes])
-        return Contrasts(functions, sizes, found.cells.take(np.tile(np.arange(len(found.cells)), len(slopes))))
+        return CellFunctions(functions, sizes, found.cells.take(np.tile(np.arange(len(found.cells)), len(slopes))))
 
-    def _differenced(self, means: Contrasts, term: Term, terms: Sequence[Term], by: Term = ()) -> Contrasts:
+    def _differenced(self, means: CellFunctions, term: Term, terms: Sequence[Term], by: Term = ()) -> CellFunctions:
         """Take differences along each factor without which the model still holds the rest of the term."""
         factors, numbers = self._parts(term)
         parents, sizes = self.grid.parents, self.grid.sizes
@@ -199,7 +199,7 @@ class TypeThree:
             for other in terms
         )
 
-    def of_contrasts(self, contrasts: Contrasts, independent: bool = True) -> TermHypothesis:
+    def of_contrasts(self, contrasts: CellFunctions, independent: bool = True) -> TermHypothesis:
         functions, rounding = cleaned(contrasts.functions, 64 * EPS * contrasts.sizes)
         if not independent or not all(shape.complete for shape in self.layout.shapes):
             rows = independent_rows(as_dense(functions))

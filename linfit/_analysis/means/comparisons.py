@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfit._analysis.means.contrasts import Contrasts, all_pairs, differences
+from linfit._analysis.means.contrasts import ContrastChoice, all_pairs, differences
 from linfit._analysis.means.families import Family, Procedure, sum_to_zero
 from linfit._analysis.means.letters import letters
-from linfit._analysis.means.marginal import Margin, Means
+from linfit._analysis.means.marginal import Margin, MarginalMeans
 from linfit._analysis.means.response import ResponseScale, response_node
 from linfit._errors import LinfitError
 from linfit._formula.tree import Name
@@ -29,7 +29,7 @@ class Result(NamedTuple):
 class Report:
     """Means, and how to show them."""
 
-    means: Means
+    means: MarginalMeans
     level: float
     scale: ResponseScale | None = None  # For type="response".
     var: str | None = None  # For trends.
@@ -67,7 +67,7 @@ class Report:
         notes = (*means.notes, *self._scale_notes(True), f"Confidence level used: {self.level:g}", *found.notes)
         return Result(columns, means.margins, means.by, notes)
 
-    def compared(self, chosen: Contrasts, procedure: Procedure) -> tuple[Result, str]:
+    def compared(self, chosen: ContrastChoice, procedure: Procedure) -> tuple[Result, str]:
         """The contrasts, and what their intervals are, in words."""
         means, split = self.means, len(self.means.margins) - self.means.by
         found = [

@@ -36,7 +36,7 @@ _METHODS = {
 }
 
 
-class Weights(NamedTuple):
+class ContrastWeights(NamedTuple):
     """A row for each contrast and a column for each mean."""
 
     matrix: Matrix
@@ -45,7 +45,7 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Contrasts:
+class ContrastChoice:
     """The user's choice, for any family: one method or, if they are `crossed`, one for each factor."""
 
     methods: list[Any]
@@ -55,7 +55,7 @@ class Contrasts:
     scores: Any
 
     @classmethod
-    def of(cls, factors: list[str], method: Any, interaction: Any, ref: Any, scores: Any) -> Contrasts:
+    def of(cls, factors: list[str], method: Any, interaction: Any, ref: Any, scores: Any) -> ContrastChoice:
         crossed = interaction is not None and interaction is not False
         methods = _interaction_methods(factors, method, interaction) if crossed else [method]
         kinds = list(map(_kind_of, methods))
@@ -79,7 +79,7 @@ class Contrasts:
             )
         return procedure
 
-    def among(self, margins: Sequence[Margin]) -> Weights:
+    def among(self, margins: Sequence[Margin]) -> ContrastWeights:
         if self.crossed:
             return _interaction_weights(margins, self.methods, self.ref, self.scores)
         return _weights_of(margins, self.methods[0], self.ref, self.scores)
@@ -99,7 +99,7 @@ def _name(margin: Margin, level: str) -> str:
     return margin.name + level if _NUMBER.fullmatch(level) else level
 
 
-def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -> Weights:
+def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -> ContrastWeights:
     """Among the rows of `margins`, taken as the levels of one factor."""
     parts = [[_name(margin, label(margin.labels[i])) for i in margin.places.tolist()] for margin in margins]
     names, kind = list(map(" ".join, zip(*parts, strict=True))), _kind_of(method)
@@ -108,8 +108,8 @@ def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -
         _check_order(margins)
         degrees = _DEGREES[: count - 1]
         if scores is not None:
-            return Weights(_orthonormal_polynomials(scores, count, len(degrees)), [degrees])
-        return Weights(_integer_polynomials(count, len(degrees)), [degrees], _uneven(margins))
+            return ContrastWeights(_orthonormal_polynomials(scores, count, len(degrees)), [degrees])
+        return ContrastWeights(_integer_polynomials(count, len(degrees)), [degrees], _uneven(margins))
     if kind == "custom":
         if isinstance(method, Mapping) and not method:
             raise LinfitError("there are no contrasts")
@@ -119,10 +119,10 @@ def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -
         if count**2 > _MOST_WEIGHTS:
             raise LinfitError(f"the effects of {count:,} means are too many: the limit is {_MOST_WEIGHTS**0.5:,.0f}")
         rows = count if count > 1 else 0
-        return Weights((np.eye(count) - 1 / count)[:rows], [[f"{name} effect" for name in shown[:rows]]])
+        return ContrastWeights((np.eye(count) - 1 / count)[:rows], [[f"{name} effect" for name in shown[:rows]]])
     first, second = _pairs(kind, count, 0 if ref is None else _control(margins, names, ref))
     labels = [f"{shown[i]} - {shown[j]}" for i, j in zip(first.tolist(), second.tolist(), strict=True)]
-    return Weights(differences(first, second, count), [labels])
+    return ContrastWeights(differences(first, second, count), [labels])
 
 
 def _pairs(kind: str, count: int, control: int) -> tuple[Array, Array]:
@@ -159,7 +159,7 @@ def _control(margins: Sequence[Margin], names: list[str], ref: Any) -> int:
     return names.index(wanted)
 
 
-def _own_weights(given: Any, names: list[str]) -> Weights:
+def _own_weights(given: Any, names: list[str]) -> ContrastWeights:
     try:
         linear = read_linear(given, names, "a contrast")
     except UnknownName as error:
@@ -167,7 +167,7 @@ def _own_weights(given: Any, names: list[str]) -> Weights:
     # In "(1 + 3)/2 - 2", the levels 1, 2 and 3 are read as numbers, which cancel.
     if linear.constants.any() or not linear.matrix.any(axis=1).all():
         raise LinfitError(f"a contrast weighs means, and cannot have a constant. They are named {listed(names)}.")
-    return Weights(linear.matrix, [linear.labels])
+    return ContrastWeights(linear.matrix, [linear.labels])
 
 
 def _check_order(margins: Sequence[Margin]) -> None:
@@ -244,7 +244,7 @@ def _interaction_methods(names: list[str], method: Any, interaction: Any) -> lis
     )
 
 
-def _interaction_weights(margins: Sequence[Margin], methods: list[Any], ref: Any, scores: Any) -> Weights:
+def _interaction_weights(margins: Sequence[Margin], methods: list[Any], ref: Any, scores: Any) -> ContrastWeights:
     """The products of a contrast of each factor, with the first's varying fastest, as the means' levels do."""
     alone = [margin._replace(places=np.unique(margin.places)) for margin in margins]
     if prod(len(margin.places) for margin in alone) != len(margins[0].places):
@@ -268,4 +268,4 @@ def _interaction_weights(margins: Sequence[Margin], methods: list[Any], ref: Any
     matrix = reduce(np.kron, [as_dense(part.matrix) for part in reversed(parts)])
     keys = list(product(*(part.labels[0] for part in reversed(parts))))
     labels = [[key[-1 - i] for key in keys] for i in range(len(parts))]
-    return Weights(matrix, labels, tuple(note for part in parts for note in part.notes))
+    return ContrastWeights(matrix, labels, tuple(note for part in parts for note in part.notes))

@@ -8,7 +8,7 @@ import scipy
 
 from linfit._analysis.means.covariates import Covariates
 from linfit._analysis.means.grid import ReferenceGrid
-from linfit._analysis.means.marginal import Means, Request, given_column, marginal_means
+from linfit._analysis.means.marginal import MarginalMeans, MeansRequest, given_column, marginal_means
 from linfit._analysis.means.points import column_of, in_data_units
 from linfit._analysis.means.predictors import Predictors
 from linfit._data.values import Numbers, Value, as_factor
@@ -37,9 +37,9 @@ class Observed(NamedTuple):
 class Curves:
     """A line for each level of `by`, or just one."""
 
-    request: Request
+    request: MeansRequest
     nodes: Array
-    means: Means  # At each node of the first line, then at each of the next.
+    means: MarginalMeans  # At each node of the first line, then at each of the next.
     observed: Observed
 
     @classmethod
@@ -61,10 +61,10 @@ class Curves:
                 and len(grid.totals.landmarks.get(axis, ())) > 2
             ):
                 raise LinfitError(f"{axis!r} has more than two values, so by needs it as a factor: fit factor({axis}).")
-        observed = _observed(Request(fit, "1" if by is None else by, None, None, "equal", grid), x)
+        observed = _observed(MeansRequest(fit, "1" if by is None else by, None, None, "equal", grid), x)
         nodes = np.unique(np.linspace(np.nanmin(observed.x), np.nanmax(observed.x), _NODES))
         values = in_data_units(nodes, grid.totals.kinds[x], bool(fit.design.learned.get((x, "zoned"))))
-        request = Request(fit, [x], by, {x: values.tolist()}, "equal", grid)
+        request = MeansRequest(fit, [x], by, {x: values.tolist()}, "equal", grid)
         return cls(request, nodes, marginal_means(request), observed)
 
     def partial_residuals(self) -> Array:
@@ -103,7 +103,7 @@ def _places(column: Value, values: Value, span: Span) -> Array:
     return np.asarray(recoding(rows.keys, [levels.keys[code] for code in levels.codes])[span.of(rows.codes)])
 
 
-def _observed(lines: Request, x: str) -> Observed:
+def _observed(lines: MeansRequest, x: str) -> Observed:
     """`lines` asks for a mean for each line."""
     fit = lines.grid.fit
     by_values = {name: given_column(lines, name) for name in lines.values}

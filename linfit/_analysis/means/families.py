@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from linfit._analysis.means.functions import assembled, cleaned, scaled
-from linfit._analysis.means.marginal import Means
+from linfit._analysis.means.marginal import MarginalMeans
 from linfit._errors import LinfitError, check_between, check_choice
 from linfit._inference.cells import check_cells
 from linfit._inference.distributions import LargestT, dunnett, tukey
@@ -91,7 +91,7 @@ class Procedure:
         adjusted = "" if self.adjust == "none" else f", adjusted by the {self.interval_adjust} method"
         return [f"Confidence level used: {self.level:g}{adjusted}", *self.test_notes]
 
-    def test(self, means: Means, families: Sequence[Family]) -> Tested:
+    def test(self, means: MarginalMeans, families: Sequence[Family]) -> Tested:
         """All the families' contrasts are estimated at once, and then adjusted family by family."""
         weights = _side_by_side(families, len(means.offsets))
         functions, rounding = _combined(weights, means.functions)

@@ -55,7 +55,7 @@ def index_of(margins: Sequence[Margin]) -> "pd.Index[Any]":
 
 
 @dataclass(frozen=True, eq=False)
-class Means:
+class MarginalMeans:
     """Means as functions of the working coefficients. The last `by` margins split them into families."""
 
     fit: Fit
@@ -78,7 +78,7 @@ class Means:
         return np.split(np.arange(len(self.offsets)), np.flatnonzero(np.diff(places).any(axis=0)) + 1)
 
 
-class Request:
+class MeansRequest:
     """The user's factors, `by` and `at`, as a grid, the axes of the table, and the values of covariates."""
 
     def __init__(
@@ -206,7 +206,7 @@ def _own_values(predictors: Predictors, name: str) -> list[Any]:
     return list(in_data_units(landmarks, totals.kinds[name], bool(design.learned.get((name, "zoned")))).tolist())
 
 
-def given_column(request: Request, name: str) -> Value:
+def given_column(request: MeansRequest, name: str) -> Value:
     """The request's values of a column, as rows of it."""
     values, kind = request.values[name], request.grid.totals.kinds.get(name)
     if kind == "number" and all(isinstance(value, float) for value in values):
@@ -249,7 +249,7 @@ class _Rows(NamedTuple):
         return cls(average @ functions, average @ offsets, totals, distinct[::-1])
 
 
-def marginal_means(request: Request, var: str | None = None) -> Means:
+def marginal_means(request: MeansRequest, var: str | None = None) -> MarginalMeans:
     """The means or, with `var`, their derivatives by that column."""
     grid = request.grid
     if var is not None:
@@ -270,7 +270,7 @@ def marginal_means(request: Request, var: str | None = None) -> Means:
     margins = [_margin(request, axis, own) for axis, own in zip(request.axes, rows.places, strict=False)]
     margins = margins or [Margin("1", ["overall"], {}, rows.places[0])]
     notes = request.notes(covariates, var)
-    return Means(
+    return MarginalMeans(
         grid.fit, rows.functions, amplification[grid.piece_of_column], rows.offsets, margins, request.by, notes
     )
 
@@ -287,7 +287,7 @@ def _check_var(predictors: Predictors, var: str) -> None:
 
 
 def _parts(
-    request: Request, covariates: Covariates, places: dict[str, Array], products: Array, offsets: Array
+    request: MeansRequest, covariates: Covariates, places: dict[str, Array], products: Array, offsets: Array
 ) -> Iterator[_Rows]:
     """The means for each set of points that have one grid, and the same values on the table's axes."""
     on_axes = np.zeros(covariates.size, int)
@@ -304,7 +304,7 @@ def _parts(
             yield _Rows(functions, offsets[some].mean() * ones, len(some) * ones, np.array(own or [0 * ones]))
 
 
-def _margin(request: Request, axis: Axis, places: Array) -> Margin:
+def _margin(request: MeansRequest, axis: Axis, places: Array) -> Margin:
     if isinstance(axis, str):
         values, own = request.values[axis], request.predictors.indicated.get(axis)
         if own is None:

@@ -18,7 +18,7 @@ _LOGS = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
 _POWERS = {"sqrt": 0.5, "reciprocal": -1.0, "square": 2.0, "cbrt": 1 / 3}
 
 
-class Step(NamedTuple):
+class Operation(NamedTuple):
     """One operation of a transform: "times", "plus", "log" or "power", with its constant, or "logit"."""
 
     kind: str
@@ -43,7 +43,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class ResponseScale:
-    steps: tuple[Step, ...]  # The outermost first.
+    steps: tuple[Operation, ...]  # The outermost first.
     label: str  # What is left when they are undone.
 
     def back(self, estimates: Array, errors: Array, lower: Array, upper: Array) -> tuple[Array, Array, Array, Array]:
@@ -64,7 +64,7 @@ class ResponseScale:
             elif step.kind != "plus":
                 if step.kind == "power" or i + 1 < len(self.steps) or factor < 0:
                     return None
-                undo = Step("times", factor), Step("log", step.constant or math.e)
+                undo = Operation("times", factor), Operation("log", step.constant or math.e)
                 return "ratio" if step.kind == "log" else "odds.ratio", ResponseScale(undo, self.label)
         return None
 
@@ -87,7 +87,7 @@ def response_scale(fit: Fit) -> ResponseScale:
             return None
         return as_constant(Points(fit.design, {}, 1).value(node))
 
-    node, steps = response_node(fit), list[Step]()
+    node, steps = response_node(fit), list[Operation]()
     while (peeled := _peel(node, constant)) is not None:
         curved = any(step.kind not in ("plus", "times") for step in steps)
         if curved and {step.kind for step in peeled[0]} & {"times", "power"} == {"times"}:
@@ -100,7 +100,7 @@ def response_scale(fit: Fit) -> ResponseScale:
     return ResponseScale(tuple(steps), node.label)
 
 
-Peeled = tuple[list[Step], Node] | None
+Peeled = tuple[list[Operation], Node] | None
 
 
 def _peel(node: Node, constant: Callable[[Node], float | None]) -> Peeled:
@@ -108,7 +108,7 @@ def _peel(node: Node, constant: Callable[[Node], float | None]) -> Peeled:
     if isinstance(node, Group):
         return [], node.children[0]
     if isinstance(node, Unary) and node.operator in "+-":
-        return [Step("times", -1.0)] * (node.operator == "-"), node.children[0]
+        return [Operation("times", -1.0)] * (node.operator == "-"), node.children[0]
     if isinstance(node, Chain):
         return _peel_arithmetic(node, [constant(child) for child in node.children])
     if not isinstance(node, Call) or not node.children:
@@ -116,18 +116,18 @@ def _peel(node: Node, constant: Callable[[Node], float | None]) -> Peeled:
     name, (inner, *others) = node.bare.removeprefix("np.").removeprefix("numpy."), node.children
     second = constant(others[0]) if len(others) == 1 else None
     if name == "power" and second:
-        return [Step("power", second)], inner
+        return [Operation("power", second)], inner
     if name == "log" and second:
-        return [Step("log", second)], inner
+        return [Operation("log", second)], inner
     if others:
         return None
     if name == "log" and (share := _share_of_odds(inner)) is not None:
-        return [Step("logit")], share
+        return [Operation("logit")], share
     if name in _LOGS:
-        return [Step("log", _LOGS[name]), *[Step("plus", 1.0)] * (name == "log1p")], inner
+        return [Operation("log", _LOGS[name]), *[Operation("plus", 1.0)] * (name == "log1p")], inner
     if name in _POWERS:
-        return [Step("power", _POWERS[name])], inner
-    return {"I": ([], inner), "qlogis": ([Step("logit")], inner), "logit": ([Step("logit")], inner)}.get(name)
+        return [Operation("power", _POWERS[name])], inner
+    return {"I": ([], inner), "qlogis": ([Operation("logit")], inner), "logit": ([Operation("logit")], inner)}.get(name)
 
 
 def _peel_arithmetic(node: Chain, constants: list[float | None]) -> Peeled:
@@ -135,14 +135,14 @@ def _peel_arithmetic(node: Chain, constants: list[float | None]) -> Peeled:
         return None
     place, operators = constants.index(None), set(node.operators)
     if operators == {"^"} and place == 0 and len(constants) == 2 and constants[1]:
-        return [Step("power", constants[1])], node.children[0]
+        return [Operation("power", constants[1])], node.children[0]
     # The first operand is added, or multiplied. Each other one is so too, or else is subtracted, or divided by.
     signs = [1, *(-1 if operator in "-/" else 1 for operator in node.operators)]
     known = [(value, sign) for value, sign in zip(constants, signs, strict=True) if value is not None]
     if operators <= {"+", "-"}:
-        steps = [Step("plus", sum(value * sign for value, sign in known)), Step("times", -1.0)]
+        steps = [Operation("plus", sum(value * sign for value, sign in known)), Operation("times", -1.0)]
     elif operators <= {"*", "/"} and all(value for value, _ in known):
-        steps = [Step("times", math.prod(value**sign for value, sign in known)), Step("power", -1.0)]
+        steps = [Operation("times", math.prod(value**sign for value, sign in known)), Operation("power", -1.0)]
     else:
         return None
     return steps[: 1 + (signs[place] < 0)], node.children[place]
