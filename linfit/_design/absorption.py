@@ -46,6 +46,13 @@ class Absorption:
                 if column:  # The constant is its own mean.
                     vector -= self.effects[f][column].take(codes[f], mode="clip")
 
+    def subtract_from_run(self, vectors: Array, first: int, codes: Sequence[Array]) -> None:
+        """Likewise, for many consecutive columns from `first` on. They are taken at once, in their own memory order."""
+        for f in self.absorber.needed:
+            effects = self.effects[f][first : first + len(vectors)]
+            by_vector = vectors.flags.c_contiguous
+            vectors -= effects.take(codes[f], axis=1, mode="clip") if by_vector else effects.T[codes[f]].T
+
     def taken(self, columns: slice, codes: Sequence[Array]) -> Array:
         return np.asarray(sum(self.effects[f][columns].take(codes[f], axis=1) for f in self.absorber.needed))
 

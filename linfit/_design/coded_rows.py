@@ -24,6 +24,8 @@ from linfit._variables.model_frame import ModelFrame
 # A block of about this many values stays in the cache.
 _BLOCK_VALUES, _MOST_VALUES = 1 << 18, 1 << 22
 _FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 15
+# Many responses are taken about this many values at a time, which the cache can hold.
+_PANEL = 1 << 16
 
 
 class Span(NamedTuple):
@@ -128,6 +130,25 @@ class CodedRows:
         rows = copy(self)
         rows.frame = replace(self.frame, response=None)
         return rows
+
+    def response_panels(self, span: Span) -> Iterator[tuple[slice, Array]]:
+        """Many responses, a few at a time: which they are, and (rows, responses) as a block has them, unweighted."""
+        frame, design = self.frame, self.design
+        assert frame.response is not None
+        shifts, step, width = np.array(design.response_shift), _PANEL // span.size + 16, design.layout.width
+        codes = self.absorbed_codes(span)
+        for panel in (slice(start, start + step) for start in range(0, len(shifts), step)):
+            values = frame.response.values[panel, span.rows].T
+            values = (values if span.kept is None else values[span.kept]) - shifts[panel]
+            if frame.offset is not None:
+                values -= span.of(frame.offset)[:, None]
+            if design.absorption is not None:
+                design.absorption.subtract_from_run(values.T, width + panel.start, codes)
+            yield panel, values
+
+    def under(self, design: Design, absorbed_codes: list[Array] | None = None) -> CodedRows:
+        """The same frame, coded by that design."""
+        return self if design is self.design else CodedRows(design, self.frame, absorbed_codes)
 
     def among(self, wanted: Array) -> CodedRows:
         """Only those of the kept rows that are `wanted`."""

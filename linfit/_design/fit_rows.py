@@ -20,6 +20,7 @@ from linfit._design.coded_rows import CodedRows
 from linfit._design.design import Design
 from linfit._design.grid_totals import GridTotals
 from linfit._design.matrix_names import matched_by_name, matrix_names
+from linfit._design.survey import MANY_RESPONSES
 from linfit._errors import CHANGED, DataError, LinfitError, nearest
 from linfit._formula.formula import Formula
 from linfit._formula.tree import Name, Node
@@ -28,6 +29,10 @@ from linfit._variables.by_group import evaluator_for
 from linfit._variables.learned import Learned
 from linfit._variables.model_frame import ModelFrame, evaluate_frame
 from linfit._variables.spec import Spec
+
+# With absorbed factors, panels take a further pass. That pays once the responses are half as many as the rows, but
+# never below the first number and always above the second.
+_MANY_ABSORBED = 128, 512
 
 
 def model_frame(chunk: Chunk, spec: Spec, learned: Learned, whole: bool) -> ModelFrame:
@@ -98,6 +103,14 @@ class FitRows:
     def columns(self) -> list[str]:
         return self.design.spec.columns(self.source.header)
 
+    @property
+    def has_many_responses(self) -> bool:
+        """Whether the responses are too many for their cross-products, and are in memory to be taken in panels."""
+        if self.held is None or (count := self.held.width - self.design.layout.width) <= MANY_RESPONSES:
+            return False
+        fewest, most = _MANY_ABSORBED
+        return not self.design.formula.absorbed or count > min(max(self.held.size // 2, fewest), most)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle has only the columns that the fit uses."""
         source = self.source.only([*self.columns, *self.also])
@@ -123,6 +136,10 @@ class FitRows:
         if not agree(found, self.checksums, self.checksums):
             raise DataError(CHANGED)
         return result
+
+    def under(self, design: Design, absorbed_codes: list[Array] | None = None) -> FitRows:
+        """The same rows, with more or less absorbed from their columns."""
+        return replace(self, design=design, held=self.held and self.held.under(design, absorbed_codes))
 
     def without_rows(self) -> FitRows:
         spec = self.design.spec

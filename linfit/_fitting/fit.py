@@ -6,7 +6,6 @@ import numpy as np
 
 from linfit._data.chunk import Source
 from linfit._design.fit_rows import FitRows
-from linfit._design.survey import MANY_RESPONSES
 from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
 from linfit._fitting.absorb import absorb
@@ -45,7 +44,7 @@ def fit_prepared(prepared: Prepared, tol: float, singular_ok: bool = True) -> Fi
 
 def solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:
     held = fit_rows.held
-    if gram is None and held is not None and held.width > fit_rows.design.layout.width + MANY_RESPONSES:
+    if gram is None and held is not None and fit_rows.has_many_responses:
         return with_responses(held, solved(replace(fit_rows, held=held.without_responses()), None, tol))
     reduced = by_householder(fit_rows) if suits_householder(fit_rows) else by_cross_products(fit_rows, gram)
     solution = solve_aliased(fit_rows, reduced, tol)
