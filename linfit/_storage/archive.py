@@ -22,7 +22,7 @@ FORMAT, VERSION = "linfit", 2
 # The most bytes that each member may unpack to.
 LIMITS = {"model.json": 1 << 28, "arrays.bin": 1 << 31}
 # Deflate takes 30 ms a megabyte, and hardly shrinks floats. So arrays of more bytes than this are stored as they are.
-_MOST_DEFLATED = 1 << 18
+_MOST_DEFLATED = 1 << 21
 _TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
 
 
