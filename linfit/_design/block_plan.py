@@ -9,6 +9,7 @@ from linfit._design.layout import Layout, Piece
 from linfit._formula.formula import Term
 from linfit._linalg import products
 from linfit._linalg.arrays import NO_COLUMNS, Array
+from linfit._linalg.block import CellColumns
 
 # Up to this many indicator columns are cheaper to write out than to sum by cell.
 _DENSE_CELLS = 4
@@ -27,6 +28,11 @@ class BlockPlan(NamedTuple):
             return NO_COLUMNS
         piece = max((piece for piece, _ in self.sparse), key=lambda piece: len(piece.cells))
         return piece.own_columns if len(piece.cells) >= products.FEWEST_ELIMINATED else NO_COLUMNS
+
+    @property
+    def no_cells(self) -> list[CellColumns]:
+        """The sets of cells that every block has, for no rows."""
+        return [CellColumns(NO_COLUMNS, None, columns) for _, columns in self.sparse]
 
 
 @lru_cache(maxsize=128)

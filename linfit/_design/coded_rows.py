@@ -1,6 +1,6 @@
 """A frame's rows as blocks of a design's working columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,14 +9,14 @@ import numpy as np
 
 from linfit._data.values import Factor, Numbers, Value, as_factor
 from linfit._design.absorption import Absorption
-from linfit._design.block_plan import plan_blocks
+from linfit._design.block_plan import BlockPlan, plan_blocks
 from linfit._design.design import Design, Variable
 from linfit._design.layout import Piece
 from linfit._errors import DataError, warn
 from linfit._formula.formula import Term
 from linfit._formula.groupings import group_label
 from linfit._linalg.arrays import Array
-from linfit._linalg.block import Block, Cells
+from linfit._linalg.block import Block, CellColumns
 from linfit._variables.grouping import UNSEEN, Grouping
 from linfit._variables.levels import check_seen, recoding
 from linfit._variables.model_frame import ModelFrame
@@ -42,6 +42,31 @@ class Span(NamedTuple):
         return Span(self.rows, some if self.kept is None else self.kept[some], len(some))
 
 
+# From some rows and their unweighted block, what each row is to be multiplied by.
+Scaling = Callable[[Span, Block], Array]
+
+
+def plan_of(design: Design, responses: int, expand: bool = False, only: frozenset[int] | None = None) -> BlockPlan:
+    """Absorbed factors take a part from every column, so none is left as cell codes."""
+    return plan_blocks(design.layout, responses, expand or bool(design.formula.absorbed), only)
+
+
+def _block_size(plan: BlockPlan, room: int) -> int:
+    """As many rows as stay in the cache; but enough to be worth a block's steps, if memory allows."""
+    by_row = len(plan.dense_columns) + room + 1
+    cached = _BLOCK_VALUES // (by_row + 2 * len(plan.sparse))
+    fewest = min(_FEWEST_ROWS, _MOST_VALUES // by_row + 16)
+    return min(max(cached, fewest), _MOST_ROWS)
+
+
+def _buffer(columns: int, rows: int, padded: bool) -> Array:
+    """Room for a block's dense columns. See `Block.padded`."""
+    # Columns that are a power of two apart would share their places in the cache.
+    buffer = np.empty((-(-columns // 4) * 4 if padded else columns, rows // 16 * 16 + 24))
+    buffer[columns:] = 0
+    return buffer
+
+
 def _spans_in(order: Array, most: int) -> Iterator[Span]:
     parts = (order[start : start + most] for start in range(0, len(order), most))
     return (Span(slice(None), part, len(part)) for part in parts)
@@ -50,10 +75,17 @@ def _spans_in(order: Array, most: int) -> Iterator[Span]:
 class CodedRows:
     """The kept rows of a frame, coded by a design."""
 
-    def __init__(self, design: Design, frame: ModelFrame, absorbed_codes: list[Array] | None = None) -> None:
+    def __init__(
+        self,
+        design: Design,
+        frame: ModelFrame,
+        absorbed_codes: list[Array] | None = None,
+        scaling: Scaling | None = None,
+    ) -> None:
         self.design, self.frame, self._absorbed_codes = design, frame, absorbed_codes
         self.size = frame.count(frame.keep)
         self.values = [self._conformed(*pair) for pair in zip(design.variables, frame.values, strict=True)]
+        self.scaling = scaling  # In place of the roots of the weights.
         self._recodings: dict[int, Array] = {}
         lenient = getattr(frame.evaluator.learned, "lenient", False)
         for v, (variable, value) in enumerate(zip(design.variables, self.values, strict=True)):
@@ -120,11 +152,8 @@ class CodedRows:
     @property
     def form(self) -> Block:
         """A block of no rows, which says how the others hold their columns."""
-        plan = plan_blocks(
-            self.design.layout, self.width - self.design.layout.width, bool(self.design.formula.absorbed), None
-        )
-        cells = [Cells(np.empty(0, np.intp), None, columns) for _, columns in plan.sparse]
-        return Block(self.width, np.empty((len(plan.dense_columns), 0)), plan.dense_columns, cells)
+        plan = plan_of(self.design, self.width - self.design.layout.width)
+        return Block(self.width, np.empty((len(plan.dense_columns), 0)), plan.dense_columns, plan.no_cells)
 
     def without_responses(self) -> CodedRows:
         rows = copy(self)
@@ -146,9 +175,14 @@ class CodedRows:
                 design.absorption.subtract_from_run(values.T, width + panel.start, codes)
             yield panel, values
 
+    def scaled_by(self, scaling: Scaling) -> CodedRows:
+        rows = copy(self)
+        rows.scaling = scaling
+        return rows
+
     def under(self, design: Design, absorbed_codes: list[Array] | None = None) -> CodedRows:
         """The same frame, coded by that design."""
-        return self if design is self.design else CodedRows(design, self.frame, absorbed_codes)
+        return self if design is self.design else CodedRows(design, self.frame, absorbed_codes, self.scaling)
 
     def among(self, wanted: Array) -> CodedRows:
         """Only those of the kept rows that are `wanted`."""
@@ -217,47 +251,51 @@ class CodedRows:
         only: frozenset[int] | None = None,
         order: Array | None = None,
     ) -> Iterator[tuple[Span, Block]]:
-        """`order` lists the positions of the kept rows, if they are wanted in another order."""
-        frame, design = self.frame, self.design
-        responses = np.empty(0) if frame.response is None else frame.response.columns
-        shifts = np.array(design.response_shift)[:, None] if any(design.response_shift) else None
-        plan = plan_blocks(design.layout, len(responses), expand or bool(design.formula.absorbed), only)
-        count = len(plan.dense_columns)
-        fewest = min(_FEWEST_ROWS, _MOST_VALUES // (count + room + 1) + 16)
-        most = min(max(_BLOCK_VALUES // (count + 2 * len(plan.sparse) + room + 1), fewest), _MOST_ROWS)
-        # Rows that are a power of two apart would share their places in the cache.
-        buffer = np.empty((count if expand else -(-count // 4) * 4, min(most, frame.size) // 16 * 16 + 24))
-        buffer[count:] = 0
+        """`blocks`, each with its rows. `order` lists the positions of the kept rows, if another order is wanted.
+
+        Take y ~ x + g, where g has 9 levels, and a row with x = 12, g = 3, y = 5 and the weight 4. If x is shifted by
+        10, the dense columns (1, x, y) are (1, 2, 5), and g's eight are only the cell code 3. Weighted, that is
+        (2, 4, 10), and the value 2 in cell 3.
+        """
+        design, weights, width = self.design, self.frame.weights, self.width
+        plan = plan_of(design, width - design.layout.width, expand, only)
+        count, most = len(plan.dense_columns), _block_size(plan, room)
+        buffer = _buffer(count, min(most, self.frame.size), padded=not expand)
         for span in self.spans(most) if order is None else _spans_in(order, most):
             dense = buffer[:, : span.size]
             codes = {factors: self.codes(factors, span) for factors in plan.factors}
-            for piece, rows in plan.dense:
-                if piece.factors:
-                    inside = codes[piece.factors] == piece.cells[:, None]
-                    dense[rows] = inside * self._product(piece, span, np.empty(span.size)) if piece.numbers else inside
-                elif piece.numbers:
-                    self._product(piece, span, dense[rows])
-                else:
-                    dense[rows] = 1
-            if len(responses):
-                own = dense[count - len(responses) : count]
-                own[:] = span.of(responses)
-                if frame.offset is not None:
-                    own -= span.of(frame.offset)
-                if shifts is not None:
-                    own -= shifts
+            self._write_columns(plan, span, codes, dense)
+            self._write_responses(span, dense[count - (width - design.layout.width) : count])
             if design.absorption is not None:
                 design.absorption.subtract(dense[:count], plan.dense_columns, self.absorbed_codes(span))
-            cells = [
-                Cells(
-                    codes[piece.factors],
-                    self._product(piece, span, np.empty(span.size)) if piece.numbers else None,
-                    columns,
-                )
-                for piece, columns in plan.sparse
-            ]
-            block = Block(self.width, dense, plan.dense_columns, cells)
-            yield (
-                span,
-                block.scaled(np.sqrt(span.of(frame.weights))) if weighted and frame.weights is not None else block,
-            )
+            cells = [CellColumns(codes[own.factors], self._in_cells(own, span), places) for own, places in plan.sparse]
+            block = Block(width, dense, plan.dense_columns, cells)
+            if weighted and self.scaling is not None:
+                block = block.scaled(self.scaling(span, block))
+            elif weighted and weights is not None:
+                block = block.scaled(np.sqrt(span.of(weights)))
+            yield span, block
+
+    def _in_cells(self, piece: Piece, span: Span) -> Array | None:
+        """Each row's value in its own cell of the piece, or None for ones."""
+        return self._product(piece, span, np.empty(span.size)) if piece.numbers else None
+
+    def _write_columns(self, plan: BlockPlan, span: Span, codes: dict[Term, Array], out: Array) -> None:
+        for piece, rows in plan.dense:
+            if piece.factors:
+                inside, values = codes[piece.factors] == piece.cells[:, None], self._in_cells(piece, span)
+                out[rows] = inside if values is None else inside * values
+            elif piece.numbers:
+                self._product(piece, span, out[rows])
+            else:
+                out[rows] = 1
+
+    def _write_responses(self, span: Span, out: Array) -> None:
+        frame, shifts = self.frame, self.design.response_shift
+        if frame.response is None:
+            return
+        out[:] = span.of(frame.response.columns)
+        if frame.offset is not None:
+            out -= span.of(frame.offset)
+        if any(shifts):
+            out -= np.array(shifts)[:, None]

@@ -87,6 +87,13 @@ class ShownResiduals(NamedTuple):
     weighted: bool
 
 
+class View(NamedTuple):
+    """How some rows are made from others, chunk by chunk."""
+
+    original: FitRows
+    change: Callable[[CodedRows], CodedRows]
+
+
 @dataclass(frozen=True, eq=False)
 class FitRows:
     source: Source
@@ -98,6 +105,7 @@ class FitRows:
     also: tuple[str, ...] = ()  # Columns that the fit uses beyond its spec's, such as its clusters.
     residuals: ShownResiduals | None = None  # For a fit that has no rows, what its summary shows of them.
     just_read: bool = False  # Within the call that read the rows, they need no check. A fit never keeps this set.
+    view: View | None = None  # See `viewed`.
 
     @cached_property
     def columns(self) -> list[str]:
@@ -121,6 +129,11 @@ class FitRows:
     ) -> T:
         """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
         design, source = self.design, self.source
+        if self.view is not None:
+            original, change = self.view
+            if self.held is not None:
+                return quiet(function)(self.held)
+            return original.reduce(lambda rows: function(change(rows).under(design)), merge, also)
         columns = list(dict.fromkeys([*self.columns, *(name for name in also if name in source.header)]))
         if self.held is not None:
             if not self.just_read:
@@ -136,6 +149,15 @@ class FitRows:
         if not agree(found, self.checksums, self.checksums):
             raise DataError(CHANGED)
         return result
+
+    def viewed(self, change: Callable[[CodedRows], CodedRows], design: Design | None = None) -> FitRows:
+        """Other responses, weights or multiples of the same rows, for the same reducers. No fit keeps such rows.
+
+        `change` makes each chunk into one of `design`, if that is another. Rows in memory are changed once, here, since
+        a reducer may take several passes.
+        """
+        held = self.held and self.reduce(change)
+        return FitRows(self.source, design or self.design, held, view=View(self, change))
 
     def under(self, design: Design, absorbed_codes: list[Array] | None = None) -> FitRows:
         """The same rows, with more or less absorbed from their columns."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._design.coded_rows import CodedRows
+from linfit._design.coded_rows import CodedRows, plan_of
 from linfit._fit import Fit
 from linfit._inference.row_values import FittedBlock, fitted_blocks
 from linfit._linalg.arrays import EPS, Array, row_squares
@@ -54,11 +54,16 @@ def on_effects(fit: Fit, functions: Whitened) -> Whitened:
     return Whitened(np.hstack([constant, slopes]))
 
 
+def dense_squares(fit: Fit) -> RowSquares:
+    """The squared length of each unweighted row, on the solution's dense effects."""
+    return RowSquares(fit.solution.root, plan_of(fit.design, len(fit.design.responses)).no_cells)
+
+
 class MeanVariances:
     """The variance of each row's fitted mean, for σ = 1. Times the row's weight, that is its leverage."""
 
     def __init__(self, fit: Fit) -> None:
-        self._solution, self._dense = fit.solution, RowSquares(fit.solution.root)
+        self._solution, self._dense = fit.solution, dense_squares(fit)
 
     def __call__(self, part: FittedBlock) -> Array:
         if part.fit.design.absorption is not None:

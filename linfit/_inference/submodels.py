@@ -56,7 +56,7 @@ class Submodels:
         design = fit.design
         self.fit, self.keys, self.layout = fit, design.of_terms(design.formula.keys), design.layout
         self._places, self._intercept = design.term_places, [design.intercept_term or 0] * design.spans_constant
-        self._solved: tuple[bytes, Solution] = (np.ones(self.layout.width, bool).tobytes(), fit.solution)
+        self._last: dict[bytes, Solution] = {}  # A step asks for the same smaller model several times.
 
     def span(self, terms: Iterable[int]) -> Array:
         """The columns of these terms and of any intercept."""
@@ -68,8 +68,8 @@ class Submodels:
 
     def _solve(self, spanned: Array, extra: Array = NO_COLUMNS) -> Solution:
         """The solution on the columns `spanned`, with the columns `extra` as further responses before the real ones."""
-        if not len(extra) and self._solved[0] == spanned.tobytes():
-            return self._solved[1]
+        if not len(extra) and (known := self.fit.solution if spanned.all() else self._last.get(spanned.tobytes())):
+            return known
         fit, inside = self.fit, np.flatnonzero(spanned)
         sources = np.concatenate([inside, extra])
         weights = unit_rows(sources, self.layout.width).T
@@ -78,7 +78,7 @@ class Submodels:
         triangle = triangle_within(fit, weights, sources, has_constant=bool(spanned[:1].all()))
         solution = solve(triangle, fit.solution.thresholds[inside])
         if not len(extra):
-            self._solved = spanned.tobytes(), solution
+            self._last = {spanned.tobytes(): solution}
         return solution
 
     def _loose(self, spanned: Array) -> Array:

@@ -13,7 +13,7 @@ _WIDE = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Cells:
+class CellColumns:
     """Indicator columns times `values`: row i has `values[i]` in each of the columns `columns[:, codes[i]]`."""
 
     codes: Array
@@ -41,7 +41,7 @@ class Block:
     width: int
     padded: Array  # `dense`, and then rows of zeros: the BLAS can be twice as fast on a multiple of four.
     dense_columns: Array
-    cells: list[Cells]
+    cells: list[CellColumns]
 
     @property
     def dense(self) -> Array:
@@ -100,7 +100,9 @@ class Block:
 
     def take(self, rows: Array) -> Block:
         """A copy of some rows."""
-        cells = [Cells(c.codes[rows], None if c.values is None else c.values[rows], c.columns) for c in self.cells]
+        cells = [
+            CellColumns(c.codes[rows], None if c.values is None else c.values[rows], c.columns) for c in self.cells
+        ]
         return Block(self.width, self.padded[:, rows], self.dense_columns, cells)
 
     def as_functions(self, width: int) -> Matrix:
@@ -114,7 +116,7 @@ class Block:
         return matrix[:, :width]
 
 
-def cell_sums(cells: Cells, vectors: Array) -> Array:
+def cell_sums(cells: CellColumns, vectors: Array) -> Array:
     """For each row v of `vectors`, the sum of v·values in every cell; and, in a last row, that of values²."""
     codes, values, count = cells.codes, cells.values, cells.count
     # A long running sum loses digits, so rows take turns among several tables.

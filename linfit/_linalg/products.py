@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from linfit._linalg.arrays import NO_COLUMNS, Array, others_than, row_squares
-from linfit._linalg.block import Block, Cells, cell_sums
+from linfit._linalg.block import Block, CellColumns, cell_sums
 
 # With fewer columns that never share a row, the dense triangle is as quick as eliminating them.
 FEWEST_ELIMINATED = 64
@@ -30,10 +30,12 @@ class Gram:
         return replace(self, diagonal=self.diagonal + other.diagonal, border=self.border + other.border)
 
     def without(self, columns: Array) -> Gram:
-        """As if these columns, which are not disjoint ones, were zero."""
-        border = self.border.copy()
-        border[:, columns] = border[self.others.searchsorted(columns)] = 0
-        return replace(self, border=border)
+        """As if these columns were zero, but for any disjoint ones. A reducer then need not show them dependent."""
+        gone, border = np.zeros(self.border.shape[1], bool), self.border.copy()
+        gone[columns], gone[self.disjoint] = True, False
+        border[:, gone] = border[gone[self.others]] = 0
+        magnitudes = None if self.magnitudes is None else self.magnitudes * ~gone[self.others]
+        return replace(self, border=border, magnitudes=magnitudes)
 
     @property
     def squares(self) -> Array:
@@ -86,7 +88,7 @@ def _dense_products(block: Block) -> Array:
     return square
 
 
-def _add_joint_sums(table: Array, first: Cells, second: Cells) -> None:
+def _add_joint_sums(table: Array, first: CellColumns, second: CellColumns) -> None:
     """Add each row's product of values to the table's entry for its pair of cells."""
     values: Any = 1.0 if first.values is None else first.values
     values = values if second.values is None else values * second.values

@@ -1,25 +1,24 @@
 """Other responses on a fit's own columns: a view of its rows, handed to the one reducer and solver."""
 
-import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linfit._data.values import Numbers
 from linfit._design.coded_rows import CodedRows
-from linfit._design.fit_rows import FitRows
 from linfit._design.layout import Atom
 from linfit._fit import Fit
 from linfit._fitting.absorb import absorb
 from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, suits_householder
-from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.arrays import Array
 from linfit._linalg.pivot import pivot
-from linfit._linalg.products import Gram
 from linfit._linalg.solution import Solution
 from linfit._linalg.solve import solve
-from linfit._variables.model_frame import ModelFrame
+
+# The fit has said which columns are aliased. Any other is, too, only if its residual is this share: rounding error.
+_ROUNDING = 1e-10
 
 # Gives a row for each response, with an entry for each kept row of a chunk.
 Responses = Callable[[CodedRows], Array]
@@ -32,21 +31,6 @@ class Regression(NamedTuple):
 
     def take(self, responses: slice) -> Regression:
         return Regression(self.rank, self.residuals[:, responses], self.lengths[responses])
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Viewed(FitRows):
-    """The rows of `original`, each chunk with another frame."""
-
-    original: FitRows
-    view: Callable[[CodedRows], ModelFrame]
-
-    def reduce[T](
-        self, function: Callable[[CodedRows], T], merge: Callable[[T, T], T] = operator.add, also: Sequence[str] = ()
-    ) -> T:
-        if self.held is not None:
-            return quiet(function)(self.held)
-        return self.original.reduce(lambda rows: function(CodedRows(self.design, self.view(rows))), merge, also)
 
 
 def constant_column(fit: Fit) -> int | None:
@@ -68,36 +52,27 @@ def _redundant(solution: Solution) -> Array:
     return solution.aliased
 
 
-def _without(gram: Gram, columns: Array) -> Gram:
-    """With these dense columns as zeros, which spares the reducer a pass to confirm that they are dependent."""
-    dense = np.isin(gram.others, columns)
-    border = gram.border.copy()
-    border[dense] = border[:, gram.others[dense]] = 0
-    return replace(gram, border=border, magnitudes=None if gram.magnitudes is None else gram.magnitudes * ~dense)
-
-
 def regressed(fit: Fit, responses: Responses, count: int, weighted: bool = True) -> Regression:
     """Fit `count` other responses. Unless `weighted`, every row of positive weight counts once."""
     design = replace(fit.design, responses=("",) * count, response_shift=(0.0,) * count, absorption=None)
 
-    def view(rows: CodedRows) -> ModelFrame:
+    def view(rows: CodedRows) -> CodedRows:
         frame, values = rows.frame, responses(rows)
         if frame.keep is not None:
             kept, values = values, np.zeros((count, frame.size))
             values[:, frame.keep] = kept
         weights = frame.weights if weighted or frame.weights is None else (frame.weights > 0).astype(float)
-        return replace(frame, response=Numbers(values, names=design.responses), offset=None, weights=weights)
+        response = Numbers(values, names=design.responses)
+        return CodedRows(design, replace(frame, response=response, offset=None, weights=weights))
 
-    # Rows in memory are viewed once, since the reducer may take several passes.
-    held = fit.rows.held and fit.rows.gather(lambda rows: CodedRows(design, view(rows)))[0]
-    viewed: FitRows = _Viewed(fit.rows.source, design, held, original=fit.rows, view=view)
+    viewed = fit.rows.viewed(view, design)
     viewed, gram = absorb(viewed) if design.formula.absorbed else (viewed, None)
     redundant = _redundant(fit.solution)
     if suits_householder(viewed):
         reduced = by_householder(viewed)
     else:
-        reduced = by_cross_products(viewed, _without(gram or viewed.reduce(gram_of), redundant))
-    thresholds = 1e-10 * reduced.norms[:-count]
+        reduced = by_cross_products(viewed, (gram or viewed.reduce(gram_of)).without(redundant))
+    thresholds = _ROUNDING * reduced.norms[:-count]
     thresholds[redundant] = np.inf
     solution, lengths = solve(reduced, thresholds), reduced.norms[-count:]
     if (absorption := viewed.design.absorption) is not None:

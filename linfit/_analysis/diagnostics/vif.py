@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from linfit._design.coded_rows import CodedRows
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._fit import Fit
-from linfit._fitting.reduce import by_best_route
+from linfit._fitting.reduce import by_cross_products, by_householder, suits_householder
 from linfit._linalg.arrays import NO_COLUMNS, Array, as_dense, quiet, triangle_of
 
 
@@ -32,8 +31,8 @@ def vif(fit: Fit) -> Table:
     translation, design = fit.translation, fit.design
     kept, coordinates = translation.kept, fit.solution.coordinates
     if design.absorption is not None:  # A column is judged by its whole variation, and not by what the factors leave.
-        plain = replace(design, absorption=None)
-        coordinates = by_best_route(fit.rows, lambda rows: CodedRows(plain, rows.frame)).times
+        plain = fit.rows.under(replace(design, absorption=None))
+        coordinates = (by_householder(plain) if suits_householder(plain) else by_cross_products(plain)).times
     edges = kept.searchsorted(design.layout.coded_edges)
     terms = [np.arange(*edges[place : place + 2]) for place in design.term_places]  # Positions among the kept.
     df, every = np.array(list(map(len, terms)), int), np.concatenate([NO_COLUMNS, *terms])

@@ -1,22 +1,23 @@
 """Sandwiches with a score for each row: HC0 to HC3."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy
 
-from linfit._design.coded_rows import CodedRows
+from linfit._design.coded_rows import CodedRows, Span
 from linfit._design.fit_rows import add_each
 from linfit._fit import Fit
-from linfit._fitting.reduce import by_cross_products, by_householder, gram_of, suits_householder
+from linfit._fitting.reduce import by_cross_products, by_householder, suits_householder
 from linfit._inference.covariances.absorbed import SmallResiduals, fitted_exactly
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.leverage import NEAR_ONE, HighLeverage, MeanVariances, basis_rows, has_basis, on_effects
 from linfit._inference.row_values import FittedBlock
 from linfit._linalg.arrays import NO_COLUMNS, Array
 from linfit._linalg.block import Block
+from linfit._linalg.products import cross_products
 from linfit._linalg.scores import Scores
 from linfit._linalg.whitened import Whitened
 
@@ -67,58 +68,43 @@ class Aside:
         return high, Scores.of([exact]) if len(exact) else None
 
 
-@dataclass(frozen=True)
-class _ScoreRows:
-    """A view of the rows, each times its residual over σ(1 - h)^power. Those of high leverage are set aside."""
+def _scores(fit: Fit, power: float, variances: MeanVariances, rows: CodedRows, aside: Aside) -> CodedRows:
+    """The rows, each times its residual over σ(1 - h)^power. Those of high leverage are zero, and go to `aside`."""
 
-    fit: Fit
-    rows: CodedRows
-    power: float
-    variances: MeanVariances
-    aside: Aside = field(default_factory=Aside)
+    def scaling(span: Span, block: Block) -> Array:
+        part = FittedBlock(fit, rows, span, block)
+        factors = part.residuals / (fit.sigma or 1)
+        if power:
+            leverages = variances.leverages(part)
+            high = aside.take_high(part, np.flatnonzero(leverages > NEAR_ONE))
+            factors /= (1 - leverages) ** power
+        else:
+            high = aside.take_exact(part, variances)
+        factors[high] = 0
+        return factors if part.weights is None else factors * part.weights
 
-    @property
-    def width(self) -> int:
-        return self.rows.width
-
-    @property
-    def disjoint(self) -> Array:
-        return self.fit.solution.factor.eliminated
-
-    def blocks(self, *, expand: bool = False, room: int = 0) -> Iterator[Block]:
-        for span, block in self.rows.spans_and_blocks(expand=expand, weighted=False, room=room):
-            part = FittedBlock(self.fit, self.rows, span, block)
-            factors = part.residuals / (self.fit.sigma or 1)
-            if self.power:
-                leverages = self.variances.leverages(part)
-                high = self.aside.take_high(part, np.flatnonzero(leverages > NEAR_ONE))
-                factors /= (1 - leverages) ** self.power
-            else:
-                high = self.aside.take_exact(part, self.variances)
-            factors[high] = 0
-            yield block.scaled(factors if part.weights is None else factors * part.weights)
+    return rows.scaled_by(scaling)
 
 
 def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
     """The middle of the sandwich is the cross-products of rows times residuals, so it too comes from a triangle."""
     kind = request.kind or "HC3"
-    solution, power, variances = fit.solution, _POWERS[kind], MeanVariances(fit)
-
-    def view(rows: CodedRows) -> _ScoreRows:
-        return _ScoreRows(fit, rows, power, variances)
+    solution, power = fit.solution, _POWERS[kind]
+    scores = partial(_scores, fit, power, MeanVariances(fit))
 
     def summed(rows: CodedRows) -> list[Any]:
-        seen = view(rows)
-        return [gram_of(seen), seen.aside]
+        aside = Aside()
+        return [cross_products(scores(rows, aside).blocks(), rows.width, solution.factor.eliminated), aside]
 
-    if (held := fit.rows.held) is not None and suits_householder(fit.rows):
-        whole = view(held)
-        triangle, aside = by_householder(fit.rows, lambda rows: whole), whole.aside
+    if suits_householder(fit.rows):
+        aside = Aside()
+        triangle = by_householder(fit.rows.viewed(lambda rows: scores(rows, aside)))
     else:
-        gram, aside = fit.rows.reduce(summed, add_each)
+        viewed = fit.rows.viewed(lambda rows: scores(rows, Aside()))  # Only the first pass's aside counts.
+        gram, aside = viewed.reduce(summed, add_each)
         # Aliased columns and responses play no part, and their dependence would cost another pass.
         unused = np.concatenate([solution.dependent, np.arange(solution.width, gram.border.shape[1])])
-        triangle = by_cross_products(fit.rows, gram.without(unused), view)
+        triangle = by_cross_products(viewed, gram.without(unused))
     dense, count = fit.sigma * triangle.times(solution.root), len(triangle.roots)
     parts = [Whitened(dense)]
     if solution.has_block:

@@ -10,7 +10,7 @@ So the directions are the levels that have hⱼ = 1, and the eigenvectors of M t
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -20,10 +20,9 @@ from linfit._design.fit_rows import add_each
 from linfit._design.groups import Groups
 from linfit._errors import DataError
 from linfit._fit import Fit
-from linfit._inference.leverage import basis_rows
+from linfit._inference.leverage import basis_rows, dense_squares
 from linfit._inference.row_values import FittedBlock, fitted_blocks
-from linfit._linalg.arrays import Array, Matrix, row_squares, unit_rows
-from linfit._linalg.lengths import RowSquares
+from linfit._linalg.arrays import NO_COLUMNS, Array, Matrix, row_squares, unit_rows
 from linfit._linalg.scores import Scores
 from linfit._linalg.tallies import GroupSums, pair_sums
 from linfit._linalg.whitened import Whitened, stacked
@@ -62,32 +61,43 @@ def resting_on_one(fit: Fit, clusters: Groups, scores: Scores) -> list[Whitened]
     return found
 
 
-def _screen(fit: Fit, clusters: Groups) -> tuple[Array, Array]:
-    """For each cluster, a bound on the trace of M; and the levels of the block that lie within one cluster."""
-    solution, lengths = fit.solution, RowSquares(fit.solution.root)
-    shape = len(clusters), len(solution.reciprocals)
+class _Screened(NamedTuple):
+    bounds: Array  # For each cluster, on the trace of M. Under 1, M cannot have the eigenvalue 1.
+    nested: Array  # The levels of the block that lie within one cluster.
+
+
+def _screen(fit: Fit, clusters: Groups) -> _Screened:
+    """Clear most clusters without forming their M, whose trace is Σ‖q‖² + Σⱼ ‖sⱼ‖² / (1 - hⱼ).
+
+    By Cauchy's inequality, ‖sⱼ‖² is at most hⱼ·Σ‖q‖² over the cluster's rows in level j. Take a cluster that holds a
+    half of one level, with Σ‖q‖² = 0.1 there, and all of another, with 0.2. The second has sⱼ = 0, and is nested. So
+    the bound is 0.3 + 0.5·0.1 / (1 - 0.5) = 0.4, and nothing else rests on that cluster.
+    """
+    solution, squares_of = fit.solution, dense_squares(fit)
 
     def summed(rows: CodedRows) -> list[Any]:
-        traces, found = GroupSums(1, len(clusters), rows.size), [[np.empty(0, kind)] for kind in (int, int, complex)]
+        traces = GroupSums(1, len(clusters), rows.size)
+        by_row = [(NO_COLUMNS, NO_COLUMNS, np.empty(0, complex))]
         for part, own in cluster_blocks(fit, rows, clusters):
-            squares = lengths(part.block) if part.weights is None else lengths(part.block) * part.weights
+            squares = squares_of(part.block) if part.weights is None else squares_of(part.block) * part.weights
             traces.add(own, [squares])
             if solution.has_block:
                 levels, entries = solution.block_entries(part.block)
-                # Two sums by pair, of the shares and of the squares, go as the parts of one complex number.
-                both = part.weighted(entries) ** 2 + 1j * squares * (entries != 0)
-                for parts, values in zip(found, (own, levels, both), strict=True):
-                    parts.append(values)
-        return [traces, pair_sums(*map(np.concatenate, found), shape)] if solution.has_block else [traces]  # type: ignore[call-arg,arg-type]
+                # The shares and the squares are summed in one table, as the parts of a complex number.
+                by_row.append((own, levels, part.weighted(entries) ** 2 + 1j * squares * (entries != 0)))
+        if not solution.has_block:
+            return [traces]
+        owners, levels, both = map(np.concatenate, zip(*by_row, strict=True))
+        return [traces, pair_sums(owners, levels, both, (len(clusters), len(solution.reciprocals)))]
 
-    traces, *pairs = fit.rows.reduce(summed, add_each, clusters.unread)
-    if not pairs:
-        return traces.total[0], np.empty(0, np.intp)
-    table = scipy.sparse.csr_array(pairs[0].total).tocoo()
+    traces, *by_level = fit.rows.reduce(summed, add_each, clusters.unread)
+    if not by_level:
+        return _Screened(traces.total[0], NO_COLUMNS)
+    table = scipy.sparse.csr_array(by_level[0].total).tocoo()  # A row for each cluster, and a column for each level.
     shares, squares = table.data.real, table.data.imag
-    # By Cauchy's inequality, ‖sⱼ‖² is at most hⱼ·Σ‖q‖². In a level that is all in the cluster, it is zero.
-    extra = np.where(shares < WHOLE, squares * shares / (1 - shares), 0.0)
-    return traces.total[0] + np.bincount(table.row, extra, shape[0]), table.col[shares >= WHOLE]
+    through_levels = np.where(shares < WHOLE, squares * shares / (1 - shares), 0.0)
+    bounds = traces.total[0] + np.bincount(table.row, through_levels, len(clusters))
+    return _Screened(bounds, table.col[shares >= WHOLE])
 
 
 def directions_within(fit: Fit, clusters: Groups, suspects: Array) -> Iterator[Whitened]:

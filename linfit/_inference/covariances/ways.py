@@ -11,9 +11,9 @@ from linfit._fit import Fit
 from linfit._inference.covariances.absorbed import Nesting, slopes_on_one
 from linfit._inference.covariances.cluster_sums import ClusterSums, cluster_sums
 from linfit._inference.covariances.one_cluster import resting_on_one
+from linfit._inference.leverage import dense_squares
 from linfit._inference.row_values import FittedBlock
 from linfit._linalg.arrays import Array
-from linfit._linalg.lengths import RowSquares
 from linfit._linalg.scores import Scores
 from linfit._linalg.whitened import Whitened
 from linfit._variables.spec import RowArgument
@@ -32,7 +32,7 @@ class Way:
     @cached_property
     def sums(self) -> ClusterSums:
         """Of the scores."""
-        lengths, absorbed = RowSquares(self.fit.solution.root), self.fit.design.absorption is not None
+        lengths, absorbed = dense_squares(self.fit), self.fit.design.absorption is not None
         # Beside a constant, a cluster that has weight has leverage too.
         leverages = absorbed or self.with_leverages
         weights = not (leverages and self.fit.design.spans_constant and not self.fit.solution.has_block)
