@@ -1,6 +1,6 @@
 """Every analysis against R, car, emmeans, sandwich and lmtest, on seven datasets."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pytest
@@ -18,8 +18,13 @@ MESSY = "weighted, aliased and missing"
 
 class Case:
     def __init__(self, name):
-        self.name, self.answers, self.fit = name, RECORD["answers"][name], fit_of(RECORD["requests"][name])
+        self.name, self.answers = name, RECORD["answers"][name]
         self.first, self.second, self.cluster, self.response, self.scope = ANALYSES[name][3:]
+
+    @cached_property
+    def fit(self):
+        """Not before its test runs, since every worker collects every case."""
+        return fit_of(RECORD["requests"][self.name])
 
     def __getitem__(self, question):
         return grid(self.answers[question])

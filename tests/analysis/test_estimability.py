@@ -143,8 +143,9 @@ def test_simulation_confirms_coverage_and_power():
     L, truth = "gd - gc = 0", fit.estimate("gd - gc")["Estimate"].item()
     assert_allclose((responses.var(axis=1) * frame["w"]).mean(), fit.sigma**2, rtol=0.02)
     many = lf.lm_fit(fit.model_matrix(), responses.iloc[:, :800], weights=frame["w"])
-    tables = pd.concat([many[name].estimate(L) for name in many])
-    sigmas = np.array([many[name].sigma_interval() for name in many])
+    members = [many[name] for name in many]
+    tables = pd.concat([member.estimate(L) for member in members])
+    sigmas = np.array([member.sigma_interval() for member in members])
     assert ((tables["lwr"] < truth) & (truth < tables["upr"])).mean() == pytest.approx(0.95, abs=0.025)
     assert ((sigmas[:, 0] < fit.sigma) & (fit.sigma < sigmas[:, 1])).mean() == pytest.approx(0.95, abs=0.025)
     power = fit.power(L, beta=fit.coef, sigma=fit.sigma).power

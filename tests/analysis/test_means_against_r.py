@@ -35,8 +35,9 @@ def test_every_table_is_emmeans(name):
         ours, theirs = call(fit), np.array(RECORD["answers"][name][question])
         assert ours.shape == theirs.shape, question
         looser, usual = tolerances(question)
-        for column, expected in zip(ours.columns, theirs.T, strict=True):
+        columns = dict(zip(ours.columns, ours.to_numpy(float).T, strict=True))
+        for (column, found), expected in zip(columns.items(), theirs.T, strict=True):
             # A limit's error is in proportion to the standard error.
-            unit = np.nanmax(ours["SE"].to_numpy(), initial=0) if column.endswith(".CL") else 1
+            unit = np.nanmax(columns["SE"], initial=0) if column.endswith(".CL") else 1
             slack = looser.get(column, usual) * unit
-            assert_allclose(ours[column], expected, rtol=usual, atol=slack, err_msg=f"{question}: {column}")
+            assert_allclose(found, expected, rtol=usual, atol=slack, err_msg=f"{question}: {column}")

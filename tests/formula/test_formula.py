@@ -193,6 +193,8 @@ def fit_or_refusal(text):
     assert DATA.equals(before)
 
 
+# Hypothesis cannot see what holds its generator, among the objects that tests/workers.py hides from the collector.
+@pytest.mark.filterwarnings("ignore:It looks like `register_random`")
 @settings(max_examples=600, derandomize=True, deadline=None, database=None)
 @given(TEXTS)
 def test_any_text_gives_a_fit_or_an_error(text):

@@ -1,6 +1,7 @@
 """The numerics of absorbed factors: their rank, their null space and their effects."""
 
 import pickle
+from functools import cache
 
 import dask.dataframe as dd
 import numpy as np
@@ -52,6 +53,12 @@ SHAPES = [
 ]
 
 
+@cache
+def basis_of_dummies(seed, rows, used, **sizes):
+    """Orthonormal columns on the rows `used`. All the weights that leave those rows share it."""
+    return pd.DataFrame(scipy.linalg.orth(dummies(crossed(seed, rows, **sizes).loc[list(used)], sizes)), list(used))
+
+
 @pytest.mark.parametrize(("rows", "sizes"), SHAPES)
 @pytest.mark.parametrize("weights", UNEVEN)
 @pytest.mark.parametrize("seed", range(3))
@@ -61,7 +68,8 @@ def test_uneven_weights_give_the_exact_rank_and_the_dummy_models_slopes(seed, we
     frame["explained"] = np.sin(frame.a) + np.cos(frame.b)
     fit = lf.lm(f"y ~ x + explained | {' + '.join(sizes)}", frame, weights="w")
     used = frame[frame.w > 0].sort_values("w", ascending=False)  # QR is accurate with the heavy rows first.
-    basis, roots = scipy.linalg.orth(dummies(used, sizes)), np.sqrt(used.w.to_numpy())
+    basis = basis_of_dummies(seed, rows, tuple(sorted(used.index)), **sizes).loc[used.index]
+    roots = np.sqrt(used.w.to_numpy())
     r = np.linalg.qr(np.column_stack([basis, used.x, used.y]) * roots[:, None], mode="r")
     assert fit.df_residual == len(used) - basis.shape[1] - 1
     assert_allclose(fit.coef, [r[-2, -1] / r[-2, -2], np.nan], rtol=1e-8)

@@ -88,8 +88,11 @@ class Case:
         X = self.X.loc[used, ~self.fit.aliased.to_numpy()].to_numpy() * np.sqrt(np.asarray(self.weights)[used, None])
         q, r = np.linalg.qr(X / np.linalg.norm(X, axis=0))
         functions, found = np.linalg.inv(r), np.zeros(X.shape[1])
-        for group in np.unique(groups[used]):
-            others = np.vstack([q[groups[used] != group], np.zeros(r.shape)])
+        codes = np.unique(groups[used], return_inverse=True)[1]
+        leverages = np.bincount(codes, (q**2).sum(axis=1))
+        # Such a column adds 1 to its group's leverages, so most groups can have none.
+        for group in np.flatnonzero(leverages > 0.5):
+            others = np.vstack([q[codes != group], np.zeros(r.shape)])
             _, values, vectors = np.linalg.svd(others, full_matrices=False)
             found += ((functions @ vectors[values < 1e-7].T) ** 2).sum(axis=1)
         return found / (functions**2).sum(axis=1)
