@@ -96,7 +96,7 @@ class Contrast:
         if self.scheme in ("treatment", "sas"):
             return np.eye(count)[:, np.arange(count) != self.reference(levels)]
         if self.scheme == "poly":
-            return orthogonal_polynomials(count)
+            return orthogonal_polynomials(np.linspace(-1, 1, count), count - 1).T
         schemes = {
             "sum": contrasts.SumContrasts,
             "helmert": contrasts.HelmertContrasts,
@@ -139,13 +139,15 @@ def _complement(matrix: Array) -> Array:
     return basis[:, rank:]
 
 
-def orthogonal_polynomials(count: int) -> Array:
-    """Orthonormal polynomials of degrees 1 to count - 1 on equally spaced points."""
-    points = np.linspace(-1, 1, count)
-    basis = np.full((count, count), count**-0.5)
-    for degree in range(1, count):
+def orthogonal_polynomials(points: Array, degrees: int) -> Array:
+    """A row for each degree from 1, orthonormal on centred points.
+
+    Each is the points times the one before, less its parts along all earlier ones.
+    """
+    basis = np.full((degrees + 1, len(points)), len(points) ** -0.5)
+    for degree in range(1, degrees + 1):
         earlier, column = basis[:degree], points * basis[degree - 1]
         for _ in range(2):  # The three-term recurrence alone loses orthogonality past some 20 levels.
             column -= (earlier @ column) @ earlier
         basis[degree] = column / np.linalg.norm(column)
-    return basis[1:].T
+    return basis[1:]

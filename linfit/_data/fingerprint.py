@@ -13,6 +13,8 @@ from linfit._linalg.arrays import Array
 
 _RUN = 4096
 _PROBE = np.cos(np.arange(_RUN) ** 2.0) + 2
+# How far a sum may move, as a share of the largest: the BLAS may add in another order on another day.
+_REORDERED = 1e-13
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -41,5 +43,5 @@ class Fingerprint:
         now = Fingerprint.of(values)
         if self.sums is None or now.sums is None:
             return self.exact == now.exact and self.sums is now.sums
-        # The BLAS may add in another order on another day.
-        return self.exact == now.exact and bool(np.abs(self.sums - now.sums).max() <= 1e-13 * np.abs(self.sums).max())
+        moved = np.abs(self.sums - now.sums).max()
+        return self.exact == now.exact and bool(moved <= _REORDERED * np.abs(self.sums).max())

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 LEGEND = "---\nSignif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+# Outside these sizes, fixed decimals would be mostly zeros, or more digits than a float has.
+_LEAST_FIXED, MOST_FIXED = 1e-4, 1e15
+# A value within this share of a round number is that number, and the rest is the rounding of its computation.
+_ROUND = 1e-9
 
 
 def _special(value: float) -> str:
@@ -52,10 +56,10 @@ def readable(values: Sequence[float]) -> list[str]:
     (12.3456, 0.12345) is 12.346 and 0.123. A value that would be left with one digit, or none, is written by itself.
     """
     sizes = [abs(value) for value in values if math.isfinite(value) and value]
-    if not sizes or not 1e-4 <= max(sizes) < 1e15:
+    if not sizes or not _LEAST_FIXED <= max(sizes) < MOST_FIXED:
         return common(values, 4)
     places = min(max(_places(max(sizes), 4), _places(min(sizes), 3)), _places(max(sizes), 6))
-    exact = (few for few in range(places) if all(abs(round(size, few) - size) <= 1e-9 * size for size in sizes))
+    exact = (few for few in range(places) if all(abs(round(size, few) - size) <= _ROUND * size for size in sizes))
     whole = next(exact, None)
     if whole is not None:
         return fixed(values, whole)
@@ -104,7 +108,8 @@ def p_values(values: Sequence[float], digits: int) -> list[str]:
     """Large ones in one format, small ones in another, and a bound for those under the machine's precision."""
     eps, texts = sys.float_info.epsilon, ["NaN"] * len(values)
     width = 0
-    for low, high in (eps, 1e-3 if digits == 1 else 1e-4), (1e-3 if digits == 1 else 1e-4, math.inf):
+    small = 1e-3 if digits == 1 else 1e-4  # Where R's tables turn to exponents.
+    for low, high in (eps, small), (small, math.inf):
         group = [i for i, value in enumerate(values) if low <= value < high]
         for i, text in zip(group, common([values[i] for i in group], digits), strict=True):
             texts[i], width = text, max(width, len(text))

@@ -108,7 +108,7 @@ def _means(columns: Numeric) -> dict[str, list[str]]:
             return numbers.degrees(cells)
         if name.endswith(".ratio") and name != "odds.ratio":
             return numbers.fixed(cells, 3)
-        if name == "null" or places > 8 or any(1e15 <= abs(cell) < math.inf for cell in cells):
+        if name == "null" or places > 8 or any(numbers.MOST_FIXED <= abs(cell) < math.inf for cell in cells):
             return numbers.common(cells, 4)
         return numbers.fixed(cells, places)
 

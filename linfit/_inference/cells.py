@@ -12,6 +12,7 @@ from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._formula.formula import Term
 from linfit._linalg.arrays import Array
+from linfit._linalg.tallies import cell_codes
 
 MOST_CELLS = 20_000_000
 
@@ -35,15 +36,8 @@ class Cells:
         return Cells({v: levels[some] for v, levels in self.levels.items()}, self.weights[some])
 
     def numbers(self, factors: Collection[int], sizes: Mapping[int, int]) -> Array:
-        """Number the cells by some of their factors, the first varying fastest.
-
-        With a in {0, 1, 2} and b in {0, 1}, the cell (a=2, b=1) has the number 2 + 3·1 = 5.
-        """
-        numbers, stride = np.zeros(len(self), np.int64), 1
-        for v in factors:
-            numbers += stride * self.levels[v]
-            stride *= sizes[v]
-        return numbers
+        """Each cell's code among the cells of some of the factors."""
+        return cell_codes([self.levels[v] for v in factors], [sizes[v] for v in factors], len(self))
 
     def shares_within(self, factors: Term, sizes: Mapping[int, int]) -> Cells:
         """With weights that add up to one in each cell of `factors`."""

@@ -1,16 +1,71 @@
-"""Sums by group, and by pair of groups, that can be made chunk by chunk and added up in linear time."""
+"""Numbering cells; and sums by group, and by pair of groups, that are made chunk by chunk and add up in linear time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from linfit._linalg.arrays import Array, Matrix
 
 # What it costs to sort a row, and to start a group's matrix product, in sums by group of one product.
 _SORTING, _STARTING = 24, 2048
+
+
+def cell_codes(codes: Sequence[Array], sizes: Sequence[int], rows: int) -> Array:
+    """Number the cells of some factors, the first varying fastest. With no factor, all `rows` are in the cell 0.
+
+    With a in {0, 1, 2} and b in {0, 1}, the row (a=2, b=1) is in cell 2 + 3·1 = 5. The last size is not needed.
+    """
+    if not codes:
+        return np.zeros(rows, np.intp)
+    cells, stride = codes[0].astype(np.intp, copy=False), 1
+    for i in range(1, len(codes)):
+        stride *= sizes[i - 1]
+        cells = cells + stride * codes[i].astype(np.intp, copy=False)
+    return cells
+
+
+def renumbered(cells: Array, count: int, *, sort: bool = False) -> tuple[Array, Array]:
+    """Each row's place among the cells that occur, of `count`; and those cells, which ascend if `sort`.
+
+    The cells (5, 0, 5, -2) have the places (1, 0, 1, -1) in (0, 5). A negative one is missing.
+    """
+    if count <= 2 * len(cells):  # Counting is quicker than hashing.
+        seen, cells = np.zeros(count + 1, bool), np.maximum(cells, -1)
+        seen[cells] = True
+        places = seen.cumsum() - 1
+        places[-1] = -1
+        return places.take(cells), np.flatnonzero(seen[:-1])
+    places, present = np.full(len(cells), -1), cells >= 0
+    places[present], distinct = pd.factorize(cells[present], sort=sort)
+    return places, distinct
+
+
+def occupied_cells(codes: Array) -> Array:
+    """Number the combinations that occur, in order, from a row of codes for each factor. The first varies slowest.
+
+    The rows (a, b) = (1, 0), (0, 2), (1, 0) are in the cells 1, 0, 1.
+    """
+    cells, count = np.zeros(codes.shape[1], np.intp), 1
+    for own in codes:  # One at a time, so that no number passes rows × levels.
+        size = int(own.max(initial=0)) + 1
+        pairs = cell_codes([own] if count == 1 else [own, cells], [size], len(own))
+        cells, distinct = renumbered(pairs, size * count, sort=True)
+        count = len(distinct)
+    return cells
+
+
+def cell_sums(cells: Array, count: int, values: Array) -> tuple[Array, Array]:
+    """Some of `count` cells, ascending, and the sum of the values in each. It is zero in all the others."""
+    if count <= 4 * len(values):
+        sums = np.bincount(cells, values) if count > 1 else values.sum(keepdims=True)
+        distinct = np.flatnonzero(sums)
+        return distinct, sums[distinct]
+    distinct, places = np.unique(cells, return_inverse=True)
+    return distinct, np.bincount(places, values)
 
 
 @dataclass(frozen=True)

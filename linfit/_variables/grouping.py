@@ -13,7 +13,7 @@ from linfit._data.values import Factor, Numbers, Value, as_factor
 from linfit._errors import DataError
 from linfit._formula.tree import Name
 from linfit._linalg.arrays import Array
-from linfit._linalg.tallies import Pile
+from linfit._linalg.tallies import Pile, cell_codes, renumbered
 
 MISSING, UNSEEN = -1, -2
 # An Index builds its hash table on first use, and another thread can then find it half made.
@@ -37,16 +37,9 @@ def _coded(value: Value) -> "tuple[Array, pd.Index[Any]]":
     return factor.codes.astype(np.intp), factor.identities
 
 
-def _numbered(cells: Array, count: int) -> "tuple[Array, pd.Index[Any]]":
-    """Codes for numbers from 0 to `count` - 1, or negative for missing, and the numbers that occur."""
-    if count <= 2 * len(cells):
-        seen = np.zeros(count + 1, bool)
-        seen[np.maximum(cells, -1)] = True
-        codes = np.append(seen[:-1].cumsum() - 1, MISSING).take(np.maximum(cells, -1))
-        return codes, pd.Index(np.flatnonzero(seen[:-1]))
-    codes = np.full(len(cells), MISSING)
-    codes[cells >= 0], distinct = pd.factorize(cells[cells >= 0])
-    return codes, pd.Index(distinct)
+def _paired(groups: Array, codes: Array, levels: int) -> Array:
+    """The pair of each row's group so far and its level of one more variable. It is negative if either is."""
+    return np.where(codes < 0, MISSING, cell_codes([codes, groups], [levels], len(codes)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +61,8 @@ class Grouping:
         levels, pairs, count = [first], list[Any](), len(first)
         for value in values[1:]:
             own, distinct = _coded(value)
-            codes, seen = _numbered(np.where(own < 0, MISSING, codes * len(distinct) + own), count * len(distinct))
-            levels, pairs, count = [*levels, distinct], [*pairs, seen], len(seen)
+            codes, seen = renumbered(_paired(codes, own, len(distinct)), count * len(distinct))
+            levels, pairs, count = [*levels, distinct], [*pairs, pd.Index(seen)], len(seen)
         return cls(tuple(levels), tuple(pairs), tuple(isinstance(v, Factor) and v.text for v in values)), codes
 
     def check_tidy(self, variables: Sequence[object]) -> None:
@@ -88,7 +81,7 @@ class Grouping:
             own, distinct = _coded(value)
             missing, own = missing | (own < 0), np.concatenate([_positions(levels, distinct), [-1]]).take(own)
             if i:
-                own = _positions(self.pairs[i - 1], pd.Index(np.where(own < 0, -1, codes * len(levels) + own)))
+                own = _positions(self.pairs[i - 1], pd.Index(_paired(codes, own, len(levels))))
             codes = own
         return np.where(missing, MISSING, np.where(codes < 0, UNSEEN, codes))
 

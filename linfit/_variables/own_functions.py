@@ -16,6 +16,8 @@ from linfit._variables.learned import Site, digest_of
 
 # A function is tried again on up to this many rows, to see whether it works row by row.
 _TRIAL = 1000
+# Values this close are the same: vectorized code may round differently in a shorter array.
+_SAME_VALUE = 1e-12
 
 
 class _Column:
@@ -98,7 +100,7 @@ def _works_row_by_row(on: Callable[[slice | Array], Any], result: Any, others: S
                 return False
             continue  # Some functions cannot take a single row, which proves nothing.
         if found.dtype.kind == expected.dtype.kind == "f":
-            same = np.isclose(found, expected, rtol=1e-12, atol=0, equal_nan=True)
+            same = np.isclose(found, expected, rtol=_SAME_VALUE, atol=0, equal_nan=True)
         else:
             same = np.where(pd.isna(found), None, found) == np.where(pd.isna(expected), None, expected)  # type: ignore[call-overload]
         if not same.all():

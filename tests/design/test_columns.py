@@ -118,7 +118,7 @@ def test_a_dict_of_columns():
 
 
 def test_polynomial_contrasts_stay_orthonormal_for_many_levels():
-    columns = np.column_stack([np.full(90, 90**-0.5), orthogonal_polynomials(90)])
+    columns = np.column_stack([np.full(90, 90**-0.5), orthogonal_polynomials(np.linspace(-1, 1, 90), 89).T])
     assert_allclose(columns.T @ columns, np.eye(90), atol=1e-13)
     # Multiplying by the score links only neighbouring degrees.
     assert_allclose(np.triu(columns.T * np.arange(90) @ columns, 2), 0, atol=1e-12)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from linfit._analysis.anova.type_three import TermHypothesis, TypeThree
+from linfit._analysis.means.functions import SUM_ROUNDING
 from linfit._design.layout import Atom, Layout
 from linfit._fit import Fit
-from linfit._linalg.arrays import EPS, WIDE, Array
+from linfit._linalg.arrays import WIDE, Array
 
 
 def column_levels(layout: Layout) -> dict[int, Array]:
@@ -40,7 +41,7 @@ class Factorial:
                 functions *= level[own, None] == level
             else:
                 functions[:, level >= 0] /= self.layout.shapes[v].levels
-        return TermHypothesis(self.fit, len(functions), None, functions, 64 * EPS * functions)
+        return TermHypothesis(self.fit, len(functions), None, functions, SUM_ROUNDING * functions)
 
     def notes(self, partial: Sequence[str] = ()) -> list[str]:
         """There is no nesting, covariate or empty cell to mention."""
@@ -51,6 +52,6 @@ def type_three_of(fit: Fit) -> Factorial | TypeThree:
     design, layout = fit.design, fit.design.layout
     only_factors = all(shape.levels and shape.complete for shape in layout.shapes) and design.absorption is None
     # Each term then follows all its margins, the intercept among them.
-    crossed = design.formula.intercept and list(layout.atoms) == [Atom((), term) for term in layout.terms]
+    crossed = design.spans_constant and list(layout.atoms) == [Atom((), term) for term in layout.terms]
     simple = only_factors and crossed and fit.solution.rank == layout.width <= WIDE
     return Factorial(fit) if simple else TypeThree(fit)

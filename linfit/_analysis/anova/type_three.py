@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit._analysis.means.covariates import Covariates
-from linfit._analysis.means.functions import cleaned, scaled, stacked
+from linfit._analysis.means.functions import SUM_ROUNDING, cleaned, scaled, stacked
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.marginal import Margin, index_of
 from linfit._analysis.means.notes import held_note, nesting_note
@@ -25,7 +25,7 @@ from linfit._formula.formula import Term
 from linfit._inference.cells import Cells
 from linfit._inference.estimates import Estimates, estimable_part, f_tail, independent_rows, is_classical
 from linfit._inference.f_tests import FTest, Hypothesis, beyond, columns_test
-from linfit._linalg.arrays import EPS, WIDE, Array, Matrix, as_dense, quiet
+from linfit._linalg.arrays import WIDE, Array, Matrix, as_dense, quiet
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +200,7 @@ class TypeThree:
         )
 
     def of_contrasts(self, contrasts: CellFunctions, independent: bool = True) -> TermHypothesis:
-        functions, rounding = cleaned(contrasts.functions, 64 * EPS * contrasts.sizes)
+        functions, rounding = cleaned(contrasts.functions, SUM_ROUNDING * contrasts.sizes)
         if not independent or not all(shape.complete for shape in self.layout.shapes):
             rows = independent_rows(as_dense(functions))
             functions, rounding = functions[rows], rounding[rows]

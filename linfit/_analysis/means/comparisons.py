@@ -12,8 +12,11 @@ from linfit._analysis.means.marginal import Margin, MarginalMeans
 from linfit._analysis.means.response import ResponseScale, response_node
 from linfit._errors import LinfitError
 from linfit._formula.tree import Name
-from linfit._inference.estimates import margins as half_widths
+from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array
+
+# Weights that the user wrote to some ten digits, as thirds may be, still add up to zero.
+_TYPED_ROUNDING = 1e-9
 
 
 class Result(NamedTuple):
@@ -59,8 +62,7 @@ class Report:
     def table(self) -> Result:
         means, found = self.means, self.means.estimates()
         values, errors = found.values + means.offsets, found.errors
-        margin = half_widths(errors, found.df, self.level)
-        lower, upper = values - margin, values + margin
+        lower, upper = TTests(values, errors, found.df).limits(self.level)
         if self.scale is not None:
             values, errors, lower, upper = self.scale.back(values, errors, lower, upper)
         columns = {self.column: values, "SE": errors, "df": found.df, "lower.CL": lower, "upper.CL": upper}
@@ -81,7 +83,7 @@ class Report:
         name, shown = "estimate", (tested.estimate, tested.errors, tested.lower, tested.upper)
         notes = [*means.notes, *dict.fromkeys(note for _, weights in found for note in weights.notes)]
         ratios = None if self.scale is None else self.scale.ratios
-        if ratios is not None and all(sum_to_zero(weights.matrix, 1e-9) for _, weights in found):
+        if ratios is not None and all(sum_to_zero(weights.matrix, _TYPED_ROUNDING) for _, weights in found):
             name, shown = ratios[0], ratios[1].back(*shown)
             for own, kind in zip(labels, chosen.kinds, strict=True):
                 own[:] = own if kind == "custom" else map(_as_ratio, own)

@@ -15,6 +15,7 @@ import scipy
 from linfit._analysis.means.families import Alternative, Procedure
 from linfit._analysis.means.marginal import Margin
 from linfit._analysis.means.predictors import level_named
+from linfit._data.contrasts import orthogonal_polynomials
 from linfit._data.values import label
 from linfit._errors import LinfitError, check_choice, listed
 from linfit._inference.linear import UnknownName, read_linear
@@ -22,6 +23,8 @@ from linfit._linalg.arrays import WIDE, Array, Matrix, as_dense
 
 MAX_COMPARISONS = 50_000
 _MOST_WEIGHTS = 25_000_000
+# Gaps that agree this well are even. Levels in single precision, such as thirds, have only seven digits.
+_EVEN_GAPS = 1e-6
 _DEGREES = ["linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6"]
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?")
 _SYNONYMS = {"dunnett": "trt.vs.ctrl", "control": "trt.vs.ctrl", "polynomial": "poly"}
@@ -99,6 +102,11 @@ def _name(margin: Margin, level: str) -> str:
     return margin.name + level if _NUMBER.fullmatch(level) else level
 
 
+def bracketed(name: str) -> str:
+    """A mean's name as it stands in a difference: a - (b-c)."""
+    return f"({name})" if set(name) & set("-+*/") else name
+
+
 def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -> ContrastWeights:
     """Among the rows of `margins`, taken as the levels of one factor."""
     parts = [[_name(margin, label(margin.labels[i])) for i in margin.places.tolist()] for margin in margins]
@@ -114,7 +122,7 @@ def _weights_of(margins: Sequence[Margin], method: Any, ref: Any, scores: Any) -
         if isinstance(method, Mapping) and not method:
             raise LinfitError("there are no contrasts")
         return _own_weights(method, names)
-    shown = [f"({name})" if set(name) & set("-+*/") else name for name in names]
+    shown = list(map(bracketed, names))
     if kind == "eff":
         if count**2 > _MOST_WEIGHTS:
             raise LinfitError(f"the effects of {count:,} means are too many: the limit is {_MOST_WEIGHTS**0.5:,.0f}")
@@ -192,7 +200,7 @@ def _uneven(margins: Sequence[Margin]) -> tuple[str, ...]:
     if len(margins) > 1 or not all(re.fullmatch(r"-?\d*\.?\d+(e[-+]\d+)?", level) for level in levels):
         return ()
     gaps = np.diff(np.array(levels, float))
-    if np.allclose(gaps, gaps[:1], rtol=1e-6, atol=0):
+    if np.allclose(gaps, gaps[:1], rtol=_EVEN_GAPS, atol=0):
         return ()
     shown = ", ".join(levels) if len(levels) <= 12 else "..."
     return (
@@ -215,20 +223,13 @@ def _integer_polynomials(count: int, degrees: int) -> Array:
 
 
 def _orthonormal_polynomials(scores: Any, count: int, degrees: int) -> Array:
-    """Each is the scores times the one before, less its parts along all earlier ones."""
     try:
         points = np.array(scores, float)
     except TypeError, ValueError:
         points = np.empty(0)
     if points.shape != (count,) or not np.isfinite(points).all() or len(set(points)) < count:
         raise LinfitError(f"scores must be {count} different numbers, one for each mean, not {scores!r}")
-    rows = np.full((degrees + 1, count), count**-0.5)
-    for k in range(1, degrees + 1):
-        row = (points - points.mean()) * rows[k - 1]
-        for _ in range(2):
-            row -= rows[:k] @ row @ rows[:k]
-        rows[k] = row / np.linalg.norm(row)
-    return rows[1:]
+    return orthogonal_polynomials(points - points.mean(), degrees)
 
 
 def _interaction_methods(names: list[str], method: Any, interaction: Any) -> list[Any]:

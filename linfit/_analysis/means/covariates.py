@@ -16,7 +16,7 @@ from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._variables.functions.factors import CONVERSIONS
 
-# A held value under this share of its variable's range is zero.
+# A held value under this share of its variable's range is the rounding of a mean, and so is zero.
 _NOISE = 1e-13
 
 

@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import scipy
 
-from linfit._analysis.means.functions import assembled, cleaned, scaled
+from linfit._analysis.means.functions import PRODUCT_ROUNDING, SUM_ROUNDING, assembled, cleaned, scaled
 from linfit._analysis.means.marginal import MarginalMeans
 from linfit._errors import LinfitError, check_between, check_choice
 from linfit._inference.cells import check_cells
 from linfit._inference.distributions import LargestT, dunnett, tukey
 from linfit._inference.estimates import Estimates, f_tail, independent_rows, infer
 from linfit._inference.multiplicity import adjusted_p_values
-from linfit._linalg.arrays import EPS, WIDE, Array, Matrix, as_dense, column_norms, divide
+from linfit._linalg.arrays import WIDE, Array, Matrix, as_dense, column_norms, divide
 
 Adjust = Literal["tukey", "dunnett", "holm", "bonferroni", "sidak", "fdr", "scheffe", "none", "mvt", "BH"]
 Alternative = Literal["two-sided", "greater", "less"]
@@ -173,7 +173,7 @@ def _side_by_side(families: Sequence[Family], count: int) -> Matrix:
 
 def _combined(weights: Matrix, means: Matrix) -> tuple[Matrix, Matrix]:
     """weights · means, and its rounding."""
-    if means.shape[1] > WIDE and sum_to_zero(weights, 64 * EPS):
+    if means.shape[1] > WIDE and sum_to_zero(weights, SUM_ROUNDING):
         # What all the means share cancels. For means of a small factor, that is the whole of a large one.
         differs = abs(means - means[np.zeros(means.shape[0], int)]).sum(axis=0) > 0
         means = scipy.sparse.csr_array(means * differs)
@@ -181,7 +181,7 @@ def _combined(weights: Matrix, means: Matrix) -> tuple[Matrix, Matrix]:
         weights = scipy.sparse.csr_array(weights)
     elif not isinstance(means, np.ndarray):
         weights = scipy.sparse.csr_array(weights)
-    return cleaned(weights @ means, 16 * EPS * (abs(weights) @ abs(means)))
+    return cleaned(weights @ means, PRODUCT_ROUNDING * (abs(weights) @ abs(means)))
 
 
 def sum_to_zero(weights: Matrix, tolerance: float) -> bool:

@@ -6,8 +6,11 @@ import numpy as np
 import scipy
 
 from linfit._inference.cells import check_cells
-from linfit._linalg.arrays import WIDE, Array, Matrix
+from linfit._linalg.arrays import EPS, WIDE, Array, Matrix
 
+# Bounds on an entry's rounding, as shares of the sizes that were added up in it. A mean's entry is a product of a few
+# shares and covariates. Averages over rows, and differences along several factors in turn, gather more.
+PRODUCT_ROUNDING, SUM_ROUNDING = 16 * EPS, 64 * EPS
 # Fewer entries than this are quicker to write out.
 _SMALL = 1 << 16
 

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy
 
 from linfit._analysis.means.covariates import Covariates
-from linfit._analysis.means.functions import scaled, stacked
+from linfit._analysis.means.functions import PRODUCT_ROUNDING, scaled, stacked
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.notes import held_note, interaction_note, nesting_note
 from linfit._analysis.means.points import in_data_units
@@ -30,7 +30,8 @@ from linfit._fit import Fit
 from linfit._formula.groupings import group_label
 from linfit._inference.cells import check_cells
 from linfit._inference.estimates import Estimates, infer
-from linfit._linalg.arrays import EPS, Array, Matrix
+from linfit._linalg.arrays import Array, Matrix
+from linfit._linalg.tallies import cell_codes
 
 Weights = Literal["equal", "proportional"]
 
@@ -68,7 +69,7 @@ class MarginalMeans:
 
     def estimates(self) -> Estimates:
         """Without the offsets."""
-        return infer(self.fit, self.functions, scaled(abs(self.functions), 16 * EPS * self.amplification))
+        return infer(self.fit, self.functions, scaled(abs(self.functions), PRODUCT_ROUNDING * self.amplification))
 
     def families(self) -> list[Array]:
         """The rows of each."""
@@ -290,9 +291,9 @@ def _parts(
     request: MeansRequest, covariates: Covariates, places: dict[str, Array], products: Array, offsets: Array
 ) -> Iterator[_Rows]:
     """The means for each set of points that have one grid, and the same values on the table's axes."""
-    on_axes = np.zeros(covariates.size, int)
-    for name in places.keys() & request.axes:
-        on_axes = on_axes * len(request.values[name]) + places[name]
+    shown = [name for name in places if name in request.axes]
+    sizes = [len(request.values[name]) for name in shown]
+    on_axes = cell_codes([places[name] for name in shown], sizes, covariates.size)
     for grid, points in request.split(covariates):
         if not len(cells := grid.cells(request.targets)):
             continue

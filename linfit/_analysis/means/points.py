@@ -18,6 +18,8 @@ from linfit._variables.evaluate import Evaluator
 
 # Differences over a step and over half of it must agree this well. Extrapolation then squares the error.
 _AGREEMENT = 1e-5
+# A function's value has the rounding of a few operations, which a difference divides by its step.
+_VALUE_ROUNDING = 16 * EPS
 # The ends of a difference, in steps. The one-sided ones serve at a jump, or at the edge of a function's domain.
 _STENCILS = (-1, 1), (0, 1), (-1, 0)
 _MOST_SHRINKS = 8
@@ -124,7 +126,7 @@ class Points:
             width = above.numbers(Name.of(name)) - below.numbers(Name.of(name))
             slopes.append((high - low) / width)
         coarse, fine = slopes
-        allowed = _AGREEMENT * np.abs(fine) + 16 * EPS * np.abs(high) / width
+        allowed = _AGREEMENT * np.abs(fine) + _VALUE_ROUNDING * np.abs(high) / width
         # The columns of a basis have one scale, and some of them are zero but for rounding.
         settled = np.abs(fine - coarse).max(axis=0) <= allowed.max(axis=0)
         return fine + (fine - coarse) / (3 if all(stencil) else 1), settled & np.isfinite(fine).all(axis=0)

@@ -13,8 +13,8 @@ from linfit._data.values import Value, as_factor
 from linfit._design.coded_rows import CodedRows, Span
 from linfit._design.layout import Piece, without
 from linfit._formula.tree import Name, Node
-from linfit._inference.cells import Cells
 from linfit._linalg.arrays import Array, Matrix
+from linfit._linalg.tallies import cell_codes, cell_sums
 from linfit._variables.levels import Levels
 
 Key = tuple[str, ...]
@@ -29,7 +29,7 @@ class Entries(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class GroupSums:
+class Subtotals:
     """A sparse row for each group. Those of chunks add up, whichever groups each has."""
 
     levels: list[Levels]  # Of each column of `by`.
@@ -37,13 +37,13 @@ class GroupSums:
     counts: Array
     sums: Matrix
 
-    def __add__(self, other: GroupSums) -> GroupSums:
+    def __add__(self, other: Subtotals) -> Subtotals:
         places = {key: i for i, key in enumerate(dict.fromkeys(self.keys + other.keys))}
         rows = np.array([places[key] for key in self.keys + other.keys], np.intp)
         both = scipy.sparse.coo_array(scipy.sparse.vstack([self.sums, other.sums]))
         sums = scipy.sparse.csr_array((both.data, (rows[both.row], both.col)), shape=(len(places), both.shape[1]))
         counts = np.bincount(rows, np.concatenate([self.counts, other.counts]), len(places))
-        return GroupSums([a + b for a, b in zip(self.levels, other.levels, strict=True)], list(places), counts, sums)
+        return Subtotals([a + b for a, b in zip(self.levels, other.levels, strict=True)], list(places), counts, sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,21 +88,17 @@ class SomeRows:
 
     def _by_cell(self, cells: Array, count: int, values: Array) -> tuple[Array, Array, Array]:
         """The group, the cell and the sum of the values, wherever that is not zero."""
-        numbers = cells if self.count == 1 else self.groups * count + cells
-        if self.count * count <= 4 * len(values):
-            sums = np.bincount(numbers, values) if self.count * count > 1 else values.sum(keepdims=True)
-            numbers = np.flatnonzero(sums)
-            return numbers // count, numbers % count, sums[numbers]
-        numbers, which = np.unique(numbers, return_inverse=True)
-        return numbers // count, numbers % count, np.bincount(which, values)
+        pairs = cells if self.count == 1 else cell_codes([cells, self.groups], [count], len(cells))
+        pairs, sums = cell_sums(pairs, self.count * count, values)
+        return pairs // count, pairs % count, sums
 
-    def _sizes(self, piece: Piece) -> dict[int, int]:
-        return {v: len(self.rows.design.variables[v].levels) for v in piece.factors}
+    def _sizes(self, factors: Iterable[int]) -> list[int]:
+        return [len(self.rows.design.variables[v].levels) for v in factors]
 
     def sums(self, piece: Piece, values: Array, changed: Mapping[int, Array]) -> Entries:
         """Of the piece's columns, if its numeric part has these values."""
-        levels = {v: changed[v] if v in changed else self.rows.codes((v,), self.span) for v in piece.factors}
-        cells = Cells(levels, values).numbers(piece.factors, self._sizes(piece))
+        levels = [changed[v] if v in changed else self.rows.codes((v,), self.span) for v in piece.factors]
+        cells = cell_codes(levels, self._sizes(piece.factors), len(values))
         groups, cells, sums = self._by_cell(cells, len(piece.columns), values)
         return Entries(groups, piece.columns[cells], sums)
 
@@ -115,15 +111,15 @@ class SomeRows:
 
         One pass serves them all: the sum in the cell (g = any level, h = u) is that of all the rows with h = u.
         """
-        sizes, others = self._sizes(piece), without(piece.factors, [v])
-        shape = [sizes[u] for u in others]
+        others = without(piece.factors, [v])
+        shape = self._sizes(others)
         groups, cells, sums = self._by_cell(
             self.rows.codes(others, self.span), prod(shape), self.product(piece, {}, [v])
         )
         entries, places = np.indices((len(sums), len(levels))).reshape(2, -1)
         own = dict(zip(others, np.unravel_index(cells[entries], shape, order="F") if others else (), strict=True))
-        full = Cells({**own, v: levels[places]}, sums[entries])
-        values = full.weights
+        own[v], values = levels[places], sums[entries]
         for j in (j for u, j in piece.product if u == v):  # It has incomplete contrasts.
-            values = values * self.rows.design.variables[v].matrix[full.levels[v], j]
-        return places, Entries(groups[entries], piece.columns[full.numbers(piece.factors, sizes)], values)
+            values = values * self.rows.design.variables[v].matrix[own[v], j]
+        cells = cell_codes([own[u] for u in piece.factors], self._sizes(piece.factors), len(values))
+        return places, Entries(groups[entries], piece.columns[cells], values)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from linfit._analysis.means.contrasts import differences
+from linfit._analysis.means.contrasts import bracketed, differences
 from linfit._analysis.means.covariates import takes_levels
-from linfit._analysis.means.functions import assembled, cleaned
+from linfit._analysis.means.functions import SUM_ROUNDING, assembled, cleaned
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.lookup import LevelTable
 from linfit._analysis.means.marginal import Margin
 from linfit._analysis.means.predictors import Names, Predictors, level_finder
-from linfit._analysis.means.row_sums import Entries, GroupSums, SomeRows
+from linfit._analysis.means.row_sums import Entries, SomeRows, Subtotals
 from linfit._data.columns import read_series
 from linfit._data.values import Factor, Value, as_factor, labels_of
 from linfit._design.coded_rows import CodedRows
@@ -26,9 +26,10 @@ from linfit._errors import DataError, LinfitError, check_between, listed, neares
 from linfit._fit import Fit
 from linfit._formula.tree import Name, Node
 from linfit._inference.cells import check_cells
-from linfit._inference.coefficients import T_COLUMNS
-from linfit._inference.estimates import infer, margins, t_test
-from linfit._linalg.arrays import EPS, NO_COLUMNS, Array, quiet
+from linfit._inference.estimates import infer
+from linfit._inference.t_tests import TTests
+from linfit._linalg.arrays import NO_COLUMNS, Array, quiet
+from linfit._linalg.tallies import occupied_cells
 from linfit._variables.levels import Levels
 
 # Entries, each with the level that it is for.
@@ -70,7 +71,7 @@ def slopes(fit: Fit, x: str, by: Names | None = None, *, level: float = 0.95) ->
     columns = _by_columns(fit, by)
     effect = _effect(Predictors(ReferenceGrid.of(fit)), x)
     count, width = len(effect.levels or [x]), fit.solution.width
-    totals = fit.rows.reduce(lambda rows: _group_sums(counted(rows), effect, columns), also=columns)
+    totals = fit.rows.reduce(lambda rows: _subtotals(counted(rows), effect, columns), also=columns)
     order, groups = _in_order(totals, columns)
 
     # A row for each level of each group, in which the last column is the offset.
@@ -83,19 +84,17 @@ def slopes(fit: Fit, x: str, by: Names | None = None, *, level: float = 0.95) ->
         others = np.flatnonzero(np.arange(len(offsets)) % count)
         weights = scipy.sparse.csr_array(differences(others, others - others % count, len(offsets)))
         functions, offsets, sizes = weights @ functions, weights @ offsets, abs(weights) @ sizes
-        shown = [f"({name})" if set(name) & set("-+*/") else name for name in effect.levels]
+        shown = list(map(bracketed, effect.levels))
         labels = [f"{name} - {shown[0]}" for name in shown[1:]]
         groups = [margin._replace(places=margin.places.repeat(count - 1)) for margin in groups]
         index = [Margin(x, labels, None, others % count - 1), *groups]
     else:
         index = groups or [Margin("term", [x], None, np.zeros(1, int))]
 
-    found = infer(fit, *cleaned(functions, 64 * EPS * sizes))
+    found = infer(fit, *cleaned(functions, SUM_ROUNDING * sizes))
     values = found.values + offsets
     errors = np.where(np.isnan(values), np.nan, found.errors)
-    margin = margins(errors, found.df, level)
-    numbers = values, errors, values - margin, values + margin, *t_test(values, errors, found.df)
-    table = dict(zip([*T_COLUMNS[:2], "lwr", "upr", *T_COLUMNS[2:]], numbers, strict=True))
+    table = TTests(values, errors, found.df).columns(level)
     notes = [*effect.notes, *found.notes]
     if fit.design.spec.weights is not None:
         notes.append("The fit is weighted, but in this average every row of positive weight counts equally.")
@@ -217,7 +216,7 @@ def _of_levels(predictors: Predictors, x: str) -> Effect:
     return Effect(parts, list(named))
 
 
-def _group_sums(rows: CodedRows, effect: Effect, by: list[str]) -> GroupSums:
+def _subtotals(rows: CodedRows, effect: Effect, by: list[str]) -> Subtotals:
     """The sums for each level stand side by side in a group's row."""
     frame, stride = rows.frame, rows.design.layout.width + 1
     factors = [as_factor(frame.value(Name.of(name))) for name in by]
@@ -226,29 +225,26 @@ def _group_sums(rows: CodedRows, effect: Effect, by: list[str]) -> GroupSums:
             raise DataError(f"{name!r} is missing in some of the fit's rows, so they have no group. Fill it in.")
     levels = [Levels.of(factor, name, frame.keep) for name, factor in zip(by, factors, strict=True)]
     shape = len(effect.levels or [""]) * stride
-    total = GroupSums(levels, [], np.empty(0), scipy.sparse.csr_array((0, shape)))
+    total = Subtotals(levels, [], np.empty(0), scipy.sparse.csr_array((0, shape)))
     for span in rows.spans():
-        groups, keys = np.zeros(span.size, np.intp), list[tuple[str, ...]]([()])
-        for factor in factors:
-            groups, numbers = pd.factorize(groups * len(factor.keys) + span.of(factor.codes))
-            keys = [
-                (*keys[number // len(factor.keys)], factor.keys[number % len(factor.keys)])
-                for number in numbers.tolist()
-            ]
+        codes = np.array([span.of(factor.codes) for factor in factors]).reshape(len(factors), span.size)
+        groups = occupied_cells(codes)
+        counts = np.bincount(groups)
+        of_groups = np.empty((len(factors), len(counts)), np.intp)
+        of_groups[:, groups] = codes
+        keys = [tuple(f.keys[code] for f, code in zip(factors, own, strict=True)) for own in of_groups.T.tolist()]
         check_cells(len(keys) * len(effect.levels or [""]))
         found = [Entries(NO_COLUMNS, NO_COLUMNS, np.empty(0))]
         for place, entries in effect.parts(SomeRows(rows, span, groups, len(keys))):
             real = entries.columns >= 0  # A factor's first level has no column.
             found.append(Entries(entries.groups[real], (place * stride + entries.columns)[real], entries.values[real]))
         own, columns, values = map(np.concatenate, zip(*found, strict=True))
-        sums = GroupSums(
-            levels, keys, np.bincount(groups), scipy.sparse.csr_array((values, (own, columns)), (len(keys), shape))
-        )
+        sums = Subtotals(levels, keys, counts, scipy.sparse.csr_array((values, (own, columns)), (len(keys), shape)))
         total = total + sums if total.keys else sums
     return total
 
 
-def _in_order(totals: GroupSums, by: list[str]) -> tuple[Array, list[Margin]]:
+def _in_order(totals: Subtotals, by: list[str]) -> tuple[Array, list[Margin]]:
     """The order of the groups, with the first column varying fastest, and the table's index for them."""
     found = []
     for i, (name, levels) in enumerate(zip(by, totals.levels, strict=True)):

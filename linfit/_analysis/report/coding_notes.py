@@ -7,6 +7,9 @@ from linfit._design.design import Variable
 from linfit._fit import Fit
 from linfit._formula.tree import Call, Literal
 
+# Steps that agree this well are even: those between 0.1, 0.2 and 0.3 differ only by rounding.
+_EVEN_STEPS = 1e-9
+
 
 def contrast_notes(fit: Fit) -> Iterator[str]:
     contrasted = set().union(*fit.design.layout.contrasted)
@@ -33,7 +36,7 @@ def _is_uneven(variable: Variable) -> bool:
     except ValueError:
         return False
     steps = [later - earlier for earlier, later in pairwise(numbers)]
-    return max(steps) - min(steps) > 1e-9 * max(map(abs, steps))
+    return max(steps) - min(steps) > _EVEN_STEPS * max(map(abs, steps))
 
 
 def _reference(variable: Variable) -> str | bool | None:

@@ -16,6 +16,11 @@ from linfit._inference.estimates import require_classical
 from linfit._inference.submodels import Submodel, Submodels
 from linfit._linalg.arrays import quiet
 
+# A move must lower the criterion by more than its rounding, or the search could go to and fro between equal models.
+_LEAST_GAIN = 1e-7
+# Criteria this close differ only by rounding. The first such term is taken, so that the path is the same anywhere.
+_TIED = 1e-9
+
 
 @quiet
 def step(
@@ -94,9 +99,9 @@ def _search(
             options |= {term: model for term, model in added.items() if current.rank < model.rank < nobs}
         scores = {term: model.criterion(nobs, penalty) for term, model in options.items()}
         best = min(scores.values(), default=math.inf)
-        if not idle and not best < current.criterion(nobs, penalty) - 1e-7:
+        if not idle and not best < current.criterion(nobs, penalty) - _LEAST_GAIN:
             return terms, moves, models
-        term = idle[-1] if idle else next(term for term, score in scores.items() if score <= best + 1e-9)
+        term = idle[-1] if idle else next(term for term, score in scores.items() if score <= best + _TIED)
         moves.append(f"{'-' if term in terms else '+'} {labels[term]}")
         terms = [other for other in terms if other != term] if term in terms else [*terms, term]
         terms.sort(key=lambda term: len(submodels.keys[term]))

@@ -13,6 +13,8 @@ from linfit._variables.functions import arguments, times
 from linfit._variables.learned import Site
 
 _LONGEST = 100_000
+# A last step that falls this share short of the end still counts: 0.3 / 0.1 is a little under 3.
+_SHORT_STEP = 1e-10
 
 
 def combine(*values: Any) -> Array:
@@ -38,7 +40,7 @@ def seq(from_: Any, to: Any, by: Any = None, length_out: Any = None) -> Array:
     step = -1.0 if by is None and last < first else step
     if not 0 <= (last - first) / step < _LONGEST:
         raise LinfitError(f"a sequence must step towards its end, and have at most {_LONGEST:,} values")
-    sequence: Array = first + step * np.arange(int((last - first) / step + 1e-10) + 1)
+    sequence: Array = first + step * np.arange(int((last - first) / step + _SHORT_STEP) + 1)
     return sequence.clip(min(first, last), max(first, last))  # 3 × 0.1 is a little over 0.3.
 
 
