@@ -1,6 +1,6 @@
 """The hypotheses of Type III tests and of simple effects. Terms are counted as in `fit.terms`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._analysis.means.covariates import Covariates
+from linfit._analysis.means.covariates import Covariates, united
 from linfit._analysis.means.functions import SUM_ROUNDING, cleaned, scaled, stacked
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.marginal import Margin, index_of
 from linfit._analysis.means.notes import held_note, nesting_note
-from linfit._analysis.means.powers import Powers, divides
+from linfit._analysis.means.powers import Powers, Slope, divides
 from linfit._analysis.means.predictors import Names, Predictors
 from linfit._design.layout import Atom, subsets, without
 from linfit._display.styles import Style
@@ -81,6 +81,7 @@ class TypeThree:
         self.fit, self.grid, self.layout = fit, ReferenceGrid.of(fit), fit.design.layout
         self.terms = fit.design.of_terms(fit.design.formula.terms)
         self.powers = Powers(Covariates(self.grid))
+        self._atoms: dict[Term, list[Atom] | None] = {}
 
     def tests(self) -> tuple[list[FTest], list[str]]:
         """A test of each term, and the table's notes."""
@@ -88,9 +89,15 @@ class TypeThree:
         partial = [label for label, own in zip(self.fit.terms, found, strict=True) if own.is_partial]
         return [own.test for own in found], self.notes(partial)
 
-    def notes(self, partial: Sequence[str] = ()) -> list[str]:
-        """For the hypotheses made so far, of which `partial` are not wholly estimable."""
-        notes = nesting_note(Predictors(self.grid)) + held_note(self.powers.covariates.held)
+    def notes(self, partial: Sequence[str] = (), terms: Iterable[int] | None = None) -> list[str]:
+        """For the hypotheses of some terms, by default all. Those labelled `partial` are not wholly estimable."""
+        tested = self.terms if terms is None else [self.terms[term] for term in terms]
+        return self.contrast_notes([term for term in tested if self._tested_atoms(term) is None], partial)
+
+    def contrast_notes(self, terms: Iterable[Term], partial: Sequence[str]) -> list[str]:
+        """For hypotheses that are made of the `contrasts` of these terms."""
+        held = united(slope.held for term in terms for slope in self._slopes(term))
+        notes = nesting_note(Predictors(self.grid)) + held_note(held)
         if partial:
             notes.append(
                 f"Empty cells or aliased columns leave only part of the hypothesis estimable for {listed(partial)}. "
@@ -98,14 +105,9 @@ class TypeThree:
             )
         return notes
 
-    def estimates(self, term: int) -> tuple[Estimates, bool]:
-        """The estimable part of a term's hypothesis, and whether that is all of it."""
-        hypothesis = self.hypothesis(term)
-        return hypothesis.estimates, len(hypothesis.estimates) >= hypothesis.count
-
     def hypothesis(self, term: int) -> TermHypothesis:
         own = self.terms[term]
-        if (atoms := self._own_atoms(term)) is None:
+        if (atoms := self._tested_atoms(own)) is None:
             return self.of_contrasts(self.contrasts(own, self.terms))
         spanned = np.ones(self.layout.width, bool)
         for atom in atoms:
@@ -133,42 +135,63 @@ class TypeThree:
                 owners[Atom(top.numbers, factors)] += 1
         return owners
 
-    def _own_atoms(self, term: int) -> list[Atom] | None:
-        """The atoms that only this term spans, if its hypothesis is just that they are not needed.
+    def _tested_atoms(self, term: Term) -> list[Atom] | None:
+        """The term's own atoms, if its hypothesis is just that they are not needed.
 
-        That is so unless another term has a part in its means or slopes: one that contains it, one of a higher power,
-        or that of a factor which is nested in it. This is what keeps the test of a large factor linear in its levels.
+        That is so unless another term has a part in its means or slopes. It keeps the test of a large factor linear
+        in its levels. With u nested in g:
+
+            formula        term   atoms
+            a * b          a:b    a:b
+            a * b          a      None: its means average over a:b
+            a + a:b        a:b    b and a:b, since no other term spans b
+            g + u          g      None: its means average over u
+            x + I(x^2)     x      None: the square has a slope at the mean of x
         """
-        own = self.terms[term]
-        factors, numbers = self._parts(own)
-        has_child = any(set(parents) & set(factors) for v, parents in self.grid.parents.items() if v not in factors)
-        is_contained = any(set(own) < set(other) for other in self.terms if own[0] in other)
-        if has_child or is_contained or not all(self.layout.shapes[v].complete for v in factors):
-            return None
+        if term not in self._atoms:
+            atoms = self._own_atoms(term) if self._has_own_means(term) else None
+            self._atoms[term] = None if atoms is None or self._has_higher_power(term, atoms) else atoms
+        return self._atoms[term]
+
+    def _own_atoms(self, term: Term) -> list[Atom]:
+        """Those that no other term spans. The constant is no term's own."""
+        factors, numbers = self._parts(term)
         atoms = [Atom(numbers, part) for part in subsets(factors)]
-        atoms = [atom for atom in atoms if self._owners[atom] == 1 and atom != ((), ())]
+        return [atom for atom in atoms if self._owners[atom] == 1 and atom != Atom((), ())]
+
+    def _has_own_means(self, term: Term) -> bool:
+        """Whether each of its cells has a free mean, which is no average over a larger term or a nested factor."""
+        factors, _ = self._parts(term)
+        has_child = any(set(parents) & set(factors) for v, parents in self.grid.parents.items() if v not in factors)
+        is_contained = any(set(term) < set(other) for other in self.terms if term[0] in other)
+        return not has_child and not is_contained and all(self.layout.shapes[v].complete for v in factors)
+
+    def _has_higher_power(self, term: Term, atoms: list[Atom]) -> bool:
+        """Whether a multiple of the term's numeric part, as x² is of x, differs among the cells that it compares."""
+        factors, numbers = self._parts(term)
         leading = self.powers.leading((v, 0) for v in numbers)
+        nestings = [(v, parent) for v in factors for parent in self.grid.parents[v]]
         # Levels of a child that are compared across parents differ by whatever else the model has for those parents.
-        crossed = {
-            parent
-            for v in factors
-            for parent in self.grid.parents[v]
-            if not self._separates(self.terms, own, v, parent)
-        }
-        for piece, other in zip(self.layout.pieces, self.powers.of_pieces, strict=True):
-            higher = len(other) > len(leading) and divides(leading, other)
-            if higher and (crossed & {*piece.factors} or any({*atom.factors} <= {*piece.factors} for atom in atoms)):
-                return None
-        return atoms
+        crossed = {parent for v, parent in nestings if not self._separates(self.terms, term, v, parent)}
+        higher = (
+            set(piece.factors)
+            for piece, monomial in zip(self.layout.pieces, self.powers.of_pieces, strict=True)
+            if len(monomial) > len(leading) and divides(leading, monomial)
+        )
+        return any(crossed & own or any(own.issuperset(atom.factors) for atom in atoms) for own in higher)
+
+    def _slopes(self, term: Term) -> list[Slope]:
+        """One for each choice of a column from each of its numeric variables."""
+        columns = ([(v, j) for j in range(self.layout.shapes[v].columns)] for v in self._parts(term)[1])
+        return list(map(self.powers.slope, product(*columns)))
 
     def contrasts(self, term: Term, terms: Sequence[Term], by: Term = ()) -> CellFunctions:
         """Those of a term among `terms`, within each cell of the factors `by`."""
-        factors, numbers = self._parts(term)
+        factors, _ = self._parts(term)
         cells = self.grid.cells(self.grid.with_parents((*factors, *by)))
         shares = self.grid.shares(cells)
         found = self._differenced(CellFunctions(shares, abs(shares), cells), term, terms, by)
-        choices = product(*([(v, j) for j in range(self.layout.shapes[v].columns)] for v in numbers))
-        slopes = [self.powers.coefficients(columns)[self.grid.piece_of_column] for columns in choices]
+        slopes = [slope.coefficients[self.grid.piece_of_column] for slope in self._slopes(term)]
         functions = stacked([scaled(found.functions, own) for own in slopes])
         sizes = stacked([scaled(found.sizes, np.abs(own)) for own in slopes])
         return CellFunctions(functions, sizes, found.cells.take(np.tile(np.arange(len(found.cells)), len(slopes))))
@@ -239,9 +262,8 @@ def simple_effects(fit: Fit, by: Names) -> Table:
             Margin(predictors.name(v), fit.design.variables[v].levels, None, cells.levels[v].repeat(len(terms)))
         )
     index = index_of(margins)
-    notes = whole.notes(
-        [f"{key[0]} at {', '.join(key[1:])}" for key, own in zip(index, found, strict=True) if own.is_partial]
-    )
+    partial = [f"{key[0]} at {', '.join(key[1:])}" for key, own in zip(index, found, strict=True) if own.is_partial]
+    notes = whole.contrast_notes(terms, partial)
     if not df.all():
         notes.append(
             "A row has no degrees of freedom if none of its hypothesis is estimable at that level. See alias()."

@@ -1,6 +1,6 @@
 """The values at which covariates are held, and the numeric part of the working columns there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ from linfit._variables.functions.factors import CONVERSIONS
 
 # A held value under this share of its variable's range is the rounding of a mean, and so is zero.
 _NOISE = 1e-13
+
+# For a table's notes: what is held at its mean, and that mean, or None if it has several columns.
+Held = dict[str, Any]
 
 
 def takes_levels(node: Node, name: str) -> bool:
@@ -38,22 +41,27 @@ class Covariates:
 
     def __init__(self, grid: ReferenceGrid, given: Mapping[str, Value] | None = None, size: int = 1) -> None:
         self.grid, self.design, self.given, self.size = grid, grid.fit.design, given or {}, size
-        self.held: dict[str, Any] = {}  # What has been held at its mean so far, for a table's notes.
         self._numbers: dict[str, Array] = {}
 
     def columns_of(self, *nodes: Node) -> list[str]:
         return self.grid.fit.rows.source.header.used_by(*nodes)
 
+    def _means(self, name: str) -> Array:
+        """Of each of the data's columns that have this name: one, unless it is a matrix."""
+        if (sums := self.grid.totals.sums.get(name)) is None:
+            raise LinfitError(f"{name!r} is not numeric, so it has no mean to hold it at. Give its value in at=.")
+        return np.asarray(sums[:-1] / sums[-1])
+
+    def _own_means(self, node: Node) -> Array:
+        """Of the columns of a number that is made from a factor."""
+        return self.grid.totals.made[node.key] / self.grid.fit.nobs
+
     def _column(self, name: str) -> Value:
-        totals = self.grid.totals
         if name in self.given:
             return self.given[name]
-        if name not in totals.sums:
-            raise LinfitError(f"{name!r} is not numeric, so it has no mean to hold it at. Give its value in at=.")
-        means, kind = totals.sums[name][:-1] / totals.sums[name][-1], totals.kinds[name]
-        column = column_of(self.design, name, means.repeat(self.size) if len(means) == 1 else self._at_all(means), kind)
-        self.held[name] = in_data_units(float(means[0]), kind, column.zone is not None) if len(means) == 1 else None
-        return column
+        means = self._means(name)
+        values = means.repeat(self.size) if len(means) == 1 else self._at_all(means)
+        return column_of(self.design, name, values, self.grid.totals.kinds[name])
 
     def _at_all(self, values: Array) -> Array:
         return values[:, None].repeat(self.size, axis=1)
@@ -94,8 +102,7 @@ class Covariates:
         """An array of (the variable's columns, the points)."""
         if node.key not in self._numbers:
             if self.is_held(node):
-                means = self.grid.totals.made[node.key] / self.grid.fit.nobs
-                found, self.held[node.label] = self._at_all(means), float(means[0]) if len(means) == 1 else None
+                found = self._at_all(self._own_means(node))
             elif self.is_averaged(node):
                 found = self._over_levels(node, lambda points: points.numbers(node))
             else:
@@ -127,8 +134,7 @@ class Covariates:
                 products[:, i] *= self.shifted(number)
         offsets = sum((self.numbers(node)[0] for node in offsets_of(self.design)), np.zeros(self.size))
         if not isinstance(self.design.spec.offset, Node | None):
-            total, count = self.grid.totals.sums[OFFSET]
-            offsets, self.held["offset"] = offsets + total / count, total / count
+            offsets = offsets + self._means(OFFSET)
         return products, offsets
 
     def amplification(self) -> Array:
@@ -140,6 +146,10 @@ class Covariates:
                 if number.shifted and self.given.keys().isdisjoint(variable.node.names):
                     found[i] += abs(variable.shift[number.column]) / (abs(self.shifted(number)[0]) or np.inf)
         return found
+
+    def _moving(self, name: str) -> list[int]:
+        """The numeric variables that use a column."""
+        return [v for v, own in enumerate(self.design.variables) if not own.levels and name in own.node.names]
 
     def derivatives(self, name: str) -> tuple[Array, Array]:
         """Of `products`, by one column of the data."""
@@ -153,8 +163,7 @@ class Covariates:
                 self._over_levels(node, at) if self.is_averaged(node) else at(self.points(node)), node, "slope"
             )
 
-        moving = [v for v, own in enumerate(variables) if not own.levels and name in own.node.names]
-        slopes = {v: derivative(variables[v].node) for v in moving}
+        slopes = {v: derivative(variables[v].node) for v in self._moving(name)}
         products = np.zeros((self.size, len(self.design.layout.pieces)))
         for i, piece in enumerate(self.design.layout.pieces):
             numbers = self.numeric_part(piece)
@@ -164,6 +173,46 @@ class Covariates:
                     products[:, i] += slopes[number.variable][number.column] * others
         offsets = (derivative(node)[0] for node in offsets_of(self.design) if name in node.names)
         return products, sum(offsets, np.zeros(self.size))
+
+    def held_columns(self, node: Node) -> Held:
+        """The columns that are at their means when an expression is evaluated, or its slope is."""
+        averaged = self.grid.indicators[node.key].column if self.is_averaged(node) else None
+        held: Held = {}
+        for name in self.columns_of(node):
+            if name not in self.given and name != averaged:
+                mean, *more = self._means(name).tolist()
+                zoned = bool(self.design.learned.get((name, "zoned")))
+                held[name] = None if more else in_data_units(mean, self.grid.totals.kinds[name], zoned)
+        return held
+
+    def held_in(self, node: Node) -> Held:
+        """What is at its mean in `numbers`."""
+        if not self.is_held(node):
+            return self.held_columns(node)
+        mean, *more = self._own_means(node).tolist()
+        return {node.label: None if more else mean}
+
+    def held_in_products(self) -> Held:
+        used = [number.variable for piece in self.design.layout.pieces for number in self.numeric_part(piece)]
+        nodes = [*(self.design.variables[v].node for v in dict.fromkeys(used)), *offsets_of(self.design)]
+        offset = {} if isinstance(self.design.spec.offset, Node | None) else {"offset": self._means(OFFSET)[0]}
+        return united(map(self.held_in, nodes)) | offset
+
+    def held_in_derivatives(self, name: str) -> Held:
+        """The columns of what moves with `name`, and whatever that is multiplied by."""
+        moving, nodes = self._moving(name), self.design.formula.variables
+        products = [[number.variable for number in self.numeric_part(piece)] for piece in self.design.layout.pieces]
+        others = [u for own in products for v in own if v in moving for u in own if u != v]
+        offsets = [node for node in offsets_of(self.design) if name in node.names]
+        return (
+            united(self.held_columns(nodes[v]) for v in moving)
+            | united(self.held_in(nodes[u]) for u in dict.fromkeys(others))
+            | united(map(self.held_columns, offsets))
+        )
+
+
+def united(parts: Iterable[Held]) -> Held:
+    return {name: value for part in parts for name, value in part.items()}
 
 
 def _finite(values: Array, node: Node, what: str) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from linfit._analysis.means.covariates import Covariates
+from linfit._analysis.means.covariates import Covariates, united
 from linfit._analysis.means.functions import PRODUCT_ROUNDING, scaled, stacked
 from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.notes import held_note, interaction_note, nesting_note
@@ -166,9 +166,11 @@ class MeansRequest:
 
     def notes(self, covariates: Covariates, var: str | None = None) -> tuple[str, ...]:
         grid, predictors, followers = self.grid, self.predictors, self.followers(list(self.values))
+        at_means = covariates.held_in_products() if var is None else covariates.held_in_derivatives(var)
+        at_means |= united(covariates.held_columns(grid.fit.design.variables[v].node) for v in followers)
         averaged: list[Axis] = [v for v, levels in grid.levels.items() if len(levels) > 1 and v not in followers]
         averaged += [name for name, values in self.values.items() if len(values) > 1]
-        nodes = [node for node in grid.fit.design.formula.variables if node.label not in covariates.held]
+        nodes = [node for node in grid.fit.design.formula.variables if node.label not in at_means]
         averaged += [grid.indicators[node.key].column for node in nodes if covariates.is_averaged(node)]
         notes = nesting_note(predictors)
         if averaged := [
@@ -179,7 +181,7 @@ class MeansRequest:
             names = ", ".join(map(group_label, absorbed))
             notes.append(f"Results are averaged over the absorbed factors, by their weight in the data: {names}")
         single = {name: values[0] for name, values in self.values.items() if len(values) == 1 and name not in self.axes}
-        held = {name: value for name, value in covariates.held.items() if name != var or _is_curved(predictors, var)}
+        held = {name: value for name, value in at_means.items() if name != var or _is_curved(predictors, var)}
         return (*notes, *held_note(single | held), *interaction_note(predictors, self.axes, self.values, var))
 
 

@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from linfit._analysis.means.covariates import Covariates
+from linfit._analysis.means.covariates import Covariates, Held
 from linfit._analysis.means.points import as_constant
 from linfit._data.values import Numbers
 from linfit._design.layout import Number
@@ -50,10 +51,16 @@ class _NoPolynomial(Exception):
     pass
 
 
+class Slope(NamedTuple):
+    coefficients: Array  # For each of the layout's pieces, its coefficient of one monomial.
+    held: Held  # What those depend on.
+
+
 class Powers:
     def __init__(self, covariates: Covariates) -> None:
         self.covariates, self.design = covariates, covariates.design
         self._expansions: dict[Column, Polynomial] = {}
+        self._slopes: dict[tuple[Column, ...], Slope] = {}
         self._pieces = [covariates.numeric_part(piece) for piece in self.design.layout.pieces]
         self.of_pieces = [self.leading(number[:2] for number in numbers) for numbers in self._pieces]
 
@@ -61,27 +68,32 @@ class Powers:
         """Of the product of some columns."""
         return tuple(sorted(key for column in columns for key in _leading(self._expansion(column))))
 
-    def coefficients(self, columns: tuple[Column, ...]) -> Array:
-        """For each of the layout's pieces, its coefficient of the leading monomial of the product of `columns`."""
-        wanted, found = self.leading(columns), np.zeros(len(self._pieces))
+    def slope(self, columns: tuple[Column, ...]) -> Slope:
+        """For the leading monomial of the product of `columns`."""
+        if columns in self._slopes:
+            return self._slopes[columns]
+        wanted, found, held = self.leading(columns), np.zeros(len(self._pieces)), Held()
         for i, (numbers, leading) in enumerate(zip(self._pieces, self.of_pieces, strict=True)):
             if leading == wanted:
                 # Another variable with the same monomial, as I(2*x) is to x, is aliased with it and no part of it.
                 if tuple(number[:2] for number in numbers) == columns:
                     found[i] = reduce(_times, map(self._expansion, columns), _ONE)[wanted]
             elif divides(wanted, leading):
-                parts = (self._about_mean(number, wanted, numbers) for number in numbers)
-                found[i] = reduce(_times, parts, _ONE).get(wanted, 0.0)
-        return found
+                product = _ONE
+                for number in numbers:
+                    polynomial, own = self._about_mean(number, wanted, numbers)
+                    product = _times(product, polynomial)
+                    held |= own
+                found[i] = product.get(wanted, 0.0)
+        return self._slopes.setdefault(columns, Slope(found, held))
 
-    def _about_mean(self, number: Number, wanted: Monomial, product: list[Number]) -> Polynomial:
-        """With its constant, if the rest of the product can supply all that is wanted. Only then is it held."""
-        expansion = self._expansion(number[:2])
-        if len(expansion) > 1:  # A power's slope depends on where its columns are held, so the notes must say.
-            self.covariates.points(self.design.variables[number.variable].node)
-        if not divides(wanted, self.leading(other[:2] for other in product if other != number)):
-            return expansion
-        return expansion | {(): float(self.covariates.shifted(number)[0])}
+    def _about_mean(self, number: Number, wanted: Monomial, product: list[Number]) -> tuple[Polynomial, Held]:
+        """With its constant, if the rest of the product can supply all that is wanted; and what is held for it."""
+        expansion, node = self._expansion(number[:2]), self.design.variables[number.variable].node
+        if divides(wanted, self.leading(other[:2] for other in product if other != number)):
+            return expansion | {(): float(self.covariates.shifted(number)[0])}, self.covariates.held_in(node)
+        # A power's slope depends on where its columns are held.
+        return expansion, self.covariates.held_columns(node) if len(expansion) > 1 else {}
 
     def _expansion(self, column: Column) -> Polynomial:
         """Without its constant."""
@@ -103,7 +115,7 @@ class Powers:
         node = _bare(node)
         if _is_arithmetic(node) and (found := self._arithmetic(node)) is not None:
             return found
-        value = Covariates(self.covariates.grid).points(node).value(node)
+        value = self.covariates.points(node).value(node)
         if (constant := as_constant(value)) is not None:
             return {(): constant}
         # A product with a condition, such as x * (x > 5), is a broken line and no power of x.
