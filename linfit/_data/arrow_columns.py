@@ -33,17 +33,11 @@ def column_of(table: Any, key: str) -> Any:
 def _plain(column: Any) -> Any:
     """With the types that pyarrow can compute on. The codes of a dictionary must be signed, for -1."""
     kind = column.type
-    if kind == pa.string_view():
-        return pa.array(column.to_pylist(), pa.large_string())
-    if not pa.types.is_dictionary(kind) or (
-        pa.types.is_signed_integer(kind.index_type) and kind.value_type != pa.string_view()
-    ):
-        return column
-    parts = [
-        pa.DictionaryArray.from_arrays(part.indices.cast(pa.int32()), _plain(part.dictionary), ordered=kind.ordered)
-        for part in getattr(column, "chunks", [column])
-    ]
-    return pa.chunked_array(parts) if parts else pa.array([], pa.large_string())
+    if not pa.types.is_dictionary(kind):
+        return column.cast(pa.large_string()) if kind == pa.string_view() else column
+    codes = kind.index_type if pa.types.is_signed_integer(kind.index_type) else pa.int32()
+    levels = pa.large_string() if kind.value_type == pa.string_view() else kind.value_type
+    return column if (plain := pa.dictionary(codes, levels, kind.ordered)) == kind else column.cast(plain)
 
 
 def as_series(column: Any) -> "pd.Series[Any]":

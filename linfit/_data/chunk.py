@@ -39,6 +39,11 @@ class Header:
             raise DataError(f"the data has more than one column named {name!r}. Rename or drop one.")
         return self.keys[position]
 
+    def beside(self, names: Collection[str], hidden: Collection[str] = ()) -> Header:
+        """With further variables, which take the place of any columns of their names."""
+        own = [key for key in self.keys if str(key) not in names]
+        return Header([*own, *names], {*self.hidden, *hidden}, self.dropped)
+
     def only(self, columns: Sequence[str]) -> Header:
         keys = list(dict.fromkeys(map(self.key, columns)))
         return Header(keys, self.hidden, {*self.dropped, *self.names} - set(map(str, keys)))

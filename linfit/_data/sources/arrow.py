@@ -30,9 +30,10 @@ class ArrowChunk(Chunk):
         start: int = 0,
         text: Collection[str] = (),
         folders: Collection[str] = (),
+        origin: int | None = None,
     ) -> None:
         super().__init__(table, header)
-        self.described, self.start, self.text, self.folders = described, start, text, folders
+        self.described, self.start, self.text, self.folders, self.origin = described, start, text, folders, origin
 
     @property
     def index(self) -> "pd.Index[Any]":

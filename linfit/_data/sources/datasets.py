@@ -146,9 +146,7 @@ class ParquetSource(_BatchSource):
                     for batch in batches:
                         for key in partitions.keys() - set(stored):
                             batch = batch.append_column(key, partitions[key].take(pa.repeat(i, len(batch))))
-                        chunk = ArrowChunk(batch, self.header, self._described, text=text, folders=[*partitions])
-                        chunk.origin = origin
-                        yield chunk
+                        yield ArrowChunk(batch, self.header, self._described, 0, text, [*partitions], origin)
 
 
 class DatasetSource(_BatchSource):

@@ -18,11 +18,9 @@ from linfit._errors import CHANGED, DataError
 class HeldChunk(Chunk):
     """All the rows, with any variables that were given beside them. A column is read once, and then watched."""
 
-    def __init__(self, inner: Chunk, beside: Mapping[str, Value]) -> None:
-        self.inner, self.beside, self.size, self.header = inner, beside, inner.size, inner.header
-        if beside:
-            own = [key for key in inner.header.keys if str(key) not in beside]
-            self.header = Header([*own, *beside], inner.header.hidden, inner.header.dropped)
+    def __init__(self, inner: Chunk, beside: Mapping[str, Value], header: Header | None = None) -> None:
+        self.inner, self.beside, self.size = inner, beside, inner.size
+        self.header = header or (inner.header.beside(beside) if beside else inner.header)
         self._read: dict[str, tuple[Value, Fingerprint]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -30,9 +28,7 @@ class HeldChunk(Chunk):
 
     def only(self, header: Header) -> Chunk:
         inner = self.inner.only(self.inner.header.only([name for name in header.names if name not in self.beside]))
-        chunk = HeldChunk(inner, {name: self.beside[name] for name in header.names if name in self.beside})
-        chunk.header = header
-        return chunk
+        return HeldChunk(inner, {name: self.beside[name] for name in header.names if name in self.beside}, header)
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -66,8 +62,8 @@ class HeldChunk(Chunk):
 class MemorySource:
     whole = True
 
-    def __init__(self, chunk: Chunk, beside: Mapping[str, Value] | None = None) -> None:
-        self.chunk = HeldChunk(chunk, beside or {})
+    def __init__(self, chunk: Chunk, beside: Mapping[str, Value] | None = None, header: Header | None = None) -> None:
+        self.chunk = HeldChunk(chunk, beside or {}, header)
         self.header = self.chunk.header
 
     def first(self, columns: Sequence[str]) -> HeldChunk:
@@ -83,9 +79,8 @@ class MemorySource:
 
     def with_variables(self, variables: Mapping[str, Value]) -> MemorySource:
         """With further variables, which `.` does not stand for."""
-        source = MemorySource(self.chunk.inner, {**self.chunk.beside, **variables})
-        source.header.hidden = {*self.header.hidden, *variables}
-        return source
+        inner, beside = self.chunk.inner, {**self.chunk.beside, **variables}
+        return MemorySource(inner, beside, inner.header.beside(beside, {*self.header.hidden, *variables}))
 
 
 def pandas_source(frame: pd.DataFrame, beside: Mapping[str, Value] | None = None) -> MemorySource:

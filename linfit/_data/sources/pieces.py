@@ -31,11 +31,8 @@ class TakenChunk(Chunk):
         return value
 
     def only(self, header: Header) -> Chunk:
-        chunk = HeldChunk(
-            Chunk(pd.DataFrame(index=self.index), Header([])), {name: self.read(name) for name in header.names}
-        )
-        chunk.header = header
-        return chunk
+        rows = Chunk(pd.DataFrame(index=self.index), Header([]))
+        return HeldChunk(rows, {name: self.read(name) for name in header.names}, header)
 
 
 class PiecesSource:
