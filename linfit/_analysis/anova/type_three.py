@@ -53,7 +53,7 @@ class TermHypothesis:
 
     @property
     def is_partial(self) -> bool:
-        return self.test.df < self.count
+        return bool(self.test.df < self.count)
 
 
 class CellFunctions(NamedTuple):
