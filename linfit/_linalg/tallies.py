@@ -34,8 +34,11 @@ def renumbered(cells: Array, count: int, *, sort: bool = False) -> tuple[Array, 
     The cells (5, 0, 5, -2) have the places (1, 0, 1, -1) in (0, 5). A negative one is missing.
     """
     if count <= 2 * len(cells):  # Counting is quicker than hashing.
-        seen, cells = np.zeros(count + 1, bool), np.maximum(cells, -1)
+        seen = np.zeros(count + 1, bool)  # The last is for the missing.
+        cells = np.maximum(cells, -1) if cells.min(initial=0) < -1 else cells
         seen[cells] = True
+        if seen[:-1].all():
+            return cells, np.arange(count)
         places = seen.cumsum() - 1
         places[-1] = -1
         return places.take(cells), np.flatnonzero(seen[:-1])

@@ -97,7 +97,7 @@ class TypeThree:
     def contrast_notes(self, terms: Iterable[Term], partial: Sequence[str]) -> list[str]:
         """For hypotheses that are made of the `contrasts` of these terms."""
         held = united(slope.held for term in terms for slope in self._slopes(term))
-        notes = nesting_note(Predictors(self.grid)) + held_note(held)
+        notes = nesting_note(self.grid) + held_note(held)
         if partial:
             notes.append(
                 f"Empty cells or aliased columns leave only part of the hypothesis estimable for {listed(partial)}. "

@@ -1,6 +1,7 @@
 """The values at which covariates are held, and the numeric part of the working columns there."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.points import Points, column_of, in_data_units
 from linfit._data.values import Value
 from linfit._design.grid_totals import OFFSET, offsets_of
-from linfit._design.layout import Number, Piece
+from linfit._design.layout import Number
 from linfit._design.survey import NumbersSeen
 from linfit._errors import LinfitError
 from linfit._formula.tree import Call, Name, Node
@@ -41,10 +42,11 @@ class Covariates:
 
     def __init__(self, grid: ReferenceGrid, given: Mapping[str, Value] | None = None, size: int = 1) -> None:
         self.grid, self.design, self.given, self.size = grid, grid.fit.design, given or {}, size
+        self._header = grid.fit.rows.source.header
         self._numbers: dict[str, Array] = {}
 
-    def columns_of(self, *nodes: Node) -> list[str]:
-        return self.grid.fit.rows.source.header.used_by(*nodes)
+    def columns_of(self, node: Node) -> list[str]:
+        return [name for name in node.names if name in self._header]
 
     def _means(self, name: str) -> Array:
         """Of each of the data's columns that have this name: one, unless it is a matrix."""
@@ -83,10 +85,12 @@ class Covariates:
 
     def is_held(self, node: Node) -> bool:
         """Whether a number that is made from a factor stays at its own mean. Beside g, i(g, x) follows g's levels."""
+        if not self.is_made_from_levels(node):
+            return False
         own = self.grid.indicators.get(node.key)
         factors = (self.design.variables[v].node for v in self.grid.sizes)
         follows = own is not None and self.is_averaged(node) and any(own.column in other.names for other in factors)
-        return self.is_made_from_levels(node) and not follows
+        return not follows
 
     def _over_levels(self, node: Node, evaluate: Callable[[Points], Array]) -> Array:
         """A value or a slope of an i(), averaged over its levels.
@@ -117,8 +121,11 @@ class Covariates:
             return values
         return np.where(np.abs(values) <= _NOISE * np.subtract(seen.high, seen.low)[:, None], 0.0, values)
 
-    def numeric_part(self, piece: Piece) -> list[Number]:
-        return [number for number in piece.numbers if number.variable not in self.grid.sizes]
+    @cached_property
+    def numeric_parts(self) -> list[list[Number]]:
+        """Of each of the layout's pieces."""
+        factors = self.grid.sizes
+        return [[own for own in piece.numbers if own.variable not in factors] for piece in self.design.layout.pieces]
 
     def shifted(self, number: Number) -> Array:
         """One column of a variable, measured as the working columns measure it."""
@@ -129,8 +136,8 @@ class Covariates:
     def products(self) -> tuple[Array, Array]:
         """The numeric part of each of the layout's pieces, as an array of (points, pieces); and the offsets."""
         products = np.ones((self.size, len(self.design.layout.pieces)))
-        for i, piece in enumerate(self.design.layout.pieces):
-            for number in self.numeric_part(piece):
+        for i, numbers in enumerate(self.numeric_parts):
+            for number in numbers:
                 products[:, i] *= self.shifted(number)
         offsets = sum((self.numbers(node)[0] for node in offsets_of(self.design)), np.zeros(self.size))
         if not isinstance(self.design.spec.offset, Node | None):
@@ -140,8 +147,8 @@ class Covariates:
     def amplification(self) -> Array:
         """For each piece, its rounding as a multiple of the usual. A mean of timestamps has lost digits to its size."""
         found = np.ones(len(self.design.layout.pieces))
-        for i, piece in enumerate(self.design.layout.pieces):
-            for number in self.numeric_part(piece):
+        for i, numbers in enumerate(self.numeric_parts):
+            for number in numbers:
                 variable = self.design.variables[number.variable]
                 if number.shifted and self.given.keys().isdisjoint(variable.node.names):
                     found[i] += abs(variable.shift[number.column]) / (abs(self.shifted(number)[0]) or np.inf)
@@ -165,8 +172,7 @@ class Covariates:
 
         slopes = {v: derivative(variables[v].node) for v in self._moving(name)}
         products = np.zeros((self.size, len(self.design.layout.pieces)))
-        for i, piece in enumerate(self.design.layout.pieces):
-            numbers = self.numeric_part(piece)
+        for i, numbers in enumerate(self.numeric_parts):
             for number in numbers:  # The product rule.
                 if number.variable in slopes:
                     others = np.prod([self.shifted(other) for other in numbers if other != number], axis=0)
@@ -193,7 +199,7 @@ class Covariates:
         return {node.label: None if more else mean}
 
     def held_in_products(self) -> Held:
-        used = [number.variable for piece in self.design.layout.pieces for number in self.numeric_part(piece)]
+        used = [number.variable for numbers in self.numeric_parts for number in numbers]
         nodes = [*(self.design.variables[v].node for v in dict.fromkeys(used)), *offsets_of(self.design)]
         offset = {} if isinstance(self.design.spec.offset, Node | None) else {"offset": self._means(OFFSET)[0]}
         return united(map(self.held_in, nodes)) | offset
@@ -201,7 +207,7 @@ class Covariates:
     def held_in_derivatives(self, name: str) -> Held:
         """The columns of what moves with `name`, and whatever that is multiplied by."""
         moving, nodes = self._moving(name), self.design.formula.variables
-        products = [[number.variable for number in self.numeric_part(piece)] for piece in self.design.layout.pieces]
+        products = [[number.variable for number in numbers] for numbers in self.numeric_parts]
         others = [u for own in products for v in own if v in moving for u in own if u != v]
         offsets = [node for node in offsets_of(self.design) if name in node.names]
         return (

@@ -172,7 +172,7 @@ class MeansRequest:
         averaged += [name for name, values in self.values.items() if len(values) > 1]
         nodes = [node for node in grid.fit.design.formula.variables if node.label not in at_means]
         averaged += [grid.indicators[node.key].column for node in nodes if covariates.is_averaged(node)]
-        notes = nesting_note(predictors)
+        notes = nesting_note(grid)
         if averaged := [
             axis for axis in dict.fromkeys(map(predictors.indicated_axis, averaged)) if axis not in self.axes
         ]:

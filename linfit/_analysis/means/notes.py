@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from linfit._analysis.means.grid import ReferenceGrid
 from linfit._analysis.means.predictors import Axis, Predictors
 from linfit._data.values import label
 
@@ -28,13 +29,16 @@ def held_note(values: Mapping[str, Any]) -> list[str]:
     return [f"Covariates are held at: {', '.join(parts)}{more}"] if values else []
 
 
-def nesting_note(predictors: Predictors) -> list[str]:
+def nesting_note(grid: ReferenceGrid) -> list[str]:
+    if not any(grid.parents.values()):
+        return []
+    predictors = Predictors(grid)
     nested = [
         f"{predictors.name(v)} in {':'.join(map(predictors.name, parents))}"
-        for v, parents in predictors.grid.parents.items()
+        for v, parents in grid.parents.items()
         if parents
     ]
-    return [f"Nesting was detected: {', '.join(nested)}"] if nested else []
+    return [f"Nesting was detected: {', '.join(nested)}"]
 
 
 def interaction_note(

@@ -61,7 +61,7 @@ class Powers:
         self.covariates, self.design = covariates, covariates.design
         self._expansions: dict[Column, Polynomial] = {}
         self._slopes: dict[tuple[Column, ...], Slope] = {}
-        self._pieces = [covariates.numeric_part(piece) for piece in self.design.layout.pieces]
+        self._pieces = covariates.numeric_parts
         self.of_pieces = [self.leading(number[:2] for number in numbers) for numbers in self._pieces]
 
     def leading(self, columns: Iterable[Column]) -> Monomial:

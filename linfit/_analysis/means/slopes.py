@@ -230,9 +230,11 @@ def _subtotals(rows: CodedRows, effect: Effect, by: list[str]) -> Subtotals:
         codes = np.array([span.of(factor.codes) for factor in factors]).reshape(len(factors), span.size)
         groups = occupied_cells(codes)
         counts = np.bincount(groups)
-        of_groups = np.empty((len(factors), len(counts)), np.intp)
-        of_groups[:, groups] = codes
-        keys = [tuple(f.keys[code] for f, code in zip(factors, own, strict=True)) for own in of_groups.T.tolist()]
+        members = np.zeros(len(counts), np.intp)  # One row of each group.
+        if factors:
+            members[groups] = np.arange(span.size)
+        named = [map(factor.keys.__getitem__, own[members]) for factor, own in zip(factors, codes, strict=True)]
+        keys = list(zip(*named, strict=True)) or [()]
         check_cells(len(keys) * len(effect.levels or [""]))
         found = [Entries(NO_COLUMNS, NO_COLUMNS, np.empty(0))]
         for place, entries in effect.parts(SomeRows(rows, span, groups, len(keys))):
