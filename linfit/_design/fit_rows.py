@@ -129,26 +129,27 @@ class FitRows:
     ) -> T:
         """Apply `function` to every chunk and merge the results. `also` names further columns that it will read."""
         design, source = self.design, self.source
-        if self.view is not None:
+        if self.view is not None and self.held is None:
             original, change = self.view
-            if self.held is not None:
-                return quiet(function)(self.held)
             return original.reduce(lambda rows: function(change(rows).under(design)), merge, also)
-        columns = list(dict.fromkeys([*self.columns, *(name for name in also if name in source.header)]))
         if self.held is not None:
-            if not self.just_read:
-                source.first(columns)  # It checks that they have not changed.
-            return quiet(function)(self.held)
+            if self.view is None and not self.just_read:
+                source.first(self._with(also))  # It checks that they have not changed.
+            with np.errstate(all="ignore"):
+                return function(self.held)
 
         @quiet
         def on_chunk(chunk: Chunk) -> tuple[T, Counter[str]]:
             frame = model_frame(chunk, design.spec, design.learned, False)
             return function(CodedRows(design, frame)), checksums(frame, design.formula)
 
-        result, found = source.reduce(columns, on_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
+        result, found = source.reduce(self._with(also), on_chunk, lambda a, b: (merge(a[0], b[0]), a[1] + b[1]))
         if not agree(found, self.checksums, self.checksums):
             raise DataError(CHANGED)
         return result
+
+    def _with(self, also: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys([*self.columns, *(name for name in also if name in self.source.header)]))
 
     def viewed(self, change: Callable[[CodedRows], CodedRows], design: Design | None = None) -> FitRows:
         """Other responses, weights or multiples of the same rows, for the same reducers. No fit keeps such rows.

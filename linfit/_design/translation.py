@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -12,9 +12,20 @@ from linfit._design.coding import coding_matrix
 from linfit._design.design import Design
 from linfit._errors import LinfitError
 from linfit._linalg.arrays import EPS, Array, Matrix, as_dense, nonzero, others_than, unit_rows
-from linfit._linalg.solution import Solution, without_noise
+from linfit._linalg.solution import NULL_ROUNDING, Solution, without_noise
 from linfit._linalg.sparse_systems import SparsePlusLowRank, first_independent, inverted
 from linfit._linalg.whitened import Whitened
+
+# The rounding in an entry of a translated function, as a share of the terms that were added up for it.
+_ROUNDING = 64 * EPS
+# A function that comes back from the working columns within this share of its terms is one of them. It is R's `tol`.
+_ROUND_TRIP = 1e-7
+
+
+class WorkingFunctions(NamedTuple):
+    functions: Array  # A row for each, on the working coefficients.
+    rounding: Array  # A bound on the error in each entry.
+    possible: Array  # Whether each could be translated at all. The others are not estimable from any data.
 
 
 def _beside(*parts: Matrix) -> Matrix:
@@ -113,26 +124,38 @@ class Translation:
 
     @cached_property
     def _all_functions(self) -> SparsePlusLowRank:
-        """With γ the working coefficients and N their null basis, they are the β of K·β + W·N·t = W·γ."""
+        """Counting any hidden intercept. With γ the working coefficients, W·γ are those of the unshifted columns.
+
+        If x is shifted by 10, the line 5 + 2·(x - 10) has γ = (5, 2), and R's coefficients are W·γ = (-15, 2).
+        """
         solution, centring = self.solution, self.design.centring
         if self._coding is None:
             if centring is None:
                 return SparsePlusLowRank(unit_rows(solution.kept, solution.width))
             if solution.rank == solution.width:
                 return SparsePlusLowRank(centring)
-            if not abs(centring[solution.aliased][:, solution.kept]).sum():
+            shifts_onto_aliased = abs(centring[solution.aliased][:, solution.kept]).sum()
+            if not shifts_onto_aliased:
                 return SparsePlusLowRank(centring[solution.kept])
-        layout, null = self.design.layout, self._with_empty(solution.null_basis)
+        return self._from_unshifted if centring is None else self._from_unshifted.then(centring)
+
+    @property
+    def _from_unshifted(self) -> SparsePlusLowRank:
+        """What takes W·γ to the β of K·β + W·N·t = W·γ. K has only the kept columns, and N is the null basis.
+
+        Sum contrasts of two levels have the column 1 - 2·g2, so K is [[1, 1], [0, -2]]. The means 5 and 9 have
+        γ = (5, 4), and so β = (7, -2). Each aliased column adds an unknown to t, which keeps the system square.
+        """
+        solution, layout, centring = self.solution, self.design.layout, self.design.centring
         coding = unit_rows(solution.kept, solution.width).T if self._coding is None else self._coding[:, self._all_kept]
+        null = self._with_empty(solution.null_basis)
+        system = _beside(coding, null if centring is None else centring @ null)
         # In the order of the terms the system is block triangular, so pivoting never mixes two terms' units.
-        terms = (
-            np.searchsorted(layout.full_coded_edges, self._all_kept, "right"),
-            np.searchsorted(layout.edges, solution.aliased, "right"),
-        )
-        order = np.argsort(np.concatenate(terms), kind="stable")
-        system = _beside(coding, null if centring is None else centring @ null)[:, order]
-        inverse = inverted(system).take(np.argsort(order)[: solution.rank])
-        return inverse if centring is None else inverse.then(centring)
+        terms_of_beta = np.searchsorted(layout.full_coded_edges, self._all_kept, "right")
+        terms_of_t = np.searchsorted(layout.edges, solution.aliased, "right")
+        order = np.argsort(np.concatenate([terms_of_beta, terms_of_t]), kind="stable")
+        rows_of_beta = np.argsort(order)[: solution.rank]
+        return inverted(system[:, order]).take(rows_of_beta)
 
     @cached_property
     def whitened(self) -> Whitened:
@@ -150,7 +173,7 @@ class Translation:
         on_dependent = weights[solution.dependent]
         noise = solution.null_noise @ np.abs(on_dependent)
         if self._coding is not None:
-            noise = noise + 256 * EPS * solution.scales @ abs(self._coding[:, columns + self.design.layout.hidden])
+            noise = noise + NULL_ROUNDING * solution.scales @ abs(self._coding[:, columns + self.design.layout.hidden])
         on_kept = weights - solution.null_basis @ on_dependent
         on_kept[solution.aliased] = 0
         return without_noise(self.functions.times(on_kept), np.sqrt(self.whitened.squares), noise)
@@ -176,27 +199,38 @@ class Translation:
         columns = self._independent(np.empty((self.solution.width, 0)), np.empty(0, np.intp))
         return columns, inverted(self._coding[:, columns])  # type: ignore[index]
 
-    def working(self, functions: Array) -> tuple[Array, Array, Array]:
-        """Functions of R's coefficients as functions of the working ones, with a bound on the rounding of each entry.
+    def working(self, functions: Array) -> WorkingFunctions:
+        """Functions l of R's coefficients as functions of the working ones: the m·W for which m·K = l.
 
-        The last result says which rows can be translated at all: the others are not estimable from any data.
+        If x is shifted by 10, R's intercept (1, 0) is the working intercept less 10 slopes: (1, -10).
         """
-        possible, shown = np.ones(len(functions), bool), functions
-        if self.design.layout.hidden:
-            functions = np.pad(functions, ((0, 0), (1, 0)))
+        padded = np.pad(functions, ((0, 0), (1, 0))) if self.design.layout.hidden else functions
         if self._coding is None or not self.solution.width:
-            unshifted, sizes = functions, np.abs(functions)
+            unshifted, sizes, possible = padded, np.abs(padded), np.ones(len(functions), bool)
         else:
-            square, inverse = self._uncoding
-            unshifted = inverse.premultiplied(functions[:, square])
-            sizes = np.abs(unshifted)
-            for own in self._same_units:  # Their entries may have been added up.
-                sizes[:, own] = sizes[:, own].max(axis=1, keepdims=True)
-            mismatch = np.abs(unshifted @ self._coding - functions)
-            possible = (mismatch <= 1e-7 * sizes @ abs(self._coding)).all(axis=1)
-            used = self.aliased[shown[:, self.aliased].any(axis=0)]
-            possible &= ~shown[:, used[~self.alias(used).any(axis=0)]].any(axis=1)  # Columns of zeros.
-        centring = self.design.centring
-        if centring is None:
-            return unshifted, 64 * EPS * sizes, possible
-        return unshifted @ centring, 64 * EPS * sizes @ abs(centring), possible
+            unshifted, sizes = self._uncoded(padded)
+            mismatch = np.abs(unshifted @ self._coding - padded)
+            comes_back = (mismatch <= _ROUND_TRIP * sizes @ abs(self._coding)).all(axis=1)
+            possible = comes_back & ~self._uses_zero_column(functions)
+        if (centring := self.design.centring) is None:
+            return WorkingFunctions(unshifted, _ROUNDING * sizes, possible)
+        return WorkingFunctions(unshifted @ centring, _ROUNDING * sizes @ abs(centring), possible)
+
+    def _uncoded(self, functions: Array) -> tuple[Array, Array]:
+        """m, from the columns of K that determine it; and the size of the terms in each of its entries.
+
+        With an indicator for each of two levels, K is [[1, 1, 0], [0, -1, 1]]. Its first two columns take (0, 1, 0) to
+        m = (0, -1), but that comes back as (0, 1, -1): one level's effect alone is no function of the means.
+        """
+        square, inverse = self._uncoding
+        unshifted = inverse.premultiplied(functions[:, square])
+        sizes = np.abs(unshifted)
+        for own in self._same_units:  # Their entries may have been added up.
+            sizes[:, own] = sizes[:, own].max(axis=1, keepdims=True)
+        return unshifted, sizes
+
+    def _uses_zero_column(self, functions: Array) -> Array:
+        """Whether each involves the coefficient of one of R's columns that is zero in every row."""
+        used = self.aliased[functions[:, self.aliased].any(axis=0)]
+        zero = used[~self.alias(used).any(axis=0)]
+        return np.asarray(functions[:, zero].any(axis=1))

@@ -33,7 +33,7 @@ _NO_GAIN, _SMALL_GAIN = 1e-12, 1e-6
 _BESIDE_COLUMN = 1e-10
 
 
-class _Levels(NamedTuple):
+class _AbsorbedLevels(NamedTuple):
     """Of the absorbed factors."""
 
     groupings: tuple[Grouping, ...]
@@ -84,11 +84,13 @@ def absorb(fit_rows: FitRows) -> tuple[FitRows, Gram | None]:
     return corrected, gram and corrected.reduce(gram_of)
 
 
-def _absorbed(fit_rows: FitRows, levels: _Levels, absorption: Absorption) -> FitRows:
+def _absorbed(fit_rows: FitRows, levels: _AbsorbedLevels, absorption: Absorption) -> FitRows:
     return fit_rows.under(replace(fit_rows.design, absorption=absorption), levels.known)
 
 
-def _summed(fit_rows: FitRows, levels: _Levels, less: Array | None = None, with_tables: bool = False) -> _ColumnSums:
+def _summed(
+    fit_rows: FitRows, levels: _AbsorbedLevels, less: Array | None = None, with_tables: bool = False
+) -> _ColumnSums:
     """One pass over the rows. `less` is first taken from each column."""
     sizes, many = list(map(len, levels.groupings)), fit_rows.has_many_responses
 
@@ -135,7 +137,9 @@ def _products_and_sums(rows: CodedRows, codes: Sequence[Array], sizes: Sequence[
     return [cross_products((tallied(*pair) for pair in rows.spans_and_blocks(weighted=False)), rows.width), *sums]
 
 
-def _corrected(fit_rows: FitRows, levels: _Levels, absorption: Absorption, means: Array, lengths: Array) -> Absorption:
+def _corrected(
+    fit_rows: FitRows, levels: _AbsorbedLevels, absorption: Absorption, means: Array, lengths: Array
+) -> Absorption:
     """Fit the factors to what they left of each column, again and again, until that gains nothing.
 
     Beside a row of weight 1e6, a level's sums keep only four digits of a row of weight 1e-6. But where light rows
@@ -156,7 +160,7 @@ def _corrected(fit_rows: FitRows, levels: _Levels, absorption: Absorption, means
     raise LinfitError(NOT_CONVERGED)
 
 
-def _levels(fit_rows: FitRows) -> _Levels:
+def _levels(fit_rows: FitRows) -> _AbsorbedLevels:
     """Those that the kept rows have."""
     terms = fit_rows.design.formula.absorbed
 
@@ -169,9 +173,9 @@ def _levels(fit_rows: FitRows) -> _Levels:
 
     if fit_rows.held is not None:
         groupings, codes = zip(*numbered(fit_rows.held), strict=True)
-        return _Levels(groupings, list(codes))
+        return _AbsorbedLevels(groupings, list(codes))
     piles = fit_rows.reduce(lambda rows: [grouping.piled() for grouping, _ in numbered(rows)], add_each)
-    return _Levels(tuple(pile.total for pile in piles), None)
+    return _AbsorbedLevels(tuple(pile.total for pile in piles), None)
 
 
 def _compressed(table: Matrix) -> Matrix:

@@ -16,10 +16,13 @@ from linfit._linalg.solve import solve
 from linfit._linalg.triangle import Triangle
 from linfit._variables.moments import Moments
 
+# A column that R would alias is kept if its residual is over both of these: of its spread, and of its whole length.
 _SHARE_OF_SPREAD = 1e-3
 SHARE_OF_NORM = 1e-13
 # Whatever `tol` is, a smaller residual is rounding error.
 LEAST_TOL = 1e-14
+# The data itself is rounded by this share. A combination of columns that is no longer than that may be all rounding.
+_DATA_ROUNDING = 2 * EPS
 
 
 def solve_aliased(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
@@ -44,7 +47,7 @@ def _pivoted(fit_rows: FitRows, reduced: Triangle, tol: float) -> Solution:
         # A timestamp is rounded far more coarsely than its differences, so one that is kept must not make a column
         # such as `t - start` look independent.
         weights = solution.root if design.centring is None else design.centring @ solution.root
-        noise = np.flatnonzero(2 * EPS * norms @ np.abs(weights) > 1)
+        noise = np.flatnonzero(_DATA_ROUNDING * norms @ np.abs(weights) > 1)
         if not len(noise):
             return solution
         lenient[solution.dense_kept[noise[0]]] = np.inf

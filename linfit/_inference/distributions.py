@@ -9,13 +9,23 @@ from typing import Any
 import numpy as np
 import scipy
 
-from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.arrays import TINY, Array, quiet
 
 # Where the normal tails below are tabulated. Beyond the last point they underflow.
 _POINTS = np.concatenate([np.arange(0, 12, 0.04), np.arange(12, 37.5, 0.25)])
 # To bound memory: how many statistics are integrated at once, and how many directions are sampled at once.
 _AT_ONCE, _DIRECTIONS = 512, 2048
 _BINS = 1024
+# A critical value is found once the log of its tail is this near, which is about the accuracy of the integrals.
+_FOUND = 1e-10
+# Correlations this near to those of one factor differ by rounding. Loadings are iterated until only that moves them.
+_ONE_FACTOR, _SETTLED = 1e-9, 1e-15
+# A loading near 1 would make a step in the integrand. Sampling makes up for this limit.
+_LARGEST_LOADING = 0.98
+# Degrees of freedom, and loadings, that agree to this many decimals are computed once.
+_DF_DECIMALS, _LOADING_DECIMALS = 9, 13
+# Uniform samples are kept this far from 0 and 1, whose normal quantiles are infinite.
+_EDGE = 1e-12
 # With more statistics than this, and correlations this near to those of one factor, a thinner sample is enough.
 _MANY, _NEAR = 100, 0.1
 
@@ -77,7 +87,7 @@ class LargestT:
             """A row of log s for each t, and the log of the weight of each."""
             right = np.log1p(80 / df + 13 / df**0.5) / 2
             # A large statistic is reached mostly by a small s.
-            left = -np.log1p(np.minimum(t**2, 1e300) / df) / 2 - 36 / df - 6.5 / df**0.5
+            left = -np.log1p(np.minimum(t**2, 1 / TINY) / df) / 2 - 36 / df - 6.5 / df**0.5
             logs = left[:, None] + (right - left)[:, None] * steps
             return logs, df[:, None] * (logs - np.expm1(2 * logs) / 2) + np.log(right - left)[:, None]
 
@@ -99,7 +109,7 @@ class LargestT:
     @quiet
     def critical(self, alpha: float, df: Array) -> Array:
         """The t that the largest exceeds with the chance `alpha`, for each df."""
-        distinct, which = np.unique(df.round(9), return_inverse=True)
+        distinct, which = np.unique(df.round(_DF_DECIMALS), return_inverse=True)
 
         def attempt(log_single: Array) -> tuple[Array, Array]:
             t = -scipy.special.stdtrit(distinct, np.exp(log_single) / self.sides)
@@ -112,7 +122,7 @@ class LargestT:
         current = (before - miss_before).clip(low, high)
         for _ in range(30):
             t, miss = attempt(current)
-            moving = (np.abs(miss) > 1e-10) & (miss != miss_before)
+            moving = (np.abs(miss) > _FOUND) & (miss != miss_before)
             if not moving.any():
                 break
             step = np.where(moving, miss * (current - before) / (miss - miss_before), 0)
@@ -144,7 +154,7 @@ def dunnett(correlation: Array, sides: int = 2) -> LargestT:
     loadings = _loadings(correlation)
     fitted = np.outer(loadings, loadings)
     np.fill_diagonal(fitted, 1)
-    exact = np.abs(fitted - correlation).max() <= 1e-9
+    exact = np.abs(fitted - correlation).max() <= _ONE_FACTOR
     if not exact and len(loadings) > _MANY:  # There is a remainder in any case, and each distinct loading takes time.
         loadings = (loadings * 200).round() / 200
         fitted = np.outer(loadings, loadings)
@@ -169,7 +179,8 @@ def _semidefinite(correlation: Array) -> Array:
 
 def _one_factor_tail(loadings: Array, points: Array, sides: int) -> Array:
     """P(the largest of λᵢ·z + √(1 - λᵢ²)·eᵢ exceeds each point). Given the common factor z, they are independent."""
-    distinct, counts = np.unique((np.abs(loadings) if sides == 2 else loadings).round(13), return_counts=True)
+    rounded = (np.abs(loadings) if sides == 2 else loadings).round(_LOADING_DECIMALS)
+    distinct, counts = np.unique(rounded, return_counts=True)
     # With two sides, z and -z are alike.
     steps = np.linspace(0, 1, 241) if sides == 2 else np.linspace(-1, 1, 481)
     factor = steps * (np.abs(points)[:, None] * np.abs(distinct).max() + 9)
@@ -190,9 +201,9 @@ def _loadings(correlation: Array) -> Array:
     values, vectors = np.linalg.eigh(between)
     loadings = vectors[:, -1] * max(values[-1], 0) ** 0.5
     for _ in range(200):
-        best = between @ loadings / np.maximum(loadings @ loadings - loadings**2, 1e-300)
-        before, loadings = loadings, ((loadings + best) / 2).clip(-0.98, 0.98)
-        if np.abs(loadings - before).max() < 1e-15:
+        best = between @ loadings / np.maximum(loadings @ loadings - loadings**2, TINY)
+        before, loadings = loadings, ((loadings + best) / 2).clip(-_LARGEST_LOADING, _LARGEST_LOADING)
+        if np.abs(loadings - before).max() < _SETTLED:
             break
     return np.asarray(loadings)
 
@@ -207,7 +218,7 @@ def _remainder(first: Array, second: Array, sides: int) -> tuple[Array, Array]:
     weights, sequence = np.zeros(2 * _BINS + 2), scipy.stats.qmc.Sobol(size, seed=0)
     count = 1 << (14 if size > _MANY and np.abs(first - second).max() < _NEAR else 16)
     for _ in range(count // _DIRECTIONS):
-        normal = scipy.special.ndtri(sequence.random(_DIRECTIONS).clip(1e-12, 1 - 1e-12))
+        normal = scipy.special.ndtri(sequence.random(_DIRECTIONS).clip(_EDGE, 1 - _EDGE))
         radii = np.linalg.norm(normal, axis=1)
         for sign, root in zip((1, -1), roots, strict=True):
             statistics = root @ normal.T

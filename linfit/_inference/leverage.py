@@ -15,7 +15,9 @@ from linfit._linalg.whitened import Whitened, stacked
 
 # Above this leverage, 1 - h and the residual are found from the other rows.
 NEAR_ONE = 1 - 1e-5
-# That way √(1 - h) is good to the larger of these, the second times the condition number. A smaller one is zero.
+# A share of a level that is this near to 1 is all of it: it is one weight over a sum of that weight alone.
+_ALONE = 1 - 16 * EPS
+# From the other rows, √(1 - h) is good to the larger of these, the second times the condition. Less is zero.
 _ZERO, _ROUNDING = 1e-10, 64 * EPS
 
 
@@ -93,7 +95,7 @@ class HighLeverage(NamedTuple):
         basis = stacked(list(parts))
         rest, residuals = np.zeros((2, len(basis)))
         # A row that is alone in its level of the block is fitted exactly.
-        alone = np.zeros(len(basis), bool) if basis.block is None else row_squares(basis.block) > 1 - 16 * EPS
+        alone = np.zeros(len(basis), bool) if basis.block is None else row_squares(basis.block) > _ALONE
         if alone.all():
             return cls(basis, rest, residuals)
         doubted = basis.take(np.flatnonzero(~alone))

@@ -16,6 +16,10 @@ from linfit._linalg.tallies import GroupSums
 from linfit._linalg.whitened import Whitened
 from linfit._variables.model_frame import ModelFrame
 
+# Values that differ by less than this share are the same, computed in two ways.
+_SAME = 1e-13
+# Rounding turns a column space by this much for each unit of its condition, but is never allowed more than the second.
+_TURN, _MOST_TURN = 64 * EPS, 1e-2
 # A direction that is further than this angle from a column space is outside it.
 _ANGLE = 1e-6
 
@@ -56,7 +60,7 @@ def _check_same_rows(first: ModelFrame, second: ModelFrame) -> None:
 
 def _check_same_problem(small: Fit, big: Fit, first: ModelFrame, second: ModelFrame) -> None:
     def same(a: Array, b: Array) -> bool:
-        return bool(np.array_equal(a, b) or np.allclose(a, b, rtol=1e-13, atol=0))
+        return bool(np.array_equal(a, b) or np.allclose(a, b, rtol=_SAME, atol=0))
 
     assert first.response is not None and second.response is not None
     if not same(first.kept(first.response.columns[small.response]), second.kept(second.response.columns[big.response])):
@@ -115,7 +119,7 @@ def is_nested(small: Fit, big: Fit, same_problem: bool = True) -> bool:
         found = each_block(small, first, directions.values, 2)
         if same_problem:
             own, other = _offset(first.frame), _offset(second.frame)
-            gap = np.where(np.isclose(own, other, rtol=1e-13, atol=0), 0.0, own - other)
+            gap = np.where(np.isclose(own, other, rtol=_SAME, atol=0), 0.0, own - other)
             found = np.vstack([found, np.broadcast_to(gap, first.size)])
         return found
 
@@ -185,7 +189,7 @@ def _slack(fit: Fit) -> float:
     """The angle by which rounding, in the data too, may have turned the column space."""
     solution = fit.solution
     norms = fit.design.unshifted_norms(solution.factor)
-    return float(min(64 * EPS * (norms * np.sqrt(solution.variances)).max(initial=0), 1e-2))
+    return float(min(_TURN * (norms * np.sqrt(solution.variances)).max(initial=0), _MOST_TURN))
 
 
 def spans_same(first: Fit, second: Fit) -> bool:

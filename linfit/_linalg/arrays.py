@@ -16,6 +16,8 @@ NO_COLUMNS: Array = np.empty(0, np.intp)
 # With more columns than this, a matrix that is mostly zeros is worth holding as a sparse array.
 WIDE = 128
 EPS = float(np.finfo(float).eps)
+# A divisor is raised to this, if it may be zero. Its reciprocal does not overflow.
+TINY = 1e-300
 
 
 def quiet[**P, T](function: Callable[P, T]) -> Callable[P, T]:

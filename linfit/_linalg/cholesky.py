@@ -25,17 +25,38 @@ _DOUBTFUL = 1e-11
 _NEGLIGIBLE = 1e-14
 # How much longer than a column the terms of its residual may be.
 _GROWTH = 1e4
+# Forming a residual from the rows rounds it by up to this share of its terms.
+_ROUNDING = 8 * EPS
+# A block of rows counts as zero in a residual if its squares are within one part in this many of what is negligible.
+_BLOCKS = 1024
 _PASSES = 3
 
 # A pass over the rows that gives `combination_products`, from its weights and what is negligible.
 Products = Callable[[Array, Array], Array]
 
 
-class _Residuals(NamedTuple):
+class _Replaced(NamedTuple):
     """The columns that have been replaced, and for each a column of its weights on the original ones."""
 
     columns: Array
     weights: Array
+
+
+class _Attempt(NamedTuple):
+    """The Cholesky factor of the current columns, and which of them it cannot be trusted for."""
+
+    triangle: Array  # A row for each kept column.
+    kept: Array
+    inverse: Array  # Of the kept columns' triangle.
+    troubled: Array  # Whether each column is too magnified, or was passed over though it may be more than noise.
+
+    @classmethod
+    def of(cls, products: Array, squares: Array, negligible: Array) -> _Attempt:
+        triangle, kept = semidefinite_cholesky(products, np.maximum(_DOUBTFUL * squares, negligible))
+        inverse = inverse_of(triangle if len(kept) == len(squares) else triangle[:, kept])
+        troubled = _DOUBTFUL * squares > negligible
+        troubled[kept] = _most_magnified(np.einsum("ij,ij,i->j", inverse, inverse, squares[kept]))
+        return cls(triangle, kept, inverse, troubled)
 
 
 def level_means(gram: Gram) -> Array:
@@ -46,40 +67,39 @@ def level_means(gram: Gram) -> Array:
 def cholesky_triangle(gram: Gram, products: Products) -> Triangle | None:
     """The triangle of B, from B'B, with the disjoint columns eliminated. None if it stays in doubt.
 
-    Positions in here count only the other columns, each less its part in the span of the disjoint ones.
+    Positions in here count only the other columns, each less its part in the span of the disjoint ones. In the example
+    above, the first attempt finds z troubled, one pass sums the products of z - x, and the second attempt stands.
     """
     means = level_means(gram)
-    lengths = gram.squares if gram.magnitudes is None else gram.magnitudes
+    lengths = gram.squares if gram.magnitudes is None else gram.magnitudes  # Squared, as all sizes here are.
     original = gram.border[:, gram.others] - gram.border[:, gram.disjoint] @ means if len(means) else gram.border
-    current, squares, negligible = original, lengths.copy(), _NEGLIGIBLE**2 * lengths
-    replaced = _Residuals(NO_COLUMNS, np.empty((len(lengths), 0)))
-    for passes in range(_PASSES + 1):
-        triangle, kept = semidefinite_cholesky(current, np.maximum(_DOUBTFUL * squares, negligible))
-        inverse = inverse_of(triangle if len(kept) == len(lengths) else triangle[:, kept])
-        troubled = _DOUBTFUL * squares > negligible
-        troubled[kept] = _most_magnified(np.einsum("ij,ij,i->j", inverse, inverse, squares[kept]))
-        if not troubled.any():
-            plain = len(kept) == len(lengths) and not len(replaced.columns)
-            matrix = _in_original_columns(triangle, replaced) if len(replaced.columns) else triangle
-            return Triangle(matrix, inverse if plain else None, gram.disjoint, np.sqrt(gram.diagonal), means)
-        if passes == _PASSES:
+    squares, negligible = lengths.copy(), _NEGLIGIBLE**2 * lengths
+    attempt, replaced = _Attempt.of(original, squares, negligible), _Replaced(NO_COLUMNS, np.empty((len(lengths), 0)))
+    for _ in range(_PASSES):
+        if not attempt.troubled.any():
             break
-        columns, weights = replaced = _with_residuals(replaced, triangle, kept, inverse, troubled)
+        columns, weights = replaced = _with_residuals(replaced, attempt)
         # A residual is rounded in proportion to its terms, and that error returns to the column that it replaces.
         terms = lengths @ weights**2
         if not (terms <= _GROWTH**2 * lengths[columns]).all():
-            break
-        negligible[columns] = np.maximum(negligible[columns], (8 * EPS) ** 2 * terms)
+            return None
+        negligible[columns] = np.maximum(negligible[columns], _ROUNDING**2 * terms)
+        # Without the weights that are only noise, an exact dependency involves few columns.
         weights[lengths[:, None] * weights**2 < _NEGLIGIBLE**2 * terms] = 0
         weights[columns, np.arange(len(columns))] = 1
-        crossed, squares[columns] = _from_rows(gram, means, replaced, products, negligible[columns] / 1024)
+        crossed, squares[columns] = _from_rows(gram, means, replaced, products, negligible[columns] / _BLOCKS)
         current = original.copy()
         current[:, columns], current[columns] = crossed, crossed.T
-    return None
+        attempt = _Attempt.of(current, squares, negligible)
+    if attempt.troubled.any():
+        return None
+    matrix = _in_original_columns(attempt.triangle, replaced) if len(replaced.columns) else attempt.triangle
+    is_plain = len(attempt.kept) == len(lengths) and not len(replaced.columns)
+    return Triangle(matrix, attempt.inverse if is_plain else None, gram.disjoint, np.sqrt(gram.diagonal), means)
 
 
 def _from_rows(
-    gram: Gram, means: Array, replaced: _Residuals, products: Products, negligible: Array
+    gram: Gram, means: Array, replaced: _Replaced, products: Products, negligible: Array
 ) -> tuple[Array, Array]:
     """The products of all current columns with the replaced ones, and the latter's squares before elimination."""
     width = gram.border.shape[1]
@@ -105,8 +125,9 @@ def _most_magnified(magnifications: Array) -> Array:
     return chosen
 
 
-def _with_residuals(replaced: _Residuals, triangle: Array, kept: Array, inverse: Array, troubled: Array) -> _Residuals:
+def _with_residuals(replaced: _Replaced, attempt: _Attempt) -> _Replaced:
     """With each troubled column replaced too, by its residual on the kept columns before it."""
+    triangle, kept, inverse, troubled = attempt
     columns = np.flatnonzero(troubled)
     earlier = kept[:, None] < columns
     on_current = np.zeros((len(troubled), len(columns)))
@@ -120,10 +141,10 @@ def _with_residuals(replaced: _Residuals, triangle: Array, kept: Array, inverse:
     weights = np.empty((len(troubled), len(every)))
     weights[:, every.searchsorted(replaced.columns)] = replaced.weights
     weights[:, every.searchsorted(columns)] = on_original
-    return _Residuals(every, weights)
+    return _Replaced(every, weights)
 
 
-def _in_original_columns(triangle: Array, replaced: _Residuals) -> Array:
+def _in_original_columns(triangle: Array, replaced: _Replaced) -> Array:
     """Solve X·S = triangle, where S is the identity with the replaced columns set to their weights."""
     columns, weights = replaced
     on_unchanged = weights.copy()

@@ -12,6 +12,8 @@ from linfit._linalg.whitened import Whitened
 
 # A variance under this share of the usual one is zero but for rounding: too few clusters or rows inform it.
 NO_VARIANCE = 1e-12
+# Conjugate gradients end at this share of the values. A statistic's error is the square of that.
+_CONVERGED = 1e-9
 _MOST_ITERATIONS = 1000
 # Degrees of freedom under this are zero but for rounding.
 _NO_DF = 1e-6
@@ -102,7 +104,7 @@ class Covariance(ABC):
         # The matrix is a diagonal, from each function's own level, plus a part of low rank that costs a step a rank.
         own = self.variances(functions.unshared())
         jacobi = scipy.sparse.diags_array(1 / np.where(own > 0, own, variances))
-        weights, failed = scipy.sparse.linalg.cg(matrix, values, rtol=1e-9, maxiter=_MOST_ITERATIONS, M=jacobi)
+        weights, failed = scipy.sparse.linalg.cg(matrix, values, rtol=_CONVERGED, maxiter=_MOST_ITERATIONS, M=jacobi)
         if failed or np.isnan(self.variances(functions.mixed(weights[None]))).any():
             return np.nan
         return float(2 * weights @ values - weights @ times(weights))  # Its error is the square of the weights'.

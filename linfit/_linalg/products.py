@@ -64,7 +64,7 @@ def cross_products(blocks: Iterable[Block], width: int, disjoint: Array = NO_COL
             _add_joint_sums(with_cells[i, j], first, second)
     if block is not None and not block.cells:
         return Gram(NO_COLUMNS, np.empty(0), np.arange(width), dense)
-    sums = _Sums(width, disjoint)
+    sums = _Border(width, disjoint)
     if block is not None:
         sums.add(block.dense_columns[:, None], block.dense_columns, dense)
         for i, cells in enumerate(block.cells):
@@ -95,7 +95,7 @@ def _add_joint_sums(table: Array, first: CellColumns, second: CellColumns) -> No
     np.add.at(table.reshape(-1), first.codes * second.count + second.codes, values)
 
 
-class _Sums:
+class _Border:
     """Puts sums by cell in their places in B'B, of which only the rows `others` and the diagonal are held.
 
     With the columns (1, x, g2, g3) and g's two disjoint, the border has the rows of 1 and x. The sum of x in level 3

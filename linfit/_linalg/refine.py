@@ -9,8 +9,11 @@ from linfit._linalg.arrays import EPS, Array, cholesky_of, inverse_of
 from linfit._linalg.block import Block
 from linfit._linalg.solution import Solution
 
+# A step leaves about eps × condition of the error that it found, and at most this many times that.
+_MARGIN = 16
 _STEPS = 5
-_ILL_CONDITIONED = 100
+# R⁻¹ is corrected between these condition numbers. Below, it has lost few digits; above, it has too few to start from.
+_ILL_CONDITIONED, _HOPELESS = 100, 1e-2 / EPS
 
 
 def _halves(values: Array) -> tuple[Array, Array]:
@@ -93,7 +96,7 @@ def needs_refinement(solution: Solution, accuracy: float, sigma_accuracy: float)
 def refine_inverse(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution:
     """Correct R⁻¹, and so the standard errors, by the Cholesky factor of (BR⁻¹)'BR⁻¹, which should be the identity."""
     inverse = solution.factor.inverse
-    if inverse is None or not _ILL_CONDITIONED < solution.condition < 1e-2 / EPS:
+    if inverse is None or not _ILL_CONDITIONED < solution.condition < _HOPELESS:
         return solution
     no_responses = np.zeros((solution.coef.shape[1], len(inverse)))
     correction = cholesky_of(misfit_of(np.concatenate([solution.root, no_responses])).products)
@@ -117,7 +120,6 @@ def refine(solution: Solution, misfit_of: Callable[[Array], Misfit]) -> Solution
             np.maximum(found.products.diagonal() - explained.squares, 0),
         )
         solution, previous = replace(solution, coef=coef, rss=rss), size
-        # A step leaves about eps × condition of the error that it found.
-        if (16 * condition * np.outer(errors, np.sqrt(explained.squares)) <= np.abs(coef[start.kept])).all():
+        if (_MARGIN * condition * np.outer(errors, np.sqrt(explained.squares)) <= np.abs(coef[start.kept])).all():
             break
     return solution

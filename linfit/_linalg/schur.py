@@ -16,6 +16,8 @@ from linfit._linalg.arrays import EPS, Array, Matrix, nonzero
 
 # Up to this many other levels, S is inverted at once.
 FEW_LEVELS = 200
+# S's diagonal is a level's weight less other sums. Under this share of that weight, it is their rounding error.
+_NULL_DIAGONAL = 1e-13
 # On levels of unit weight, a smaller eigenvalue of S is rounding error, provided that all rows weigh about the same.
 _NULL_EIGENVALUE = 1e-11
 
@@ -121,7 +123,7 @@ class Schur:
         diagonal = self.cheap.diagonal()
         for f in self._costly:
             diagonal[self.parts[f]] -= self.reciprocals @ self.crossed[f].power(2)
-        return np.asarray((diagonal > 1e-13 * self.all_weights) / nonzero(diagonal))
+        return np.asarray((diagonal > _NULL_DIAGONAL * self.all_weights) / nonzero(diagonal))
 
     @property
     def _scaled(self) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linfit._linalg.arrays import Array, inverse_of, row_squares, solve_triangle
+from linfit._linalg.arrays import TINY, Array, inverse_of, nonzero, row_squares, solve_triangle
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import Solution
 from linfit._linalg.triangle import Triangle
@@ -57,7 +57,7 @@ def _last_columns(solution: Solution) -> Array:
     The vectors (1, 1, 0, 1) and (0, 1, 1, 1) both end at column 3. Their difference (-1, 0, 1, 0) ends at column 2.
     So 2 and 3 are the columns that depend on earlier ones.
     """
-    scales = np.where(solution.scales > 0, solution.scales, 1.0)
+    scales = nonzero(solution.scales)
     vectors = np.ascontiguousarray(solution.clean_null_basis.T) * scales
     sensitivities = np.sqrt(solution.variances) * scales
     noise, lengths = solution.null_noise.copy(), solution.null_lengths.copy()
@@ -69,7 +69,7 @@ def _last_columns(solution: Solution) -> Array:
     ends, found = np.array([end_of(i) for i in range(len(vectors))]), []
     while (column := ends.max()) >= 0:
         tied = np.flatnonzero(ends == column)
-        chosen = tied[(np.abs(vectors[tied, column]) / np.maximum(lengths[tied], 1e-300)).argmax()]
+        chosen = tied[(np.abs(vectors[tied, column]) / np.maximum(lengths[tied], TINY)).argmax()]
         for i in tied[tied != chosen]:
             multiple = vectors[i, column] / vectors[chosen, column]
             vectors[i, :column] -= multiple * vectors[chosen, :column]

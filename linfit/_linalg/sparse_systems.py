@@ -23,6 +23,7 @@ from linfit._linalg.triangle import Triangle
 
 # A column with more entries than this is not part of the diagonal.
 _FEW_ENTRIES = 3
+# Contrasts are nearly exact, so a column whose residual is under this share of its length depends on the others.
 _DEPENDENT = 1e-9
 
 

@@ -21,20 +21,22 @@ from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.pivot import pivot
 
 _FEWEST, _MOST = 3, 5000
+# Fitted values whose squares are under this share of the RSS vary only by rounding: it is 1e-10 of a length.
+_CONSTANT = 1e-20
 # A column whose residual is under this share of its length adds nothing, as in the fit itself.
 _DEPENDENT = 1e-7
 
 
-class _Test(NamedTuple):
+class _Check(NamedTuple):
     statistic: float
     df: float
     p_value: float
     note: str = ""
 
 
-def _f_test(name: str, added: float, df: int, left: float, df_left: int) -> _Test:
+def _f_test(name: str, added: float, df: int, left: float, df_left: int) -> _Check:
     f = added / df / (np.float64(left) / df_left)
-    return _Test(f, df, f_tail(f, df, df_left), f"{name} is F on {df:,} and {df_left:,} degrees of freedom.")
+    return _Check(f, df, f_tail(f, df, df_left), f"{name} is F on {df:,} and {df_left:,} degrees of freedom.")
 
 
 def _fitted_powers(fit: Fit) -> ByBlock | None:
@@ -49,7 +51,7 @@ def _fitted_powers(fit: Fit) -> ByBlock | None:
         coef[constant] -= ones @ solution.coordinates(coef) / (ones @ ones)
     response = solution.width + fit.response  # Its column, of which absorbed factors have taken a part.
     squares = float((solution.coordinates(coef) ** 2).sum()) + (absorption.squares[response] if absorption else 0)
-    if not squares > 1e-20 * fit.rss:
+    if not squares > _CONSTANT * fit.rss:
         return None
 
     def powers(part: FittedBlock) -> list[Array]:
@@ -63,7 +65,7 @@ def _fitted_powers(fit: Fit) -> ByBlock | None:
     return powers
 
 
-def _auxiliary_tests(fit: Fit, powers: ByBlock | None) -> tuple[_Test, _Test | None]:
+def _auxiliary_tests(fit: Fit, powers: ByBlock | None) -> tuple[_Check, _Check | None]:
     """Breusch–Pagan and RESET, from one regression unless weights tell them apart."""
     # Breusch–Pagan's model has a constant. If the fit has none, it is one more response, and is taken out afterwards.
     count = 1 + (constant_column(fit) is None)
@@ -92,20 +94,20 @@ def _gain(found: Regression) -> tuple[int, float, float]:
     return len(kept), float(squares[: len(kept)].sum()), float(squares[len(kept) :].sum())
 
 
-def _breusch_pagan(fit: Fit, found: Regression) -> _Test:
+def _breusch_pagan(fit: Fit, found: Regression) -> _Check:
     """Koenker's form: n·R² of the squared residuals on the model's columns and a constant, without weights."""
     constant, _, left = _gain(found)
     statistic, df = fit.nobs * np.maximum(1 - left / found.lengths[-1] ** 2, 0), found.rank + constant - 1
-    return _Test(statistic, df, scipy.special.chdtrc(df, statistic)) if df else _Test(np.nan, 0, np.nan)
+    return _Check(statistic, df, scipy.special.chdtrc(df, statistic)) if df else _Check(np.nan, 0, np.nan)
 
 
-def _reset(fit: Fit, found: Regression) -> _Test | None:
+def _reset(fit: Fit, found: Regression) -> _Check | None:
     """Ramsey's: the F test for adding the square and the cube of the fitted values."""
     df, added, left = _gain(found)
     return _f_test("RESET", added, df, left, fit.df_residual - df) if 0 < df < fit.df_residual else None
 
 
-def _levene(residuals: Array, cells: Array) -> _Test | None:
+def _levene(residuals: Array, cells: Array) -> _Check | None:
     """Brown and Forsythe's form: a one-way analysis of the distances from each cell's median."""
     sizes = np.bincount(cells)
     # In a cell of one or two rows the distances are all equal, whatever the variance.
@@ -119,21 +121,21 @@ def _levene(residuals: Array, cells: Array) -> _Test | None:
     return _f_test("Levene's statistic", between, len(sizes) - 1, float(within @ within), len(cells) - len(sizes))
 
 
-def _shapiro_wilk(fit: Fit, residuals: Array) -> _Test:
+def _shapiro_wilk(fit: Fit, residuals: Array) -> _Check:
     if _FEWEST <= fit.nobs <= _MOST and np.ptp(residuals):
         statistic, p_value = scipy.stats.shapiro(residuals / fit.sigma)
-        return _Test(statistic, np.nan, p_value)
+        return _Check(statistic, np.nan, p_value)
     note = f"The Shapiro-Wilk test is defined for {_FEWEST} to {_MOST:,} rows. See the Q-Q plot."
-    return _Test(np.nan, np.nan, np.nan, note)
+    return _Check(np.nan, np.nan, np.nan, note)
 
 
-def _outlier(fit: Fit, influence: Influence) -> _Test:
+def _outlier(fit: Fit, influence: Influence) -> _Check:
     known = ~np.isnan(influence.studentized)
     row = int(np.where(known, np.abs(influence.studentized), -1).argmax())
     extreme, df = influence.studentized[row], fit.df_residual - 1
     p_value = np.minimum(2 * known.sum() * scipy.special.stdtr(df, -abs(extreme)), 1)
     label = influence.places.labels[row : row + 1].tolist()[0]
-    return _Test(extreme, df, p_value, f"The largest studentized residual is in row {label!r}." if known.any() else "")
+    return _Check(extreme, df, p_value, f"The largest studentized residual is in row {label!r}." if known.any() else "")
 
 
 @quiet
@@ -163,7 +165,7 @@ def diagnostics(fit: Fit) -> Table:
     watson, watson_p = durbin_watson(fit, influence.residuals, influence.summary)
     tests = {
         "Breusch-Pagan": pagan,
-        "Durbin-Watson": _Test(watson, np.nan, watson_p),
+        "Durbin-Watson": _Check(watson, np.nan, watson_p),
         "Shapiro-Wilk": _shapiro_wilk(fit, influence.residuals),
         "Bonferroni outlier": _outlier(fit, influence),
         "Levene": None if cells is None else _levene(influence.residuals, cells),

@@ -23,6 +23,12 @@ from linfit._linalg.arrays import Array
 _FIRST_POWER, _LAST_POWER = 3.0, 100.0
 # The same for a power times half the range of log y, which decides how many polynomials are needed.
 _FIRST_GROWTH, _LAST_GROWTH = 8.0, 64.0
+# Polynomials whose coefficients are under this share of the first's are left out, as the regression rounds by as much.
+_NEGLIGIBLE = 1e-13
+# A smaller range of log y is rounding error. So is a smaller residual of polynomials that lie between -1 and 1.
+_NO_RANGE, _NO_RESIDUAL = 1e-12, 1e-11
+# The search for the likeliest power ends within this, which is finer than a flat maximum can be told.
+_FOUND = 1e-10
 _GRID = 121
 
 
@@ -93,7 +99,7 @@ def _profile(fit: Fit, logs: _Logs, reach: float) -> Profile:
     middle, half = (logs.high + logs.low) / 2, (logs.high - logs.low) / 2
     # The Chebyshev coefficients of exp(a·s) are the Bessel functions I_k(a).
     sizes = scipy.special.ive(np.arange(1, 200), reach * half)
-    degree = int(np.count_nonzero(sizes > 1e-13 * sizes[0]))
+    degree = int(np.count_nonzero(sizes > _NEGLIGIBLE * sizes[0]))
     first = int(constant_column(fit) is not None)  # The polynomial of degree 0 leaves no residual then.
     has_offset = bool(fit.design.formula.offsets) or fit.design.spec.offset is not None
 
@@ -125,7 +131,7 @@ def _best(profile: Profile, drop: float) -> tuple[float, tuple[float, float]]:
     values = profile(grid)
     top = int(values.argmax())
     around = grid[max(top - 1, 0)], grid[min(top + 1, _GRID - 1)]
-    found = scipy.optimize.minimize_scalar(lambda power: -profile.at(power), bounds=around, options={"xatol": 1e-10})
+    found = scipy.optimize.minimize_scalar(lambda power: -profile.at(power), bounds=around, options={"xatol": _FOUND})
     estimate, floor = float(found.x), -float(found.fun) - drop
     inside = np.append(grid[values > floor], estimate)
 
@@ -143,14 +149,14 @@ def likeliest_power(fit: Fit, level: float) -> tuple[Profile, float, tuple[float
     """The profile, its highest point, and the likelihood-ratio interval."""
     require_classical(fit, "boxcox")
     logs = _logs(fit)
-    if not fit.df_residual or not logs.high - logs.low > 1e-12:
+    if not fit.df_residual or not logs.high - logs.low > _NO_RANGE:
         cause = "the response is constant" if fit.df_residual else "there are no residual degrees of freedom"
         raise LinfitError(f"{cause}, so every power fits perfectly")
     half, drop = (logs.high - logs.low) / 2, float(scipy.special.chdtri(1, 1 - level)) / 2
     reach, furthest = min(_FIRST_POWER, _FIRST_GROWTH / half), min(_LAST_POWER, _LAST_GROWTH / half)
     while True:
         profile = _profile(fit, logs, reach)
-        if not np.abs(profile.residuals).max() > 1e-11:
+        if not np.abs(profile.residuals).max() > _NO_RESIDUAL:
             raise LinfitError("the fit is perfect for every power")
         estimate, interval = _best(profile, drop)
         if np.isfinite(interval).all() or reach == furthest:

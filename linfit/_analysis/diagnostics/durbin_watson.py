@@ -15,7 +15,7 @@ from linfit._linalg.whitened import Whitened, stacked
 _EXACT_ROWS = 100
 
 
-class _Rows(NamedTuple):
+class _Run(NamedTuple):
     """Consecutive rows of Q, along the last axis. Beside its dense part, a row has one value, in its own level."""
 
     dense: Array
@@ -24,7 +24,7 @@ class _Rows(NamedTuple):
     level_count: int  # Zero if no factor was eliminated or absorbed, and there are no such values.
 
     @classmethod
-    def of(cls, rows: Whitened) -> _Rows:
+    def of(cls, rows: Whitened) -> _Run:
         levels, values = np.zeros(len(rows), np.intp), np.zeros(len(rows))
         if rows.block is None:
             return cls(rows.dense.T, levels, values, 0)
@@ -32,14 +32,14 @@ class _Rows(NamedTuple):
         levels[filled], values[filled] = rows.block.indices, rows.block.data
         return cls(rows.dense.T, levels, values, rows.block.shape[1])
 
-    def cut(self, start: int | None, stop: int | None) -> _Rows:
-        return _Rows(self.dense[:, start:stop], self.levels[start:stop], self.values[start:stop], self.level_count)
+    def cut(self, start: int | None, stop: int | None) -> _Run:
+        return _Run(self.dense[:, start:stop], self.levels[start:stop], self.values[start:stop], self.level_count)
 
-    def then(self, other: _Rows) -> _Rows:
+    def then(self, other: _Run) -> _Run:
         dense, levels, values = (np.concatenate(pair, axis=-1) for pair in zip(self[:3], other[:3], strict=True))
-        return _Rows(dense, levels, values, self.level_count)
+        return _Run(dense, levels, values, self.level_count)
 
-    def dot(self, other: _Rows) -> float:
+    def dot(self, other: _Run) -> float:
         """The sum of each row's product with its counterpart."""
         shared = (self.values * other.values) @ (self.levels == other.levels) if self.level_count else 0.0
         return float(np.einsum("ij,ij->", self.dense, other.dense) + shared)
@@ -54,7 +54,7 @@ class _Products:
     pairs: list[tuple[Array, Array, Array]]  # For each pair of rows: its two levels, and the product of its values.
 
     @classmethod
-    def of(cls, rows: _Rows) -> _Products:
+    def of(cls, rows: _Run) -> _Products:
         """Over each row and the next."""
         a, b = rows.cut(None, -1), rows.cut(1, None)
         dense, between = a.dense @ b.dense.T, np.zeros((len(rows.dense), rows.level_count))
@@ -92,11 +92,11 @@ class _Lags:
 
     neighbours: _Products
     two_apart: float
-    head: _Rows
-    tail: _Rows
+    head: _Run
+    tail: _Run
 
     @classmethod
-    def of(cls, rows: _Rows) -> _Lags:
+    def of(cls, rows: _Run) -> _Lags:
         head, tail = (end._replace(dense=end.dense.copy()) for end in (rows.cut(None, 2), rows.cut(-2, None)))
         return cls(_Products.of(rows), _two_apart(rows), head, tail)
 
@@ -110,13 +110,13 @@ class _Lags:
         )
 
 
-def _two_apart(rows: _Rows) -> float:
+def _two_apart(rows: _Run) -> float:
     return rows.cut(None, -2).dot(rows.cut(2, None))
 
 
 def summarizer(fit: Fit) -> Callable[[Whitened], Any]:
     """What the test needs of consecutive rows of Q: the rows themselves, or their lags. Either can be added up."""
-    return (lambda basis: [basis]) if fit.nobs < _EXACT_ROWS else lambda basis: _Lags.of(_Rows.of(basis))
+    return (lambda basis: [basis]) if fit.nobs < _EXACT_ROWS else lambda basis: _Lags.of(_Run.of(basis))
 
 
 def durbin_watson(fit: Fit, residuals: Array, summary: Any) -> tuple[float, float]:

@@ -1,10 +1,10 @@
 """How much each row matters. As in R, rows of weight zero are left out."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import chain
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,11 +23,65 @@ from linfit._linalg.arrays import Array, quiet, row_squares
 from linfit._linalg.whitened import Whitened
 
 
-class Influence:
-    """What one reading gives, for each row of positive weight.
+class _Reading(NamedTuple):
+    places: Places
+    values: Array  # A column for each kept row: its residual, its leverage, its directions, and any more.
+    high: list[Whitened]  # The rows of Q whose leverage is near 1.
+    summary: list[Any]  # The sum of its blocks' summaries, once there is one.
+    gathered: Any
 
-    `changes` also asks for the change in each coefficient, and `more` for `count` further vectors, which `more` holds,
-    and `extra` for the rows of weight zero too. `gather` is applied to each chunk, and `gathered` lists its results.
+
+@dataclass(frozen=True)
+class _Reader:
+    """The one reading of the rows. `Influence` describes the fields."""
+
+    fit: Fit
+    variances: MeanVariances
+    coefficients: int  # How many directions each row has: one for each kept coefficient, or none.
+    more: ByBlock
+    count: int
+    gather: Callable[[CodedRows], Any]
+    summarize: Callable[[Whitened], Any] | None
+
+    def read(self, rows: CodedRows) -> _Reading:
+        fit, high, summary = self.fit, list[Whitened](), list[Any]()
+        room = self.coefficients + _absorbed_width(fit) + (0 if self.summarize is None else fit.solution.root.shape[1])
+
+        def values(part: FittedBlock) -> list[Array]:
+            leverage = self._leverages(part, summary)
+            if leverage.max() > NEAR_ONE:
+                high.append(basis_rows(part.take(np.flatnonzero(leverage > NEAR_ONE))))
+            return [part.weighted(part.residuals), leverage, *self._directions(part), *self.more(part)]
+
+        found = each_block(fit, rows, values, 2 + self.coefficients + self.count, room)
+        return _Reading(own_places(fit, rows), found, high, summary, self.gather(rows))
+
+    def _leverages(self, part: FittedBlock, summary: list[Any]) -> Array:
+        """A summary needs the rows of Q written out, and then they give the leverages too."""
+        if self.summarize is None:
+            return self.variances.leverages(part)
+        leverage, used = np.zeros(len(part)), None if part.weights is None else np.flatnonzero(part.weights)
+        if used is None or len(used):
+            basis = basis_rows(part if used is None or len(used) == len(part) else part.take(used))
+            leverage[slice(None) if used is None else used] = basis.squares
+            summary[:] = [reduce(add, [*summary, self.summarize(basis)])]
+        return leverage
+
+    def _directions(self, part: FittedBlock) -> Array | list[Array]:
+        """(X'WX)⁻¹x·√w for each row x."""
+        if not self.coefficients:
+            return []
+        return part.weighted(self.fit.translation.whitened.products(self.fit.solution.whiten_rows(part.block)))
+
+
+class Influence:
+    """What one reading gives, for each row of positive weight: its weighted residual e, its leverage h, and 1 - h.
+
+    Without a row, the RSS falls by e² / (1 - h), and the coefficients by its direction times e / (1 - h). The mean of
+    (1, 2, 6) has h = 1/3 and the direction 1/3. The last row has e = 3, so without it the mean falls by 1.5.
+
+    `changes` also asks for the directions, and `more` for `count` further vectors, which `more` holds, and `extra` for
+    the rows of weight zero too. `gather` is applied to each chunk, and `gathered` lists its results.
     `summarize` is applied to each block of rows of Q, and `summary` is the sum of its results, in order.
     """
 
@@ -40,58 +94,20 @@ class Influence:
         gather: Callable[[CodedRows], Any] = lambda rows: None,
         summarize: Callable[[Whitened], Any] | None = None,
     ) -> None:
-        variances, coefficients = MeanVariances(fit), len(fit.translation.kept) if changes else 0
+        coefficients = len(fit.translation.kept) if changes else 0
         check_room(fit.design, "the change in each coefficient for each row", fit.nobs // 2, coefficients)
-
-        room = coefficients + _absorbed_width(fit) + (0 if summarize is None else fit.solution.root.shape[1])
-
-        def on(rows: CodedRows) -> tuple[Places, Array, list[Whitened], Any, list[Any]]:
-            aside: list[Whitened] = []
-            total: list[Any] = []  # The chunk's summary so far, once there is one.
-
-            def leverages(part: FittedBlock) -> Array:
-                if summarize is None:
-                    return variances.leverages(part)
-                leverage, used = np.zeros(len(part)), None if part.weights is None else np.flatnonzero(part.weights)
-                if used is None or len(used):
-                    basis = basis_rows(part if used is None or len(used) == len(part) else part.take(used))
-                    leverage[slice(None) if used is None else used] = basis.squares
-                    total[:] = [reduce(add, [*total, summarize(basis)])]
-                return leverage
-
-            def compute(part: FittedBlock) -> list[Array]:
-                leverage = leverages(part)
-                if leverage.max() > NEAR_ONE:
-                    aside.append(basis_rows(part.take(np.flatnonzero(leverage > NEAR_ONE))))
-                directions: Any = (
-                    part.weighted(fit.translation.whitened.products(fit.solution.whiten_rows(part.block)))
-                    if changes
-                    else []
-                )
-                return [part.weighted(part.residuals), leverage, *directions, *more(part)]
-
-            return (
-                own_places(fit, rows),
-                each_block(fit, rows, compute, 2 + coefficients + count, room),
-                aside,
-                gather(rows),
-                total,
-            )
-
-        places, values, aside, self.gathered, totals = zip(*fit.rows.gather(on), strict=True)
-        self.summary = None if summarize is None else reduce(add, chain.from_iterable(totals))
-        self.fit, self.all_places, found = fit, Places.joined(list(places)), joined(list(values))
-        self.places, self.extra = self.all_places.weighted_only(), found[2 + coefficients :]
+        chunks = fit.rows.gather(_Reader(fit, MeanVariances(fit), coefficients, more, count, gather, summarize).read)
+        self.fit, self.gathered = fit, [chunk.gathered for chunk in chunks]
+        self.summary = None if summarize is None else reduce(add, (own for chunk in chunks for own in chunk.summary))
+        self.all_places = Places.joined([chunk.places for chunk in chunks])
+        self.places, values = self.all_places.weighted_only(), joined([chunk.values for chunk in chunks])
+        directions, further = slice(2, 2 + coefficients), slice(2 + coefficients, None)
+        self.extra = values[further]
         if self.places is not self.all_places and self.all_places.weights is not None:
-            found = found[:, self.all_places.weights > 0]
-        self.more = found[2 + coefficients :]
-        self.residuals, self.leverage, self._directions = found[0], found[1], found[2 : 2 + coefficients]
-        self.rest = 1 - self.leverage
-        if any(aside):
-            high, rows = HighLeverage.of(fit, [part for parts in aside for part in parts]), self.leverage > NEAR_ONE
-            self.residuals[rows], self.leverage[rows] = high.residuals, 1 - high.rest
-            # A row with leverage 1 has its own parameter, so leaving it out is undefined, not infinite.
-            self.rest[rows] = np.where(high.rest > 0, high.rest, np.nan)
+            values = values[:, self.all_places.weights > 0]
+        self._directions, self.more = values[directions], values[further]
+        high = [basis for chunk in chunks for basis in chunk.high]
+        self.residuals, self.leverage, self.rest = _settled(fit, values[0], values[1], high)
 
     @cached_property
     def sigmas(self) -> Array:
@@ -125,6 +141,17 @@ class Influence:
         if scaled:
             changes /= np.sqrt(self.fit.translation.whitened.squares)[:, None]
         return np.asarray(changes)
+
+
+def _settled(fit: Fit, residuals: Array, leverage: Array, bases: list[Whitened]) -> tuple[Array, Array, Array]:
+    """e, h and 1 - h. Where h is near 1 they have lost their digits, and are found again from the other rows."""
+    rest = 1 - leverage
+    if bases:
+        high, rows = HighLeverage.of(fit, bases), leverage > NEAR_ONE
+        residuals[rows], leverage[rows] = high.residuals, 1 - high.rest
+        # A row with leverage 1 has its own parameter, so leaving it out is undefined, not infinite.
+        rest[rows] = np.where(high.rest > 0, high.rest, np.nan)
+    return residuals, leverage, rest
 
 
 def _absorbed_width(fit: Fit) -> int:
@@ -282,14 +309,8 @@ def influence_measures(fit: Fit) -> Table:
     changes, own, ratio, cooks = influence.changes(scaled=True), influence.dffits, influence.covratio, influence.cooks
     marked = (np.abs(changes) > 1).any(axis=0) | (np.abs(own) > 3 * np.sqrt(k / df)) | (np.abs(1 - ratio) > 3 * k / df)
     marked |= (cooks > scipy.special.fdtri(k, df, 0.5)) | (influence.leverage > 3 * k / fit.nobs)
-    names = [f"dfb.{name.replace('(Intercept)', '1_')}" for name in _kept_names(fit)] + [
-        "dffit",
-        "cov.r",
-        "cook.d",
-        "hat",
-    ]
-    table = influence.places.table(
-        np.vstack([changes, own, ratio, cooks, influence.leverage]), names, Style("measures")
-    )
+    names = [f"dfb.{name.replace('(Intercept)', '1_')}" for name in _kept_names(fit)]
+    values = np.vstack([changes, own, ratio, cooks, influence.leverage])
+    table = influence.places.table(values, [*names, "dffit", "cov.r", "cook.d", "hat"], Style("measures"))
     table["inf"] = influence.places.spread(marked) == 1
     return table

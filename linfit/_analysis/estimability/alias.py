@@ -14,6 +14,12 @@ from linfit._formula.groupings import group_label
 from linfit._inference.cells import cell_table
 from linfit._linalg.arrays import Array, as_dense, divide, nonzero
 
+# A dependency that holds to this share of a column's length is exact but for rounding, or for the absorbing iteration.
+_EXACT, _EXACT_ABSORBED = 1e-12, 1e-9
+# The absorbed factors have no part in a dependency if its squares are under this share: R's `tol`, squared.
+_NO_PART = 1e-14
+# One factor is enough if it explains this share of those squares. The rest is the iteration's error.
+_WHOLE = 1 - 1e-9
 _MOST_LINES, _MOST_PARTS, _MOST_CELLS = 5, 8, 3
 
 
@@ -49,11 +55,8 @@ def alias_notes(fit: Fit) -> list[str]:
     if fit.nobs == fit.rank:
         notes.append(f"There are only {fit.nobs:,} rows, for {len(fit.design.names):,} columns.")
     shares = divide(fit.solution.lost, fit.design.unshifted_norms(fit.solution.factor))
-    if (
-        near := shares[
-            (shares > (1e-12 if fit.design.absorption is None else 1e-9)) & np.isfinite(fit.solution.thresholds)
-        ]
-    ).size:
+    exact = _EXACT if fit.design.absorption is None else _EXACT_ABSORBED
+    if (near := shares[(shares > exact) & np.isfinite(fit.solution.thresholds)]).size:
         tol = 10.0 ** math.floor(math.log10(near.min() / 2))
         notes.append(
             f"A dependency is only near: it holds to {near.max():.0e} of the column's length. "
@@ -101,10 +104,10 @@ def _explaining(fit: Fit, column: int, coefficients: Array) -> str:
         for f in range(len(effects))
     ]
     squares = sum(part @ total for part, total in zip(effects, sums, strict=True))
-    if squares <= 1e-14 * (np.abs(own) @ np.sqrt(absorption.squares[: len(own)])) ** 2:
+    if squares <= _NO_PART * (np.abs(own) @ np.sqrt(absorption.squares[: len(own)])) ** 2:
         return "" if coefficients.any() else labels[0]
     for f in np.argsort(absorber.sizes).tolist():
-        if sums[f] @ (sums[f] / nonzero(absorber.weights[f])) >= (1 - 1e-9) * squares:
+        if sums[f] @ (sums[f] / nonzero(absorber.weights[f])) >= _WHOLE * squares:
             return str(labels[f])
     return f"{' and '.join(labels)} together"
 

@@ -22,6 +22,12 @@ from linfit._inference.estimates import independent_rows
 from linfit._inference.linear import read_linear
 from linfit._linalg.arrays import Array, quiet
 
+# A user's G comes from other software. In M·G·M' = I it may err by the first of these, and by a share of the terms
+# that cancel, but never by more than the last: a wrong G errs by about 1.
+_LEAST_ERROR, _SHARE_OF_TERMS, _MOST_ERROR = 1e-7, 1e-9, 1e-2
+# A condition's value on a null vector is zero if it is under this share of its terms. It is R's `tol`.
+_CANCELLED = 1e-7
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class GeneralizedSolution(Printable):
@@ -121,7 +127,8 @@ def _checked_inverse(names: list[str], triangle: Array, given: Any) -> Array:
         raise LinfitError(f"ginv must be a {len(names)} by {len(names)} matrix")
     # With X'X = M'M and M of full row rank, X'X G X'X = X'X says that M G M' = I.
     error = np.abs(triangle @ matrix @ triangle.T - np.eye(len(triangle)))
-    if (error > np.minimum(1e-7 + 1e-9 * np.abs(triangle) @ np.abs(matrix) @ np.abs(triangle.T), 1e-2)).any():
+    by_terms = _SHARE_OF_TERMS * np.abs(triangle) @ np.abs(matrix) @ np.abs(triangle.T)
+    if (error > np.minimum(_LEAST_ERROR + by_terms, _MOST_ERROR)).any():
         raise LinfitError(
             f"ginv is not a generalized inverse of X'X: X'X G X'X differs from X'X by a relative {error.max():.2g}"
         )
@@ -170,7 +177,7 @@ def _under_conditions(fit: Fit, conditions: Array, values: Array) -> tuple[Array
         raise LinfitError("the side conditions contradict each other")
     conditions, values = conditions[rows], values[rows]
     moves = conditions @ null
-    moves[np.abs(moves) <= 1e-7 * np.abs(conditions) @ np.abs(null)] = 0
+    moves[np.abs(moves) <= _CANCELLED * np.abs(conditions) @ np.abs(null)] = 0
     if len(independent_rows(moves)) < len(rows):
         raise LinfitError(
             "the side conditions would change the fit: some combination of them is estimable, and so restricts the "

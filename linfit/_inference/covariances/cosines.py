@@ -31,16 +31,18 @@ from linfit._linalg.whitened import Whitened, stacked
 _EXACT_PERIODS, _SUMS_BY_COSINE = 1 << 14, 16
 # The most values in the moments, and the most that are transformed for them: 64 MiB, and about a second.
 _MOST_MOMENTS, _MOST_TRANSFORMED = 1 << 23, 1 << 26
+# Added before rounding down, so that 1,000 periods do not give 39.99 cosines.
+_NUDGE = 1e-9
 # Columns are transformed about this many values at a time.
 _SLAB = 1 << 22
 
 
 def most_cosines(periods: int) -> int:
-    """⌊0.4·n^(2/3)⌋. The small addition keeps 1,000 periods from giving 39.99."""
-    return max(int(0.4 * periods ** (2 / 3) + 1e-9), 1)
+    """⌊0.4·n^(2/3)⌋."""
+    return max(int(0.4 * periods ** (2 / 3) + _NUDGE), 1)
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     """All the rows that have weight, each times the root of that."""
 
     basis: Whitened  # On the solution's effects.
@@ -89,7 +91,7 @@ class Series(NamedTuple):
     def of(self, columns: Whitened) -> Whitened:
         return columns if isinstance(self.rows, slice) else columns.take(self.rows)
 
-    def scores(self, rows: Rows) -> Whitened:
+    def scores(self, rows: WeightedRows) -> Whitened:
         basis, roots = self.of(rows.basis), np.sqrt(self.weights)[:, None]
 
         def projected(columns: Matrix) -> Array:
@@ -123,7 +125,7 @@ class Rescaled(Sandwich):
         return super().wald(basis, vectors @ (np.sqrt(values.clip(0)) * (effects @ vectors)))
 
 
-def by_cosines(fit: Fit, rows: Rows, series: Sequence[Series]) -> Sandwich:
+def by_cosines(fit: Fit, rows: WeightedRows, series: Sequence[Series]) -> Sandwich:
     count, levels = sum(own.cosines for own in series), len(fit.solution.reciprocals)
     if count * levels > _MOST_MOMENTS:
         raise LinfitError(
@@ -147,13 +149,13 @@ def _are_in_reach(fit: Fit, series: Sequence[Series]) -> bool:
     )
 
 
-def _shares(fit: Fit, rows: Rows, series: Series) -> Whitened:
+def _shares(fit: Fit, rows: WeightedRows, series: Series) -> Whitened:
     basis, summing = series.of(rows.basis), series.summing(np.ones(len(series.places)), series.cosines)
     dense = summing @ (basis.dense @ directions(fit.solution).T) ** 2
     return Whitened(dense, None if basis.block is None else summing @ (basis.block * basis.block))
 
 
-def _sums(fit: Fit, rows: Rows, series: Sequence[Series]) -> Sums:
+def _sums(fit: Fit, rows: WeightedRows, series: Sequence[Series]) -> Sums:
     """With P = T - Z·Z', tr(P²) is tr(T²) - 2·tr(T·Z·Z') + tr((Z·Z')²). The first two are sums of products x·y."""
     dummies = None
     if (absorption := fit.design.absorption) is not None:

@@ -16,7 +16,7 @@ from linfit._fit import Fit
 from linfit._formula.tree import Node
 from linfit._inference.covariances.by_row import Aside
 from linfit._inference.covariances.clustered import by_default
-from linfit._inference.covariances.cosines import Rows, Series, by_cosines, most_cosines
+from linfit._inference.covariances.cosines import Series, WeightedRows, by_cosines, most_cosines
 from linfit._inference.covariances.periods import positions, ranks, steps_between
 from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._inference.covariances.ways import Way, groups_of, undefined_in
@@ -33,7 +33,7 @@ _ENOUGH_COSINES = 20
 
 
 class _Gathered(NamedTuple):
-    rows: Rows
+    rows: WeightedRows
     times: Array
     are_dates: bool
     units: Array | None
@@ -113,7 +113,7 @@ def _within_units(fit: Fit, found: _Gathered, units: Groups, places: Array, lags
     return replace(sandwich, detail=f"{sandwich.detail} within {units.label}")
 
 
-def _newey_west(fit: Fit, rows: Rows, places: Array, lags: int, df: int) -> Sandwich:
+def _newey_west(fit: Fit, rows: WeightedRows, places: Array, lags: int, df: int) -> Sandwich:
     """Bartlett's weights 1 - j/(lags + 1) are what comes of summing the scores in every window of lags + 1 periods."""
     count = len(places)
     to_periods = scipy.sparse.csc_array((rows.residuals, places, np.arange(count + 1)), (places.max() + 1, count))
@@ -138,8 +138,7 @@ def _gathered(fit: Fit, request: Request, units: Groups | None) -> _Gathered:
             part = part if part.weights is None else part.take(np.flatnonzero(part.weights))
             roots, basis = part.weighted(np.ones(len(part))), fit.solution.whiten_rows(part.block)
             basis = basis if part.weights is None else basis.scaled(roots)
-            codes = [] if fit.design.absorption is None else part.absorbed_codes
-            parts.append((basis, part.residuals * roots, roots, *codes))
+            parts.append((basis, part.residuals * roots, roots, *part.absorbed_codes))
             aside.take_exact(part, variances)
         times = [] if request.time is None or not rows.size else [_times(rows, request.time)]
         return [parts, aside, times, [] if units is None or not rows.size else [_units(rows, units)]]
@@ -149,7 +148,7 @@ def _gathered(fit: Fit, request: Request, units: Groups | None) -> _Gathered:
     bases, *vectors = zip(*parts, strict=True)
     residuals, roots, *codes = map(np.concatenate, vectors)
     return _Gathered(
-        Rows(stacked(list(bases)), residuals, roots, codes),
+        WeightedRows(stacked(list(bases)), residuals, roots, codes),
         np.concatenate([own.values for own in times] or [np.empty(0)]),
         any(own.kind != "number" for own in times),
         np.concatenate(by_unit) if by_unit else None,

@@ -40,7 +40,7 @@ _MOST_PRODUCTS = 1 << 28
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _Covered:
     """Which of the columns of Q the adjustment covers: those of the block or none of them, and then the others."""
 
     levels: int
@@ -135,15 +135,15 @@ def _without_local(basis: Array, spread: Array | None, local: int) -> Array:
     return np.concatenate([first[..., local:], folded], axis=-1)
 
 
-def _columns(way: Way, weighted: bool) -> _Columns:
+def _columns(way: Way, weighted: bool) -> _Covered:
     solution, absorption = way.fit.solution, way.fit.design.absorption
     if absorption is None:
         whole_levels = sum(len(part) for part in way.undefined if not part.dense.any())
         nested = whole_levels == np.count_nonzero(solution.reciprocals)
-        return _Columns(len(solution.reciprocals), solution.root.shape[1], nested, weighted)
+        return _Covered(len(solution.reciprocals), solution.root.shape[1], nested, weighted)
     dummies = absorption.basis_rows([NO_COLUMNS] * len(absorption.groupings))
     largest, dense = absorption.absorber.needed[0], dummies.dense.shape[1] + solution.rank - 1
-    return _Columns(len(absorption.groupings[largest]), dense, largest in way.nesting.factors, weighted)
+    return _Covered(len(absorption.groupings[largest]), dense, largest in way.nesting.factors, weighted)
 
 
 def _sizes(fit: Fit, clusters: Groups) -> Array:
