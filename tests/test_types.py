@@ -28,5 +28,6 @@ fit.robust("HC9")  # type: ignore[arg-type]
 def test_a_users_script(tmp_path):
     api = pytest.importorskip("mypy.api")
     (tmp_path / "script.py").write_text(SCRIPT)
-    report, _, status = api.run(["--strict", "--follow-imports=silent", str(tmp_path / "script.py")])
+    # With the options of `mypy --strict linfit`, so that each finds the other's cache.
+    report, _, status = api.run(["--strict", str(tmp_path / "script.py")])
     assert status == 0, report
