@@ -1,47 +1,92 @@
 """From a DataFrame and a formula to coefficients and standard errors, beside the peers.
 
-python -m benchmarks.fits [--plain] [--only TEXT] [--chart FILE]
+python -m benchmarks.fits [--plain] [--only TEXT] [--alone] [--chart FILE]
 """
 
-import argparse
 import compileall
 import subprocess
 import sys
-import tempfile
 
 import numpy as np
-from tabulate import tabulate
+import pandas as pd
 
-from benchmarks.processes import HERE, machine, milliseconds, python_worker, r_worker, run, save
+from benchmarks.harness import (
+    FIXEST,
+    LINFIT,
+    PYTHON,
+    R,
+    checked,
+    figure,
+    lead,
+    least,
+    measure,
+    milliseconds,
+    parser,
+    show,
+)
+from benchmarks.processes import HERE
 from benchmarks.workloads import WORKLOADS
 
-PEERS = ["R lm", "fixest", "statsmodels", "pyfixest", "scikit-learn"]
+NAMES = ["linfit", "R lm", "fixest", "statsmodels", "pyfixest", "scikit-learn"]
+CAP = "import resource; resource.setrlimit(resource.RLIMIT_AS, (20 * 2**30,) * 2)"
+# In standard errors: some peers iterate, and some square the condition number.
+TOLERANCE = 1e-3
 
 
-def measure(workload, known_failures):
-    """Each contender's report. One that could not do the plain workload is not tried on its variants."""
-    data, found = workload.data(), dict(known_failures)
-    job = {"formula": workload.formula, "fixest_formula": workload.fixest_formula, "numbers": workload.columns}
-    job |= {"factors": list(workload.levels), "crossed": workload.crossed, "missing": workload.variant == "missing"}
-    with tempfile.TemporaryDirectory() as folder:
-        save(data, folder)
-        for name in ["linfit", *PEERS]:
-            if name not in found:
-                command = r_worker("fit_worker.R") if name in ("R lm", "fixest") else python_worker("fit_worker")
-                found[name] = list(run(command, folder, job | {"peer": name}))[-1]
-    return found, data.memory_usage(deep=True).sum() / 2**20
-
-
-def agrees(ours, theirs):
-    """To a thousandth of a standard error: some peers iterate, and some square the condition number."""
-    return all(
-        b is None or abs(a - b) <= 1e-3 * ours["answer"][1]
-        for a, b in zip(ours["answer"], theirs["answer"], strict=True)
+def contenders(workload):
+    """In the order of NAMES. Each answers with x1's coefficient and standard error."""
+    formula, absorbed, weights = (
+        workload.formula,
+        workload.fixest_formula,
+        "w" if workload.variant == "weights" else None,
     )
+    statsmodels = f"smf.wls('{formula}', data, weights=data.w)" if weights else f"smf.ols('{formula}', data)"
+    in_python, in_r = (
+        "[part['x1'] for part in result]",
+        {"prepare": "weights <- data[['w']]", "answer": "result['x1', 1:2]"},
+    )
+    return [
+        LINFIT.of(f"(f := lf.lm('{formula}', data, weights={weights!r})).coef, f.se", setup=f"{CAP}; import linfit as lf", answer=in_python),
+        R.of(f"coef(summary(lm({formula}, data, weights = weights)))", **in_r),
+        R.of(f"coeftable(feols({absorbed}, data, weights = weights, vcov = 'iid'))", setup=FIXEST, **in_r),
+        PYTHON.of(f"(f := {statsmodels}.fit()).params, f.bse", setup=f"{CAP}; import statsmodels.formula.api as smf", answer=in_python),
+        PYTHON.of(f"(f := pf.feols('{absorbed}', data, weights={weights!r}, vcov='iid')).coef(), f.se()", setup=f"{CAP}; import pyfixest as pf", answer=in_python),
+        PYTHON.of("scikit_learn(workload, data)", setup=f"{CAP}; import sklearn.linear_model; from benchmarks.fits import scikit_learn", prepare=f"from benchmarks.workloads import Workload; workload = {workload!r}", answer="result.coef_[0]"),
+    ]  # fmt: skip
 
 
-def cell(ours, theirs):
-    return theirs.get("failure") or milliseconds(theirs["seconds"]) + ("" if agrees(ours, theirs) else " (differs)")
+def scikit_learn(workload, data):
+    """It has no formulas and gives no standard errors. Many levels go in as a sparse matrix."""
+    from scipy import sparse
+    from sklearn.linear_model import LinearRegression
+
+    rows = data.dropna() if workload.variant == "missing" else data
+    columns = [rows[workload.columns].to_numpy()]
+    codes = [pd.factorize(rows[name])[0] for name in workload.levels]
+    if workload.crossed:
+        a, b = codes
+        codes.append(np.where((a > 0) & (b > 0), (b - 1) * a.max() + a, 0))
+    many = any(cells.max() > 50 for cells in codes)
+    for cells in codes:
+        indicators = sparse.csr_array((np.ones(len(cells)), cells, np.arange(len(cells) + 1)))[:, 1:]
+        columns.append(indicators if many else indicators.toarray())
+    stack = sparse.hstack if many else np.hstack
+    X = stack(columns) if len(columns) > 1 else columns[0]
+    return LinearRegression().fit(X, rows["y"], sample_weight=rows.get("w"))
+
+
+def results(workload, data, alone, failed):
+    """`failed` has the results, by place, of those that could not do the plain workload. They are not tried again."""
+    calls = contenders(workload)
+    found = measure([call for place, call in enumerate(calls) if place not in failed], data, alone=alone)
+    return [failed.get(place, found[call]) for place, call in enumerate(calls)]
+
+
+def row_of_times(workload, ours, *peers):
+    error = ours.answer[1] if ours.answer else None
+    row = [workload.name, ours, *(checked(peer, ours, TOLERANCE, error) for peer in peers), lead(ours, *peers)]
+    print(*row, sep=" | ", file=sys.stderr, flush=True)
+    return [*row, workload.target]
 
 
 def import_seconds(module):
@@ -69,43 +114,27 @@ def chart(ratios, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plain", action="store_true", help="skip the variants with weights, missing rows and text")
-    parser.add_argument("--only", default="", help="run only the workloads whose names contain this")
-    parser.add_argument("--chart", help="draw the ratios of the plain workloads in this file")
-    options = parser.parse_args()
-    times, memory, ratios = [], [], []
+    arguments = parser(__doc__)
+    arguments.add_argument("--plain", action="store_true", help="skip the variants with weights, missing rows and text")
+    arguments.add_argument("--chart", help="draw the ratios of the plain workloads in this file")
+    options, times, memory, ratios = arguments.parse_args(), [], [], []
     for plain in (workload for workload in WORKLOADS if options.only in workload.name):
-        failures = {}
-        for workload in [plain, *([] if options.plain else plain.variants())]:
-            found, size = measure(workload, failures)
-            failures = {name: result for name, result in found.items() if "failure" in result}
-            ours = found["linfit"]
-            ratio = (
-                min((found[name]["seconds"] for name in PEERS if name not in failures), default=np.nan)
-                / ours["seconds"]
-            )
-            times.append(
-                [
-                    workload.name,
-                    *(cell(ours, found[name]) for name in ["linfit", *PEERS]),
-                    f"{ratio:.1f}",
-                    workload.target,
-                ]
-            )
-            print(*times[-1], sep=" | ", file=sys.stderr, flush=True)
-            if workload is plain:
-                ratios.append((workload, ratio))
-                extra = (f"{found[name]['memory']:,.0f}" if name not in failures else "" for name in ["linfit", *PEERS])
-                first = min((found[name]["first"] for name in PEERS if name not in failures), default=np.nan)
-                memory.append([workload.name, f"{size:,.0f}", *extra, milliseconds(ours["first"]), milliseconds(first)])
-    print(f"{machine()}\n\nMedian milliseconds\n")
-    print(tabulate(times, ["Workload", "linfit", *PEERS, "Ratio", "Target"], "pipe", disable_numparse=True))
-    print("\nExtra peak memory in MiB, and the first call in milliseconds\n")
-    headers = ["Workload", "Input", "linfit", *PEERS, "linfit's first call", "Fastest peer's"]
-    print(tabulate(memory, headers, "pipe", disable_numparse=True))
+        data = plain.data()
+        ours, *peers = found = results(plain, data, options.alone, {})
+        times.append(row_of_times(plain, *found))
+        ratios.append((plain, least(peer.seconds for peer in peers) / ours.seconds))
+        sizes = [data.memory_usage(deep=True).sum() / 2**20, *(result.memory for result in found)]
+        firsts = ours.first, least(peer.first for peer in peers)
+        memory.append([plain.name, *map(figure, sizes), *map(milliseconds, firsts)])
+        for variant in [] if options.plain else plain.variants():
+            failed = {place: result for place, result in enumerate(found) if result.failure}
+            found = results(variant, variant.data(), options.alone, failed)
+            times.append(row_of_times(variant, *found))
+    show("Median milliseconds", ["Workload", *NAMES, "Ratio", "Target"], times)
+    headers = ["Workload", "Input", *NAMES, "linfit's first call", "Fastest peer's"]
+    show("Extra peak memory in MiB, and the first call in milliseconds", headers, memory)
     ours, theirs = import_seconds("linfit"), import_seconds("statsmodels.formula.api")
-    print(f"\nimport linfit {ours:.2f} s, import statsmodels.formula.api {theirs:.2f} s")
+    print(f"import linfit {ours:.2f} s, import statsmodels.formula.api {theirs:.2f} s")
     if options.chart:
         chart(ratios, options.chart)
 

@@ -1,21 +1,16 @@
 """How time and memory grow: each job at two sizes, the second ten times the first. A ratio near 10 is linear.
 
-python -m benchmarks.growth [TEXT]
+python -m benchmarks.growth [--only TEXT]
 """
 
-import sys
-import tempfile
-import time
-import tracemalloc
-from pathlib import Path
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
-import linfit as lf
-from benchmarks import feature_calls
-from benchmarks.processes import machine, milliseconds
+from benchmarks import features
+from benchmarks.harness import LINFIT, chosen, figure, measure, parser, ratio, show
 
 
 def frame(rows, groups, numbers=3):
@@ -25,69 +20,45 @@ def frame(rows, groups, numbers=3):
     return x.assign(y=y, g=np.arange(rows) * groups // rows)
 
 
-def files(count, folder):
-    rows = frame(1000 * count, 100 * count)
-    for i in range(count):
-        rows[1000 * i : 1000 * (i + 1)].to_parquet(Path(folder, f"{i:04}.parquet"))
-    return lambda: lf.lm("y ~ x0 + x1 + x2", folder).robust("HC1", cluster="g").se
-
-
-def clusters(count, folder):
-    fit = lf.lm("y ~ . - g + factor(g %% 12)", frame(2 * count, count, 10))
-    return lambda: fit.robust("HC1", cluster="g").se
-
-
-def terms(call):
-    return lambda count, folder: getattr(lf.lm("y ~ . - g", frame(5000, 1, count)), call)
-
-
-def dunnett(count, folder):
-    return lf.lm("y ~ x0 + factor(g)", frame(5 * count, count)).emmeans("g").contrast
-
-
-def by_rows(feature):
-    def job(count, folder):
-        data = feature_calls.data(count)
-        names = {"lf": lf, "data": data, "formula": feature.formula, "small": lf.lm("y ~ x1 + a", data)}
-        names |= {"X": data.iloc[:, :14].to_numpy(), "y": data["y"], "saved": lambda figure: figure.canvas.draw()}
-        return lambda: eval(feature.linfit, names | {"fit": lf.lm(feature.formula, data)})
-
-    return job
-
-
-# What makes each job, and its smaller size.
-JOBS = {
-    "Clustered HC1, by files": (files, 100),
-    "Clustered HC1, by clusters": (clusters, 50_000),
-    "Dunnett, by means": (dunnett, 100),
-    **{f"{call}, by terms": (terms(call), 30) for call in ("step", "drop1", "anova", "vif", "diagnostics", "robust")},
-    **{f"{name}, by rows": (by_rows(feature), 100_000) for name, feature in feature_calls.FEATURES.items()},
+# The data, from a size.
+BY = {
+    "files": lambda count: frame(1000 * count, 100 * count),
+    "clusters": lambda count: frame(2 * count, count, 10),
+    "means": lambda count: frame(5 * count, count),
+    "terms": lambda count: frame(5000, 1, count),
+    "rows": features.data,
 }
+IN_FILES = """
+(files := folder / "rows").mkdir(exist_ok=True)
+for i in range(len(data) // 1000):
+    data[1000 * i : 1000 * (i + 1)].to_parquet(files / f"{i:04}.parquet")
+"""
+# What grows, its smaller size, and the call.
+JOBS = {
+    "Clustered HC1, by files": ("files", 100, LINFIT.of("lf.lm('y ~ x0 + x1 + x2', files).robust('HC1', cluster='g').se", prepare=IN_FILES)),
+    "Clustered HC1, by clusters": ("clusters", 50_000, LINFIT.of("fit.robust('HC1', cluster='g').se", prepare="fit = lf.lm('y ~ . - g + factor(g %% 12)', data)")),
+    "Dunnett, by means": ("means", 100, LINFIT.of("means.contrast()", prepare="means = lf.lm('y ~ x0 + factor(g)', data).emmeans('g')")),
+}  # fmt: skip
+for name in "step", "drop1", "anova", "vif", "diagnostics", "robust":
+    JOBS[f"{name}, by terms"] = "terms", 30, LINFIT.of(f"fit.{name}()", prepare="fit = lf.lm('y ~ . - g', data)")
+for name, feature in features.FEATURES.items():
+    code, prepare = f"(fit := lf.lm(formula, data)), {feature.linfit}", f"formula = '{feature.formula}'"
+    JOBS[f"{name}, by rows"] = "rows", 100_000, LINFIT.of(code, setup=features.IN_LINFIT, prepare=prepare)
 
 
-def measure(make, size):
-    """Seconds, and the peak of allocated MiB."""
-    with tempfile.TemporaryDirectory() as folder:
-        call = make(size, folder)
-        tracemalloc.start()
-        call()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        start = time.perf_counter()
-        call()
-        return time.perf_counter() - start, peak / 2**20
-
-
-def main(only=""):
-    table = []
-    for name, (make, size) in JOBS.items():
-        if only in name:
-            (small, _), (large, peak) = measure(make, size), measure(make, 10 * size)
-            times = [milliseconds(small), milliseconds(large), f"{large / small:.1f}"]
-            table.append([name, f"{size:,}", *times, f"{peak:,.0f}"])
-    headers = ["Job", "Size", "Milliseconds", "At ten times the size", "Ratio", "Peak MiB"]
-    print(f"{machine()}\n\n{tabulate(table, headers, 'pipe', disable_numparse=True)}")
+def main():
+    by_data, table = defaultdict(dict), []
+    for name, (grows, size, call) in chosen(JOBS, parser(__doc__).parse_args()).items():
+        by_data[grows, size][name] = replace(call, budget=0, repeats=1)
+    for (grows, size), calls in by_data.items():
+        traced = {name: replace(call, traced=True) for name, call in calls.items()}
+        smaller = measure(calls.values(), BY[grows](size), limit=None)
+        larger = measure(traced.values(), BY[grows](10 * size), limit=None)
+        for name, call in calls.items():
+            small, large = smaller[call], larger[traced[name]]
+            table.append([name, f"{size:,}", small, large, ratio(large.seconds, small.seconds), figure(large.memory)])
+    show("Growth", ["Job", "Size", "Milliseconds", "At ten times the size", "Ratio", "Peak MiB"], table)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

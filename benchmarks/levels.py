@@ -1,20 +1,17 @@
 """Each analysis beside a factor of many levels, fit included, as a multiple of the plain fit's time. The target is 10.
 
-python -m benchmarks.levels [LEVELS ...]
+python -m benchmarks.levels [--only TEXT] [--levels 2000 19000]
 """
 
-import sys
-import time
-import tracemalloc
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
-import linfit as lf
-from benchmarks.processes import machine, milliseconds
+from benchmarks.harness import LINFIT, chosen, figure, measure, parser, ratio, show
 
 ROWS, PLAIN = 150_000, "y ~ x1 + x2 + h + g"
+SETUP = "import linfit as lf; new = data.query('w > 0').head(10_000)"
 MODELS = {
     "plain": (PLAIN, {}),
     "aliased": ("y ~ x1 + x2 + both + h + g", {}),
@@ -27,23 +24,24 @@ MODELS = {
     "sum": (PLAIN, {"contrasts": "sum"}),
     "SAS": (PLAIN, {"contrasts": "sas"}),
 }
+TRACED = "nested", "sum"  # The models whose memory is measured.
 CALLS = {
-    "fit": lambda fit, new: (fit.coef, fit.se),
-    "summary": lambda fit, new: fit.summary(),
-    "anova": lambda fit, new: fit.anova(),
-    "Type II": lambda fit, new: fit.anova(type=2),
-    "Type III": lambda fit, new: fit.anova(type=3),
-    "estimate": lambda fit, new: fit.estimate("h1 - h2"),
-    "predict, intervals": lambda fit, new: fit.predict(new, interval="confidence"),
-    "emmeans": lambda fit, new: fit.emmeans("h").pairs(),
-    "hatvalues": lambda fit, new: fit.hatvalues(),
-    "cooks_distance": lambda fit, new: fit.cooks_distance(),
-    "drop1": lambda fit, new: fit.drop1(),
-    "diagnostics": lambda fit, new: fit.diagnostics(),
-    "HC1": lambda fit, new: fit.robust("HC1").se,
-    "HC3": lambda fit, new: fit.robust("HC3").se,
-    "HC1, clustered by the factor": lambda fit, new: fit.robust("HC1", cluster="g").se,
-    "HC1, clustered across it": lambda fit, new: fit.robust("HC1", cluster="id").se,
+    "fit": "fit.coef, fit.se",
+    "summary": "fit.summary()",
+    "anova": "fit.anova()",
+    "Type II": "fit.anova(type=2)",
+    "Type III": "fit.anova(type=3)",
+    "estimate": "fit.estimate('h1 - h2')",
+    "predict, intervals": "fit.predict(new, interval='confidence')",
+    "emmeans": "fit.emmeans('h').pairs()",
+    "hatvalues": "fit.hatvalues()",
+    "cooks_distance": "fit.cooks_distance()",
+    "drop1": "fit.drop1()",
+    "diagnostics": "fit.diagnostics()",
+    "HC1": "fit.robust('HC1').se",
+    "HC3": "fit.robust('HC3').se",
+    "HC1, clustered by the factor": "fit.robust('HC1', cluster='g').se",
+    "HC1, clustered across it": "fit.robust('HC1', cluster='id').se",
 }
 
 
@@ -58,40 +56,39 @@ def data(levels):
     return frame.assign(y=signal + noise, tight=signal + 0.0045 * noise, binary=(signal + noise > 0) * 1.0)
 
 
-def analysed(call, frame, new, model):
-    formula, options = MODELS[model]
-    return CALLS[call](lf.lm(formula, frame, **options), new)
+def with_fit(code, model, repeats=3, traced=False):
+    formula, options = model
+    code = f"(fit := lf.lm('{formula}', data, **{options})), {code}"
+    return LINFIT.of(code, setup=SETUP, budget=0, repeats=repeats, traced=traced)
 
 
-def seconds(repeats, *arguments):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        analysed(*arguments)
-        times.append(time.perf_counter() - start)
-    return np.median(times)
+def show_multiples(levels, codes, models=MODELS):
+    if not codes:
+        return
+    plain = with_fit(CALLS["fit"], MODELS["plain"], repeats=25)
+    cases = {
+        name: [with_fit(code, model, traced=kind in TRACED) for kind, model in models.items()]
+        for name, code in codes.items()
+    }
+    found = measure([plain, *chain(*cases.values())], data(levels))
+    base = found[plain].seconds
+    table = [
+        [name, *(found[call].failure or ratio(found[call].seconds, base) for call in calls)]
+        for name, calls in cases.items()
+    ]
+    title = f"{levels:,} levels and {ROWS:,} rows, in multiples of the plain fit's {found[plain]} ms"
+    if peaks := [result.memory for call, result in found.items() if call.traced and not result.failure]:
+        title += f". Peak memory is {figure(max(peaks))} MiB"
+    show(title, ["Call", *models], table)
 
 
-def peak(*arguments):
-    tracemalloc.start()
-    analysed(*arguments)
-    found = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return found / 2**20
-
-
-def main(*counts):
-    print(machine())
-    for levels in counts or (2000, 19_000):
-        frame = data(levels)
-        new = frame.query("w > 0").head(10_000)
-        plain = seconds(25, "fit", frame, new, "plain")
-        table = [[call, *(f"{seconds(3, call, frame, new, model) / plain:.1f}" for model in MODELS)] for call in CALLS]
-        most = max(peak(call, frame, new, model) for call in CALLS for model in ("nested", "sum"))
-        print(f"\n{levels:,} levels, {ROWS:,} rows. The plain fit takes {milliseconds(plain)} ms.")
-        print(f"Peak memory is {most:.0f} MiB.\n")
-        print(tabulate(table, ["Call", *MODELS], "pipe", disable_numparse=True))
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--levels", type=int, nargs="+", default=[2000, 19_000])
+    options = arguments.parse_args()
+    for levels in options.levels:
+        show_multiples(levels, chosen(CALLS, options))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

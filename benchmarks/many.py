@@ -1,41 +1,35 @@
 """Thousands of fits in one call, with standard errors: groups beside polars-ols, and responses beside R's lm.fit.
 
-python -m benchmarks.many [--alone]
+python -m benchmarks.many [--only TEXT] [--alone]
 """
-
-import sys
-import tempfile
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
-from benchmarks.processes import beside, machine, measure, milliseconds, save
+from benchmarks.harness import LINFIT, PYTHON, R, checked, chosen, figure, lead, measure, parser, show
 
 BY_GROUP = (
-    ("Python", "import linfit as lf", "(f := lf.lm('y ~ x1 + x2 + x3', data, by='g')).coef, f.se", "[part['x1'] for part in result]"),
-    (
-        "Python",
-        "import polars as pl, polars_ols; frame = pl.from_pandas(data)",
+    LINFIT.of("(f := lf.lm('y ~ x1 + x2 + x3', data, by='g')).coef, f.se", answer="[part['x1'] for part in result]"),
+    PYTHON.of(
         "frame.group_by('g').agg(pl.col('y').least_squares.ols('x1', 'x2', 'x3', add_intercept=True, mode='statistics'))",
-        "[np.ravel(result.sort('g').to_series(1).explode().struct.field(name).list.first()) for name in ('coefficients', 'standard_errors')]",
-    ),
-)  # fmt: skip
-# Both make the same responses, from the data's own columns.
-RESPONSES = (
-    (
-        "Python",
-        "import linfit as lf; Y = np.sin(np.outer(data['y'], np.arange(1, 20001)))",
-        "(f := lf.lm('Y ~ x1 + x2 + x3', data, env={'Y': Y})).coef, f.se",
-        "[part.loc['x1'] for part in result]",
-    ),
-    (
-        "R",
-        "Y <- sin(outer(data$y, 1:20000)); X <- model.matrix(~ x1 + x2 + x3, data)",
-        "f <- lm.fit(X, Y); list(f$coefficients, sqrt(outer(diag(chol2inv(f$qr$qr)), colSums(f$residuals^2) / 196)))",
-        "c(result[[1]][2, ], result[[2]][2, ])",
+        setup="import polars as pl, polars_ols; frame = pl.from_pandas(data)",
+        answer="[np.ravel(result.sort('g').to_series(1).explode().struct.field(name).list.first()) for name in ('coefficients', 'standard_errors')]",
     ),
 )
+# Both make the same responses, from the data's own columns.
+RESPONSES = (
+    LINFIT.of(
+        "(f := lf.lm('Y ~ x1 + x2 + x3', data, env={'Y': Y})).coef, f.se",
+        prepare="Y = np.sin(np.outer(data['y'], np.arange(1, 20001)))",
+        answer="[part.loc['x1'] for part in result]",
+    ),
+    R.of(
+        "f <- lm.fit(X, Y); list(f$coefficients, sqrt(outer(diag(chol2inv(f$qr$qr)), colSums(f$residuals^2) / 196)))",
+        prepare="Y <- sin(outer(data$y, 1:20000)); X <- model.matrix(~ x1 + x2 + x3, data)",
+        answer="c(result[[1]][2, ], result[[2]][2, ])",
+    ),
+)
+# Groups, their size, whether the rows are shuffled, the calls, and the target ratio.
 WORKLOADS = {
     "20,000 groups of 50, sorted": (20_000, 50, False, BY_GROUP, 10),
     "20,000 groups of 50, shuffled": (20_000, 50, True, BY_GROUP, 10),
@@ -52,26 +46,14 @@ def grouped(groups, size, shuffled):
     return frame.assign(g=rng.permutation(codes) if shuffled else codes)
 
 
-def main(alone):
-    table = []
-    for name, (groups, size, shuffled, jobs, target) in WORKLOADS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            save(grouped(groups, size, shuffled), folder)
-            ours, peer = measure(folder, *jobs[0]), {"failure": ""} if alone else measure(folder, *jobs[1])
-        ratio = peer.get("seconds", np.nan) / ours["seconds"]
-        table.append(
-            [
-                name,
-                milliseconds(ours["seconds"]),
-                beside(ours, peer, 1e-3),
-                f"{ratio:.1f}",
-                target,
-                f"{ours['memory']:,.0f}",
-            ]
-        )
-    print(f"{machine()}\n\nMedian milliseconds, and linfit's extra peak memory in MiB. Each input is 31 to 38 MiB.\n")
-    print(tabulate(table, ["Workload", "linfit", "Peer", "Ratio", "Target", "Memory"], "pipe", disable_numparse=True))
+def main():
+    options, table = parser(__doc__).parse_args(), []
+    for name, (groups, size, shuffled, calls, target) in chosen(WORKLOADS, options).items():
+        found = measure(calls, grouped(groups, size, shuffled), alone=options.alone)
+        ours, peer = (found[call] for call in calls)
+        table.append([name, ours, checked(peer, ours, 1e-3), lead(ours, peer), target, figure(ours.memory)])
+    show("Median milliseconds", ["Workload", "linfit", "Peer", "Ratio", "Target", "linfit's extra MiB"], table)
 
 
 if __name__ == "__main__":
-    main("--alone" in sys.argv)
+    main()

@@ -3,14 +3,10 @@
 python -m benchmarks.panels [--only TEXT] [--alone]
 """
 
-import argparse
-import tempfile
-
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
-from benchmarks.processes import beside, machine, measure, milliseconds, save
+from benchmarks.harness import FIXEST, LINFIT, PYTHON, R, checked, chosen, figure, lead, measure, parser, show
 
 # Rows, absorbed factors, and the target ratio.
 WORKLOADS = {
@@ -49,38 +45,22 @@ def panel(rows, factors, seed=0):
 def contenders(factors):
     formula = f"y ~ x1 + x2 + x3 | {factors}"
     as_codes = "data[] <- lapply(data, function(v) if (is.factor(v)) as.integer(v) else v)"
-    return {
-        "linfit": ("Python", "import linfit as lf", f"(f := lf.lm('{formula}', data).robust(cluster='unit')).coef, f.se", "[part['x1'] for part in result]"),
-        "fixest": ("R", f"need('fixest'); setFixest_nthreads(0); setFixest_notes(FALSE); {as_codes}", f"coeftable(feols({formula}, data, cluster = ~unit, fixef.rm = 'none'))", "result['x1', 1:2]"),
-        "pyfixest": ("Python", "import pyfixest as pf", f"pf.feols('{formula}', data, vcov={{'CRV1': 'unit'}}, fixef_rm='none', lean=True, copy_data=False, store_data=False).tidy()", "result.iloc[0, :2]"),
-    }  # fmt: skip
+    return [
+        LINFIT.of(f"(f := lf.lm('{formula}', data).robust(cluster='unit')).coef, f.se", answer="[part['x1'] for part in result]"),
+        R.of(f"coeftable(feols({formula}, data, cluster = ~unit, fixef.rm = 'none'))", setup=f"{FIXEST}; {as_codes}", answer="result['x1', 1:2]"),
+        PYTHON.of(f"pf.feols('{formula}', data, vcov={{'CRV1': 'unit'}}, fixef_rm='none', lean=True, copy_data=False, store_data=False).tidy()", setup="import pyfixest as pf", answer="result.iloc[0, :2]"),
+    ]  # fmt: skip
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="run only the workloads whose names contain this")
-    parser.add_argument("--alone", action="store_true", help="time linfit and no peer")
-    options, table = parser.parse_args(), []
-    for name, (rows, factors, target) in WORKLOADS.items():
-        if options.only not in name:
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            save(panel(rows, factors), folder)
-            jobs = list(contenders(factors).values())[: 1 if options.alone else None]
-            ours, *peers = found = [measure(folder, *job) for job in jobs]
-        ratio = min((peer["seconds"] for peer in peers if "failure" not in peer), default=np.nan) / ours["seconds"]
-        memory = " / ".join(f"{result.get('memory', np.nan):,.0f}" for result in found)
-        times = [milliseconds(ours["seconds"]), *(beside(ours, peer, 1e-4) for peer in peers), "", ""][:3]
-        table.append([name, *times, f"{ratio:.1f}", target, memory])
-    print(f"{machine()}\n\nMedian milliseconds, and extra peak memory in MiB\n")
-    print(
-        tabulate(
-            table,
-            ["Workload", "linfit", "fixest", "pyfixest", "Ratio", "Target", "Memory"],
-            "pipe",
-            disable_numparse=True,
-        )
-    )
+    options, table = parser(__doc__).parse_args(), []
+    for name, (rows, factors, target) in chosen(WORKLOADS, options).items():
+        calls = contenders(factors)
+        found = measure(calls, panel(rows, factors), alone=options.alone)
+        ours, *peers = (found[call] for call in calls)
+        memory = " / ".join(figure(found[call].memory) or "–" for call in calls)
+        table.append([name, ours, *(checked(peer, ours, 1e-4) for peer in peers), lead(ours, *peers), target, memory])
+    show("Median milliseconds", ["Workload", "linfit", "fixest", "pyfixest", "Ratio", "Target", "Extra MiB"], table)
 
 
 if __name__ == "__main__":

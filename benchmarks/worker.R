@@ -1,4 +1,4 @@
-# What the R workers share: the data, the job, and a clock that is used as the Python workers use theirs.
+# What every R process shares: its job, its data, and how it reports.
 library(jsonlite)
 folder <- commandArgs(TRUE)[1]
 job <- read_json(file.path(folder, "job.json"))
@@ -13,18 +13,4 @@ load_data <- function() {
     levels <- unlist(column$levels)
     if (column$text) levels[values] else factor(levels[values], levels)
   }, names(meta$columns), meta$columns))
-}
-
-resident <- function(field) as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
-
-timed <- function(call, budget) {
-  gc(); cat("5", file = "/proc/self/clear_refs")
-  before <- resident("VmRSS"); times <- numeric(0)
-  report(list(started = TRUE))
-  while (!length(times) || sum(times) < budget || (length(times) < 4 && times[1] < 2 * budget)) {
-    start <- Sys.time(); result <- call(); end <- Sys.time()
-    times <- c(times, as.numeric(end) - as.numeric(start))
-    if (length(times) == 1) memory <- resident("VmHWM") - before
-  }
-  list(result = result, first = times[1], seconds = median(if (length(times) > 1) times[-1] else times), memory = memory)
 }

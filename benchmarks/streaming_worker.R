@@ -1,6 +1,0 @@
-source(file.path(dirname(sub("--file=", "", grep("--file=", commandArgs(), value = TRUE))), "worker.R"))
-need("biglm")
-data <- load_data()
-data$g <- factor(data$g)
-chunks <- split(data, ceiling(seq_len(nrow(data)) / 1e5))
-report(timed(function() Reduce(update, chunks[-1], biglm(as.formula(job$formula), chunks[[1]])), 3)[-1])
