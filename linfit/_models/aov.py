@@ -8,6 +8,8 @@ from typing import Any, Concatenate
 import pandas as pd
 
 from linfit._analysis.anova.types import AnovaType
+from linfit._analysis.estimability.estimable import estimate
+from linfit._analysis.estimability.hypothesis import linear_hypothesis
 from linfit._analysis.strata.combined import Combined
 from linfit._analysis.strata.error_terms import split_errors, with_factors
 from linfit._analysis.strata.sphericity import checked_measures
@@ -28,6 +30,9 @@ from linfit._formula.formula import check_text
 from linfit._formula.tree import Name, Node
 from linfit._models.means import emmeans, emtrends
 from linfit._variables.spec import Spec
+
+# R's tolerance for aliasing a column, which is lm's default too.
+_TOL = 1e-7
 
 
 def _over_strata[**P, T](function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate[AovModel, P], T]:
@@ -79,6 +84,8 @@ class AovModel:
 
     emmeans = _over_strata(emmeans)
     emtrends = _over_strata(emtrends)
+    estimate = _over_strata(estimate)
+    linear_hypothesis = _over_strata(linear_hypothesis)
 
     def summary(self) -> StrataSummary:
         """R's tables, stratum by stratum, and below them any tests of sphericity and corrected tests.
@@ -216,7 +223,7 @@ def aov(
     spec, source = with_arguments(spec, source, env, subset=subset)
     numbered = [node for node in read.variables if node.key in errors.variables and _holds_numbers(node, source)]
     spec = replace(spec, formula=with_factors(read, {node.key for node in numbered}))
-    pooled = fit_model(spec, source, tol=1e-7, singular_ok=True)
+    pooled = fit_model(spec, source, tol=_TOL, singular_ok=True)
     if len(pooled.design.responses) > 1:
         raise read.response.error(
             "aov takes one response",

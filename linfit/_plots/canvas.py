@@ -129,7 +129,7 @@ def points(axis: Any, x: Array, y: Array) -> None:
         (values.min(), values.max()) if np.ptp(values) else (values[0] - 0.5, values[0] + 0.5) for values in (x, y)
     ]
     across, down = (
-        ((v - low) * ((_BINS - 1e-9) / (high - low))).astype(np.intp)
+        np.minimum(((v - low) * (_BINS / (high - low))).astype(np.intp), _BINS - 1)
         for v, (low, high) in zip((x, y), ranges, strict=True)
     )
     cells = down * _BINS + across

@@ -30,6 +30,8 @@ from linfit._plots.smoother import lowess
 
 _COOK, _STANDARDIZED = "Cook's distance", "Standardized residuals"
 _MOST_RULES = 30
+# Leverages that differ by less than this share are equal but for rounding.
+_CONSTANT = 1e-9
 _OPAQUE: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}  # The contours run behind it.
 
 
@@ -94,7 +96,7 @@ class _Panels:
 
     def leverage(self, axis: Any) -> None:
         leverage, values = self.influence.leverage, self.influence.standardized
-        if np.ptp(leverage) <= 1e-9 * leverage.max():
+        if np.ptp(leverage) <= _CONSTANT * leverage.max():
             self.levels(axis)
             return
         self.scatter(axis, leverage, values)

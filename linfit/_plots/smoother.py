@@ -5,6 +5,10 @@ import numpy as np
 from linfit._linalg.arrays import Array
 
 _MOST_POINTS, _NODES, _SPAN, _REWEIGHTINGS = 3000, 40, 2 / 3, 3
+# An outlier keeps this weight, so that a window of nothing else still has a mean.
+_LEAST_TRUST = 1e-9
+# In a window scaled to [-1, 1], a smaller variance of x cannot give a slope, so the curve takes the mean.
+_NO_SPREAD = 1e-6
 
 
 def lowess(x: Array, y: Array) -> tuple[Array, Array]:
@@ -22,11 +26,11 @@ def lowess(x: Array, y: Array) -> tuple[Array, Array]:
     gaps = np.where(gaps == 0, 0, (gaps / reach).clip(-1, 1))
     near, trust = (1 - np.abs(gaps) ** 3) ** 3, np.ones(len(x))
     for _ in range(_REWEIGHTINGS + 1):
-        weights = near * np.maximum(trust, 1e-9)
+        weights = near * np.maximum(trust, _LEAST_TRUST)
         weights /= weights.sum(axis=1, keepdims=True)
         centre = (weights * gaps).sum(axis=1, keepdims=True)
         spread = (weights * (gaps - centre) ** 2).sum(axis=1, keepdims=True)
-        curve = (weights * (1 - np.where(spread > 1e-6, centre * (gaps - centre) / spread, 0))) @ y
+        curve = (weights * (1 - np.where(spread > _NO_SPREAD, centre * (gaps - centre) / spread, 0))) @ y
         misses = np.abs(y - np.interp(x, nodes, curve))
         trust = (1 - np.minimum(misses / (6 * np.median(misses) or np.inf), 1) ** 2) ** 2
     return nodes, curve

@@ -20,6 +20,9 @@ from linfit._linalg.solution import ANGLE, Solution
 from linfit._linalg.solve import solve
 from linfit._linalg.triangle import Triangle
 
+# Any spread of a covariate over the grid will do. At this share of its mean, the products stay well conditioned.
+_LEAST_SPREAD = 1e-2
+
 
 class Combination(NamedTuple):
     solution: Solution
@@ -146,7 +149,6 @@ def _grid_root(fit: Fit) -> Array:
         values = np.concatenate([rows.column(v, j, span) for span in rows.spans()]).astype(float)
         has = ~np.isnan(shift_by_column)
         means = np.where(has, values.mean() - shift_by_column, 1.0)
-        # Any spread will do, as long as it leaves the products well conditioned.
-        spread = max(values.std(), 1e-2 * np.abs(means[has]).max()) or 1.0
+        spread = max(values.std(), _LEAST_SPREAD * np.abs(means[has]).max()) or 1.0
         products *= np.outer(means, means) + np.outer(has, has) * spread**2
     return np.linalg.cholesky(products).T

@@ -24,6 +24,7 @@ from linfit._display.table import Table
 from linfit._errors import listed
 from linfit._frames import text_index
 from linfit._linalg.arrays import Array, inverse_of, nonzero, quiet, row_forms, row_squares
+from linfit._linalg.covariance import Reference
 from linfit._linalg.whitened import Whitened
 
 # Box's df take a stratum's own component at this upper confidence limit. With the estimate itself, a mean square that
@@ -75,6 +76,15 @@ class OverStrata(OfSums):
 
     def total_df(self, functions: Whitened) -> float:
         return float(self._combined(self._multiples(functions).sum(axis=1, keepdims=True))[1][0])
+
+    def reference(self, functions: Whitened) -> Reference:
+        """The F that has the statistic's mean (Fai and Cornelius, 1996). Within one balanced stratum, it is exact.
+
+        An axis with d degrees of freedom has a t² of mean d / (d - 2). With at most 2 there is no mean, so the
+        fewest degrees of freedom stand for all.
+        """
+        df = self.df(functions.mixed(self.turn(functions)))
+        return Reference(1.0, float(df.min() if df.min() <= 2 else 2 + 1 / np.mean(1 / (df - 2))))
 
 
 class Residuals(NamedTuple):

@@ -185,6 +185,5 @@ def _box_tests(combined: Combined, lines: list[Line], type: int) -> dict[Line, T
 def _box_test(covariance: OfSums, functions: Whitened, values: Array) -> Test:
     matrix = covariance.products(functions)
     df = matrix.trace() ** 2 / np.square(matrix).sum()
-    # The functions' principal axes are the same however they were coded.
-    axes = functions.mixed(np.linalg.eigh(np.nan_to_num(matrix))[1].T)
+    axes = functions.mixed(covariance.turn(functions))
     return Test(values @ values / covariance.variances(axes).sum(), df, covariance.total_df(axes))

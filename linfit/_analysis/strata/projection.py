@@ -24,7 +24,7 @@ _ZERO = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
-class Means:
+class ByMeans:
     """The step of a term that contains the earlier ones, or crosses them evenly: its groups' means."""
 
     groups: Partition
@@ -56,7 +56,7 @@ class Crossed:
 
     def __init__(self, partitions: Sequence[Partition], label: str) -> None:
         largest, *others = sorted(partitions, key=len, reverse=True)
-        self.first = Means(largest)
+        self.first = ByMeans(largest)
         self.others: Matrix = scipy.sparse.hstack([indicators(groups) for groups in others], format="csr")
         self.shared: Matrix = indicators(largest).T @ self.others
         self.tied = _inverted(self.others.T @ self.others - self.shared.T @ self.shared, label)
@@ -104,23 +104,25 @@ def _inverted(system: Matrix, label: str) -> list[Tied]:
     return found
 
 
-class Step(NamedTuple):
+class Sweep(NamedTuple):
+    """The step that takes one stratum out."""
+
     term: UnitTerm
     df: int
-    projection: Means | Crossed
+    projection: ByMeans | Crossed
 
 
-def plan_steps(units: Units, terms: Sequence[UnitTerm]) -> list[Step]:
+def plan_steps(units: Units, terms: Sequence[UnitTerm]) -> list[Sweep]:
     """A step for each term. Its df is zero if the earlier ones leave it nothing."""
     steps, rank = [], 0
     for count, term in enumerate(terms, 1):
         highest = [own for own in terms[:count] if not any(own < other for other in terms[:count])]
-        projection: Means | Crossed = Means(units.by(term))
+        projection: ByMeans | Crossed = ByMeans(units.by(term))
         reached = _even_rank(units, highest) if highest == [term] else _even_rank(units, terms[:count])
         if reached is None:
             projection = Crossed([units.by(own) for own in highest], units.label(term))
             reached = projection.rank
-        steps.append(Step(term, reached - rank, projection))
+        steps.append(Sweep(term, reached - rank, projection))
         rank = reached
     return steps
 

@@ -11,6 +11,9 @@ from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._errors import LinfitError
 from linfit._linalg.arrays import Array, divide
 
+# An eigenvalue under this share of the largest is zero but for rounding.
+_SINGULAR = 1e-13
+
 
 class Sphericity(NamedTuple):
     mauchly: float  # NaN if the contrasts' covariance is singular.
@@ -74,7 +77,7 @@ def _from_roots(roots: Array, df: float, measures: int) -> Sphericity:
     # Huynh and Feldt's, with Lecoutre's correction for several groups. It has a pole where the two counts meet.
     unbiased = math.inf if effective >= df else ((df + 1) * effective - 2) / (df - effective)
     unbiased = unbiased if df > 1 else effective  # With one degree of freedom it is 0 / 0.
-    singular = df < count or not roots[0] > 1e-13 * roots[-1]
+    singular = df < count or not roots[0] > _SINGULAR * roots[-1]
     log_w = math.nan if singular else float(np.log(roots / roots.mean()).sum())
     p_value = math.nan if singular else _mauchly_tail(log_w, count, df, measures)
     return Sphericity(math.exp(log_w), p_value, effective / count, unbiased / count, float(df).is_integer())

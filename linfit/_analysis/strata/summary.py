@@ -18,6 +18,8 @@ from linfit._display.text import Column, Grid, Note, Section
 from linfit._linalg.arrays import quiet
 
 _DIGITS = 4
+# Data with few decimals often gives a sum such as 33.135. Raised by this share, it rounds up despite rounding error.
+_NUDGE = 1e-11
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,8 +75,7 @@ def _with_stars(name: str, p: Sequence[float]) -> list[Column]:
 
 def _stratum(terms: list[str], *values: Sequence[float]) -> list[Section]:
     *sums, f, p = values
-    # Data with few decimals often gives a sum such as 33.135. It rounds up, whichever way rounding error has moved it.
-    sums = [[value * (1 + 1e-11) for value in own] for own in sums]
+    sums = [[value * (1 + _NUDGE) for value in own] for own in sums]
     columns = [
         Column(name, numbers.common(numbers.zapped(own, _DIGITS), _DIGITS))
         for name, own in zip(("Df", "Sum Sq", "Mean Sq"), sums, strict=True)

@@ -32,6 +32,8 @@ _TIDY = {
     "F value": "statistic",
     "Pr(>F)": "p_value",
 }
+# A stratum's residuals are rounding error if their squares are under this share of the response's: 14 digits, squared.
+_NO_RESIDUALS = 1e-28
 _SEQUENTIAL = "The corrected tests are sequential (Type I). For Type III, use anova(type=3)."
 
 
@@ -127,7 +129,7 @@ def notes_of(trial: Trial, lines: Sequence[Line]) -> list[str]:
     notes += _several_strata(trial, lines)
     total = float(np.vdot(trial.pooled.solution.effects, trial.pooled.solution.effects)) + trial.pooled.rss
     exact = (line.stratum.fit for line in lines if line.term is not None and line.stratum.fit.df_residual)
-    if is_perfect(trial.pooled) or any(fit.rss <= 1e-28 * total for fit in exact):
+    if is_perfect(trial.pooled) or any(fit.rss <= _NO_RESIDUALS * total for fit in exact):
         notes.append(PERFECT)
     return notes
 

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from linfit._analysis.strata.error_terms import ErrorTerms, UnitTerm
-from linfit._analysis.strata.projection import Step, cross_evenly, plan_steps
+from linfit._analysis.strata.projection import Sweep, cross_evenly, plan_steps
 from linfit._analysis.strata.units import Units
 from linfit._design.coded_rows import CodedRows
 from linfit._design.room import check_room
@@ -47,7 +47,7 @@ class Trial:
     strata: tuple[Stratum, ...]  # Those that are not empty, apart from the grand mean's.
     grand_mean: Stratum | None = None
     units: Units | None = None
-    steps: tuple[Step, ...] = ()  # They take out each stratum but the last.
+    steps: tuple[Sweep, ...] = ()  # They take out each stratum but the last.
     converted: tuple[str, ...] = ()  # Treatments that are factors only because they also stand inside Error().
 
     def part(self, stratum: Stratum, columns: Array) -> Array:

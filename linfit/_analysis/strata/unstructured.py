@@ -1,18 +1,54 @@
 """One covariance Σ of the cells for all subjects, by moments. On complete data, this is the multivariate model."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import scipy
 
-from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors
+from linfit._analysis.strata.own_errors import NO_DF, Moments, OwnErrors, OwnFreedom, can_be_summed
 from linfit._analysis.strata.subjects import Subjects
 from linfit._analysis.strata.trial import Trial
+from linfit._errors import LinfitError
 from linfit._linalg.arrays import Array, row_dots, row_forms
+from linfit._linalg.pooling import principal_axes
+
+# The equations for Σ are solved to this share of their first misfit, which is far under Σ's sampling error.
+_SOLVED = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class OfCells(OwnFreedom):
+    # (sums, subjects, cells): each sum's weights times the root of Σ. None if a file had no room for them.
+    loadings: Array | None
+
+    def df(self, moments: Moments, functions: Array, total: bool) -> Array:
+        """The harmonic mean of the degrees of freedom of the cells' contrasts, weighted by their shares of variance.
+
+        A test of several contrasts pools them: as many as Box's ε counts.
+        """
+        variances, per_df = row_forms(functions, moments.variance), row_forms(functions, moments.for_df)
+        if total:
+            return np.array([variances.sum() / per_df.sum() * self.contrasts(functions)])
+        return np.asarray(variances / per_df)
+
+    def contrasts(self, functions: Array) -> float:
+        if self.loadings is None:
+            raise LinfitError("the sums for joint tests were too large to save. Fit the model to its data again.")
+        rows = np.tensordot(functions, self.loadings, 1).reshape(-1, self.loadings.shape[2])
+        products = rows.T @ rows
+        return float(products.trace() ** 2 / np.square(products).sum()) if products.any() else 1.0
+
+    def summed(self) -> OfCells:
+        """Only the cross-products over the subjects matter, so their principal axes stand for them."""
+        if self.loadings is None or not can_be_summed(self.loadings.shape[1], self.loadings[:, 0].size):
+            return OfCells(None)
+        count, subjects, cells = self.loadings.shape
+        axes = principal_axes(self.loadings.transpose(1, 0, 2).reshape(subjects, count * cells))
+        return OfCells(axes.reshape(len(axes), count, cells).transpose(1, 0, 2))
 
 
 class Unstructured(OwnErrors):
     """Weights are tables of subjects by cells."""
-
-    FOR_DF = ("root",)
 
     def __init__(self, trial: Trial, subjects: Subjects, residuals: Array, basis: Array, between_rank: int) -> None:
         """`residuals` are those of the measures. `basis` has the orthonormal weights of each effect within subjects."""
@@ -38,30 +74,19 @@ class Unstructured(OwnErrors):
     def arranged(self, weights: Array) -> Array:
         return self.subjects.table(weights)
 
-    def moments(self, weights: Array) -> Moments:
+    def moments(self, weights: Array) -> tuple[Moments, OfCells]:
         count, subjects, cells = weights.shape
 
-        def products(root: Array) -> Array:
-            rows = (weights.reshape(-1, cells) @ root).reshape(count, subjects * root.shape[1])
+        def times(root: Array) -> Array:
+            return np.asarray(weights.reshape(-1, cells) @ root).reshape(count, subjects, root.shape[1])
+
+        def products(tables: Array) -> Array:
+            rows = tables.reshape(count, subjects * tables.shape[2])
             return np.asarray(rows @ rows.T)
 
-        flat = weights.reshape(count, subjects * cells)
-        return Moments(products(self.root), flat @ flat.T, products(self._unknown), products(self._root_per_df))
-
-    def df(self, weights: Array, moments: Moments, functions: Array, total: bool) -> Array:
-        """The harmonic mean of the degrees of freedom of the cells' contrasts, weighted by their shares of variance.
-
-        A test of several contrasts pools them: as many as Box's ε counts.
-        """
-        variances, per_df = row_forms(functions, moments.variance), row_forms(functions, moments.for_df)
-        if total:
-            return np.array([variances.sum() / per_df.sum() * self._pooled(np.tensordot(functions, weights, 1))])
-        return np.asarray(variances / per_df)
-
-    def _pooled(self, weights: Array) -> float:
-        rows = weights.reshape(-1, len(self.root)) @ self.root
-        products = rows.T @ rows
-        return float(products.trace() ** 2 / np.square(products).sum())
+        loadings = times(self.root)
+        tables = loadings, weights, times(self._unknown), times(self._root_per_df)
+        return Moments(*map(products, tables)), OfCells(loadings)
 
 
 def _unfilled(products: Array, seen: Array) -> Array:
@@ -83,5 +108,5 @@ def _unfilled(products: Array, seen: Array) -> Array:
         return np.asarray(together * covariance + cross + cross.T).ravel()
 
     system = scipy.sparse.linalg.LinearOperator((products.size, products.size), filled, dtype=float)
-    step = scipy.sparse.linalg.gmres(system, products.ravel() - filled(start), rtol=1e-11, restart=60, maxiter=5)[0]
+    step = scipy.sparse.linalg.gmres(system, products.ravel() - filled(start), rtol=_SOLVED, restart=60, maxiter=5)[0]
     return np.asarray(start + step.reshape(products.shape))
