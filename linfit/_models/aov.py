@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, Concatenate
 
 import pandas as pd
@@ -12,9 +12,16 @@ from linfit._analysis.estimability.estimable import estimate
 from linfit._analysis.estimability.hypothesis import linear_hypothesis
 from linfit._analysis.strata.combined import Combined
 from linfit._analysis.strata.error_terms import split_errors, with_factors
-from linfit._analysis.strata.sphericity import checked_measures
+from linfit._analysis.strata.residuals import fitted, residuals
 from linfit._analysis.strata.summary import StrataSummary, summary_of
-from linfit._analysis.strata.tables import Correction, StrataTable, anova_table, sphericity_table, tidy_frame
+from linfit._analysis.strata.tables import (
+    Correction,
+    StrataTable,
+    anova_table,
+    components_table,
+    sphericity_tests,
+    tidy_frame,
+)
 from linfit._analysis.strata.trial import Trial, fit_strata
 from linfit._data.chunk import Source
 from linfit._data.contrasts import Contrasts
@@ -29,10 +36,20 @@ from linfit._fitting.fit import fit_model
 from linfit._formula.formula import check_text
 from linfit._formula.tree import Name, Node
 from linfit._models.means import emmeans, emtrends
+from linfit._plots.diagnostic import plot_experiment
+from linfit._storage.files import save_experiment
 from linfit._variables.spec import Spec
 
 # R's tolerance for aliasing a column, which is lm's default too.
 _TOL = 1e-7
+
+
+def _method[**P, T](function: Callable[Concatenate[Combined, P], T]) -> Callable[Concatenate[AovModel, P], T]:
+    @wraps(function)
+    def bound(self: AovModel, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return function(self._combined, *args, **kwargs)
+
+    return bound
 
 
 def _over_strata[**P, T](function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate[AovModel, P], T]:
@@ -49,8 +66,8 @@ def _over_strata[**P, T](function: Callable[Concatenate[Fit, P], T]) -> Callable
 class AovModel:
     """An experiment with error strata, as `aov` returns it.
 
-    `emmeans` and `emtrends` take each effect from its own stratum. In repeated measures, each mean, contrast and slope
-    has its own error. Otherwise errors are pooled by stratum, with Satterthwaite's degrees of freedom.
+    Means, `estimate` and `linear_hypothesis` take each effect from its own stratum. In repeated measures, each mean,
+    contrast and slope has its own error. Otherwise errors are pooled by stratum, with Satterthwaite's df.
 
     Examples
     --------
@@ -61,7 +78,11 @@ class AovModel:
     [6.0]
     """
 
-    _trial: Trial
+    _combined: Combined
+
+    @property
+    def _trial(self) -> Trial:
+        return self._combined.trial
 
     @property
     def formula(self) -> str:
@@ -76,11 +97,20 @@ class AovModel:
     @property
     def strata(self) -> list[str]:
         """The labels of the strata, from the largest units down. One with no degrees of freedom is left out."""
-        return [stratum.label for stratum in self._trial.strata]
+        return self._combined.strata
 
-    @cached_property
-    def _combined(self) -> Combined:
-        return Combined(self._trial)
+    @property
+    def residuals(self) -> "pd.Series[float]":
+        """Those of the last stratum, with the data's index: what neither the treatments nor the units explain."""
+        return residuals(self._combined)
+
+    @property
+    def fitted(self) -> "pd.Series[float]":
+        """The response less the `residuals`, with the data's index. They include the effects of the units."""
+        return fitted(self._combined)
+
+    plot = _method(plot_experiment)
+    save = _method(save_experiment)
 
     emmeans = _over_strata(emmeans)
     emtrends = _over_strata(emtrends)
@@ -137,7 +167,7 @@ class AovModel:
         >>> lf.aov("y ~ t + Error(id/t)", times).sphericity().columns.tolist()
         ['Test statistic', 'p-value', 'GG eps', 'Pr(>F[GG])', 'HF eps', 'Pr(>F[HF])']
         """
-        return sphericity_table(self._trial, checked_measures(self._trial, "a test of sphericity"))
+        return sphericity_tests(self._combined)
 
     def variance_components(self) -> Table:
         """The variance of each error term's effects, by equating the residual mean squares to their expectations.
@@ -150,7 +180,7 @@ class AovModel:
         >>> components.index.tolist(), components.columns.tolist()
         (['g', 'Within'], ['Variance'])
         """
-        return self._combined.components.table(self._trial.errors.labels)
+        return components_table(self._combined)
 
     def tidy(self, *, correction: Correction | None = "auto") -> pd.DataFrame:
         """The sequential tests as a plain DataFrame, with broom's columns in snake_case.
@@ -230,7 +260,7 @@ def aov(
             "Put repeated measures in one column, with a row for each (DataFrame.melt). lf.lm fits several responses.",
         )
     converted = tuple(node.label for node in numbered)
-    return AovModel(fit_strata(" ".join(formula.split()), pooled, errors, converted))
+    return AovModel(Combined(fit_strata(" ".join(formula.split()), pooled, errors, converted)))
 
 
 def _holds_numbers(node: Node, source: Source) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from linfit._analysis.anova.multivariate import Test
 from linfit._analysis.anova.types import AnovaType
+from linfit._analysis.strata.combined import Combined
 from linfit._data.contrasts import Contrasts
 from linfit._data.sources.matrix import first_constant, matrix_source
 from linfit._display.table import Table
@@ -23,6 +24,7 @@ from linfit._formula.formula import check_text, matrix_formula
 from linfit._inference.nesting import spans_same
 from linfit._inference.residuals import matrix_of
 from linfit._linalg.arrays import quiet
+from linfit._models.aov import AovModel
 from linfit._models.grouped import GroupedModel
 from linfit._models.linear import LinearModel
 from linfit._models.multivariate import MultivariateModel, wrapped
@@ -261,4 +263,6 @@ def load(path: Any, env: Mapping[str, Any] | None = None) -> LinearModel | Any:
     'y ~ x'
     """
     found = read(path, checked_env(env))
+    if isinstance(found, Combined):
+        return AovModel(found)
     return GroupedModel(found) if isinstance(found, GroupFits) else wrapped(found)

@@ -1,6 +1,7 @@
 """R's six diagnostic panels."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,14 @@ import scipy
 
 from linfit._analysis.diagnostics.cells import factors_of, level_codes, occupied_cells
 from linfit._analysis.diagnostics.influence import Influence
+from linfit._analysis.strata.combined import Combined
+from linfit._analysis.strata.residuals import ByRow, by_row, leverages
+from linfit._analysis.strata.trial import Trial
+from linfit._design.design import Variable
 from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit
+from linfit._inference.places import Places
+from linfit._inference.row_values import each_row
 from linfit._linalg.arrays import Array, quiet
 from linfit._plots.canvas import (
     ACCENT,
@@ -35,14 +42,45 @@ _CONSTANT = 1e-9
 _OPAQUE: dict[str, Any] = {"frameon": True, "framealpha": 1, "edgecolor": "none"}  # The contours run behind it.
 
 
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """What the panels show, for each row of positive weight."""
+
+    places: Places
+    fitted: Array
+    residuals: Array
+    leverage: Array
+    rest: Array  # 1 - leverage, or NaN where that is zero.
+    standardized: Array
+    cooks: Array
+    rank: int
+    factors: list[Variable]
+    codes: Array  # A row for each of the factors.
+
+
+def _rows_of_fit(fit: Fit, by_level: bool) -> _Rows:
+    factors = factors_of(fit) if by_level else []
+    own = Influence(fit, more=lambda part: [part.means, *level_codes(part, factors)], count=1 + len(factors))
+    measures = own.residuals, own.leverage, own.rest, own.standardized, own.cooks
+    return _Rows(own.places, own.more[0], *measures, fit.rank, [fit.design.variables[v] for v in factors], own.more[1:])
+
+
+def _rows_of_trial(trial: Trial, rows: ByRow) -> _Rows:
+    """As for a fit that has the units as fixed effects."""
+    pooled, last, leverage = trial.pooled, trial.strata[-1].fit, leverages(trial)
+    leverage[leverage > 1 - _CONSTANT] = 1
+    rest, rank = np.where(leverage < 1, 1 - leverage, np.nan), pooled.nobs - last.df_residual
+    standardized = rows.residuals / (last.sigma * np.sqrt(rest))
+    cooks = standardized**2 * leverage / rest / rank
+    factors = factors_of(pooled)
+    codes = each_row(pooled, lambda part: level_codes(part, factors), len(factors))[1] if factors else np.empty((0, 0))
+    variables = [pooled.design.variables[v] for v in factors]
+    return _Rows(*rows, leverage, rest, standardized, cooks, rank, variables, codes)
+
+
 class _Panels:
-    def __init__(self, fit: Fit, labels: int, by_level: bool) -> None:
-        self.fit, self.labels, self.factors = fit, labels, factors_of(fit) if by_level else []
-        self.influence = Influence(
-            fit, more=lambda part: [part.means, *level_codes(part, self.factors)], count=1 + len(self.factors)
-        )
-        self.fitted, self.codes = self.influence.more[0], self.influence.more[1:]
-        self.index = self.influence.places.labels
+    def __init__(self, rows: _Rows, labels: int) -> None:
+        self.rows, self.labels, self.index = rows, labels, rows.places.labels
 
     def label(self, axis: Any, x: Array, y: Array, sizes: Array) -> None:
         label_extremes(axis, x, y, self.index, self.labels, sizes)
@@ -52,15 +90,15 @@ class _Panels:
         axis.plot(*lowess(x, y), color=ACCENT, linewidth=1.3)
 
     def residuals(self, axis: Any) -> None:
-        residuals = self.influence.residuals
-        self.scatter(axis, self.fitted, residuals)
+        residuals = self.rows.residuals
+        self.scatter(axis, self.rows.fitted, residuals)
         axis.axhline(0, color=FAINT, linestyle=":", linewidth=1)
-        name = "Residuals" if self.influence.places.weights is None else "Weighted residuals"
+        name = "Residuals" if self.rows.places.weights is None else "Weighted residuals"
         axis.set(title="Residuals vs Fitted", xlabel="Fitted values", ylabel=name)
-        self.label(axis, self.fitted, residuals, residuals)
+        self.label(axis, self.rows.fitted, residuals, residuals)
 
     def quantiles(self, axis: Any) -> None:
-        values = self.influence.standardized
+        values = self.rows.standardized
         ordered = np.sort(values[np.isfinite(values)])
         count, margin = len(ordered), 3 / 8 if len(ordered) <= 10 else 1 / 2
 
@@ -81,13 +119,13 @@ class _Panels:
         label_points(axis, normal(ordered.searchsorted(values[rows])), values[rows], self.index[rows].tolist())
 
     def spread(self, axis: Any) -> None:
-        roots = np.sqrt(np.abs(self.influence.standardized))
-        self.scatter(axis, self.fitted, roots)
+        roots = np.sqrt(np.abs(self.rows.standardized))
+        self.scatter(axis, self.rows.fitted, roots)
         axis.set(title="Scale-Location", xlabel="Fitted values", ylabel=f"√|{_STANDARDIZED}|", ylim=(0, None))
-        self.label(axis, self.fitted, roots, roots)
+        self.label(axis, self.rows.fitted, roots, roots)
 
     def cooks(self, axis: Any) -> None:
-        distances = np.nan_to_num(self.influence.cooks)
+        distances = np.nan_to_num(self.rows.cooks)
         numbers = np.arange(len(distances))
         starts = np.arange(0, len(distances), len(distances) // 1000 + 1)
         axis.vlines(numbers[starts], 0, np.maximum.reduceat(distances, starts), color=INK, linewidth=1)
@@ -95,7 +133,7 @@ class _Panels:
         self.label(axis, numbers, distances, distances)
 
     def leverage(self, axis: Any) -> None:
-        leverage, values = self.influence.leverage, self.influence.standardized
+        leverage, values = self.rows.leverage, self.rows.standardized
         if np.ptp(leverage) <= _CONSTANT * leverage.max():
             self.levels(axis)
             return
@@ -112,25 +150,25 @@ class _Panels:
         along = np.linspace(right / 200, min(right, 1), 200)
         contours = []
         for distance, style in (0.5, "--"), (1, "-."):
-            contour = np.sqrt(distance * self.fit.rank * (1 - along) / along)
+            contour = np.sqrt(distance * self.rows.rank * (1 - along) / along)
             contours += axis.plot(along, contour, style, color=FAINT, linewidth=1, label=f"{_COOK} {distance}")
             axis.plot(along, -contour, style, color=FAINT, linewidth=1)
-        self.label(axis, leverage, values, self.influence.cooks)
+        self.label(axis, leverage, values, self.rows.cooks)
         if contours[0].get_ydata().min() < np.abs(axis.get_ylim()).max():
             place_legend(axis, contours, [line.get_label() for line in contours], fontsize=7, **_OPAQUE)
 
     def levels(self, axis: Any) -> None:
         """In a balanced design all rows have one leverage, so the residuals are shown by cell, as in R."""
-        values = self.influence.standardized
-        if not self.factors:
+        values = self.rows.standardized
+        if not self.rows.factors:
             places = np.arange(len(values))
             axis.set(title="Constant Leverage: Residuals in Order", xlabel="Position among the rows used")
         else:
-            first, *others = (self.fit.design.variables[v] for v in self.factors)
-            places = occupied_cells(self.codes)
+            first, *others = self.rows.factors
+            places = occupied_cells(self.rows.codes)
             # The first factor varies slowest, so each of its levels is a run of cells.
             level_of_cell = np.zeros(places.max() + 1, int)
-            level_of_cell[places] = self.codes[0]
+            level_of_cell[places] = self.rows.codes[0]
             present, starts, counts = np.unique(level_of_cell, return_index=True, return_counts=True)
             level_ticks(axis, starts + (counts - 1) / 2, [first.levels[code] for code in present])
             for start in starts[1:] if others and len(starts) <= _MOST_RULES else []:
@@ -143,7 +181,7 @@ class _Panels:
         self.label(axis, places, values, values)
 
     def cooks_and_leverage(self, axis: Any) -> None:
-        odds, distances = self.influence.leverage / self.influence.rest, self.influence.cooks
+        odds, distances = self.rows.leverage / self.rows.rest, self.rows.cooks
         self.scatter(axis, odds, distances)
         right, top = 1.1 * np.nanmax(odds) or 1, 1.1 * np.nanmax(np.nan_to_num(distances)) or 1
         axis.set(
@@ -153,9 +191,9 @@ class _Panels:
             xlim=(0, right),
             ylim=(0, top),
         )
-        largest = np.nanmax(np.abs(self.influence.standardized))
+        largest = np.nanmax(np.abs(self.rows.standardized))
         for residual in np.arange(1, 5) * np.ceil(largest / 2) / 2:
-            slope = residual**2 / max(self.fit.rank, 1)
+            slope = residual**2 / max(self.rows.rank, 1)
             end = 0.97 * min(right, top / slope)
             axis.plot([0, right], [0, slope * right], "--", color=FAINT, linewidth=0.8)
             axis.annotate(f"{residual:g}", (end, slope * end), color=FAINT, fontsize=7, ha="right", va="top")
@@ -191,17 +229,52 @@ def plot(fit: Fit, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: Any = None,
     >>> len(lf.lm("y ~ x", df).plot().axes)
     4
     """
-    chosen = np.ravel(which).tolist()
+    chosen = _checked(which, labels)
+    if not fit.rss:
+        raise LinfitError("the fit is perfect, so there are no residuals to plot")
+    return _drawn(_Panels(_rows_of_fit(fit, by_level=5 in chosen), labels), chosen, ax, fit.formula)
+
+
+@quiet
+def plot_experiment(
+    combined: Combined, which: int | Sequence[int] = (1, 2, 3, 5), *, ax: Any = None, labels: int = 3
+) -> Any:
+    """Draw R's diagnostic panels for the last stratum, and return the matplotlib figure.
+
+    The leverages and the scale are those of a fit that has the units as fixed effects.
+
+    Parameters
+    ----------
+    which, ax, labels : optional
+        As for `LinearModel.plot`.
+
+    Examples
+    --------
+    >>> len(lf.aov("y ~ h + Error(g)", df).plot().axes)
+    4
+    """
+    trial = combined.trial
+    if not trial.errors.terms:
+        return plot(trial.pooled, which, ax=ax, labels=labels)
+    chosen, rows = _checked(which, labels), by_row(combined)
+    if not rows.residuals.any():
+        raise LinfitError("the last stratum is fitted perfectly, so there are no residuals to plot")
+    return _drawn(_Panels(_rows_of_trial(trial, rows), labels), chosen, ax, trial.formula)
+
+
+def _checked(which: int | Sequence[int], labels: int) -> list[int]:
+    chosen: list[Any] = np.ravel(which).tolist()
     for number in chosen or [None]:
         check_choice("which", number, range(1, 7))
     check_count("labels", labels, 0)
-    if not fit.rss:
-        raise LinfitError("the fit is perfect, so there are no residuals to plot")
+    return chosen
+
+
+def _drawn(panels: _Panels, chosen: list[int], ax: Any, title: str) -> Any:
     figure, axes = axes_for(ax, len(chosen), (4.6, 3.5))
-    panels = _Panels(fit, labels, by_level=5 in chosen)
     for number, axis in zip(chosen, axes, strict=True):
         axis.ticklabel_format(scilimits=(-3, 5))
         _PANELS[number - 1](panels, axis)
     if ax is None:
-        title_figure(figure, fit.formula)
+        title_figure(figure, title)
     return figure

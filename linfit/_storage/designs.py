@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linfit._analysis.strata.error_terms import with_factors
 from linfit._data.chunk import Header, Source
 from linfit._data.contrasts import Contrast
 from linfit._data.values import NO_VALUES, Expansion
@@ -21,7 +22,7 @@ from linfit._linalg.arrays import Array
 from linfit._storage.archive import ArrayReader, ArrayWriter
 from linfit._storage.groupings import absorption_entry, absorption_of, grouping_entry, grouping_of
 from linfit._storage.learned import learned_entry, learned_of, summaries_entry
-from linfit._storage.values import value_entry, value_of, values_of
+from linfit._storage.values import text_of, value_entry, value_of, values_of
 from linfit._variables.learned import Learned
 from linfit._variables.levels import Levels
 from linfit._variables.spec import Membership, Spec
@@ -45,6 +46,7 @@ def design_entry(fit_rows: FitRows, arrays: ArrayWriter, groups: Array | None = 
     return {
         "formula": design.formula.text,
         "terms": design.formula.labels,
+        "as_factors": [node.label for node in design.formula.variables if text_of(node) != node.label],
         "data_columns": fit_rows.columns,
         **{name: argument_entry(getattr(spec, name)) for name in _BY_ROW},
         "na_action": spec.na_action,
@@ -149,7 +151,7 @@ def _formula_of(entry: Mapping[str, Any]) -> Formula:
         )
     if list(formula.labels) != entry["terms"]:
         raise ValueError("its terms are not those of its formula")
-    return formula
+    return with_factors(formula, {parse_expression(text).key for text in entry.get("as_factors", ())})
 
 
 def basis_labels(design: Design) -> list[dict[str, Any]]:

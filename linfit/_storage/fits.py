@@ -24,8 +24,9 @@ from linfit._storage.values import value_entry, value_of, values_of
 from linfit._storage.version1 import spreads_from_landmarks
 
 
-def fit_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
-    survey, shown, steps = fit.survey, residuals_shown(fit), fit.steps
+def fit_entry(fit: Fit, arrays: ArrayWriter, *, residuals: bool = True) -> dict[str, Any]:
+    """`residuals` says whether to keep those that a summary shows."""
+    survey, shown, steps = fit.survey, residuals_shown(fit) if residuals else None, fit.steps
     return {
         **design_entry(fit.rows, arrays),
         "coefficients": {"names": fit.design.names, "estimates": arrays(coef_matrix(fit))},

@@ -15,7 +15,7 @@ from linfit._formula.syntax import parse_expression
 from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
 from linfit._storage.archive import ArrayReader, ArrayWriter
-from linfit._storage.values import value_entry, value_of
+from linfit._storage.values import text_of, value_entry, value_of
 from linfit._variables.by_group import BY_GROUP, Lessons
 from linfit._variables.functions.factors import CONVERSIONS
 from linfit._variables.learned import Key
@@ -78,7 +78,7 @@ def _entries(learned: Mapping[Key, Any], nodes: Mapping[str, Node], arrays: Arra
             node = Name.of(key) if step == "zoned" else nodes[key]
             if isinstance(value, Moments) and getattr(node, "bare", "") not in _USE_RANGE:
                 value = replace(value, low=value.low * np.nan, high=value.high * np.nan)
-            found.append({"call": node.label, "step": step, **_summary_entry(step, value, nodes, arrays)})
+            found.append({"call": text_of(node), "step": step, **_summary_entry(step, value, nodes, arrays)})
     return found
 
 

@@ -11,6 +11,7 @@ from linfit._fit import Fit
 from linfit._formula.syntax import parse_expression
 from linfit._inference.cells import CellWeights
 from linfit._storage.archive import ArrayReader, ArrayWriter
+from linfit._storage.values import text_of
 
 
 def spread_of(low: float, high: float) -> float:
@@ -20,7 +21,7 @@ def spread_of(low: float, high: float) -> float:
 
 def totals_entry(fit: Fit, arrays: ArrayWriter) -> dict[str, Any]:
     totals = CellWeights(fit).totals
-    texts = {node.key: node.label for node in fit.design.spec.nodes}
+    texts = {node.key: text_of(node) for node in fit.design.spec.nodes}
     used = {OFFSET, *fit.design.spec.columns(fit.rows.source.header)}
 
     def by_variables(tables: Mapping[str, Any]) -> list[Any]:

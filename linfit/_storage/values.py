@@ -12,8 +12,15 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from linfit._formula.tree import Call, Node
 from linfit._linalg.arrays import Matrix
 from linfit._storage.archive import ArrayReader, ArrayWriter
+
+
+def text_of(node: Node) -> str:
+    """An expression, with the `factor()` that `aov` puts around a column without changing its label."""
+    unwritten = isinstance(node, Call) and any(child.label == node.label for child in node.children)
+    return f"factor({node.label})" if unwritten else node.label
 
 
 def value_entry(value: Any, strict: bool = False) -> Any:

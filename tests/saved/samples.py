@@ -61,3 +61,12 @@ if __name__ == "__main__":
         if not (path := HERE / f"version{VERSION}" / f"{name.replace(', ', '_').replace(' ', '_')}.linfit").exists():
             path.parent.mkdir(exist_ok=True)
             fit.save(path)
+
+
+def experiment(subjects=15):
+    """Subjects s at four times t, in blocks that have one of each group g. x varies within subjects, and z between."""
+    rng, s = np.random.default_rng(0), np.arange(4 * subjects) // 4
+    t, (z, level, slope) = np.arange(len(s)) % 4 + 1, rng.normal(size=(3, subjects))[:, s]
+    x, noise = rng.normal(size=(2, len(s)))
+    columns = {"s": s + 1, "t": t, "block": s // 3, "g": (s % 3).astype(str), "x": x, "z": z}
+    return pd.DataFrame(columns | {"y": level + slope * t + noise}, index=[f"r{i}" for i in range(len(s))])

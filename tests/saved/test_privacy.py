@@ -10,6 +10,7 @@ import pytest
 import linfit as lf
 from tests.properties.problems import COVARIANCES, problem
 from tests.saved.contents import contents
+from tests.saved.samples import experiment
 
 # Every row is its own cluster; or all but a few are; or every pair of clusters has one row.
 SANDWICHES = COVARIANCES | {f"{kind} by row": {"kind": kind, "cluster": "t"} for kind in ("HC1", "CR2", "CR3")}
@@ -154,3 +155,23 @@ def test_an_array_for_a_function_is_in_no_later_fit_either(shaped, tmp_path):
     for each in fit, fit.update(data=frame[:50]), groups, groups["L"], lf.load(path, env):
         each.save(path)
         assert not np.isin(frame.v, contents(path)[0]).any()
+
+
+@pytest.mark.parametrize(
+    "terms", ["g*t + Error(block/g/t)", "g + x + Error(factor(id))", "g*t + z + Error(id/t)", "g*t + x + Error(id/t)"]
+)
+@pytest.mark.parametrize("lost", [[], ["r5"]])
+def test_an_experiment_stores_no_row_and_names_only_an_incomplete_unit(terms, lost, tmp_path):
+    sizes = []
+    for subjects in 300, 600:
+        frame = experiment(subjects).drop(lost).assign(id=lambda own: "id" + own.s.astype(str))
+        (fit := lf.aov(f"y ~ {terms}", frame)).save(path := tmp_path / "fit")
+        numbers, text = contents(path)
+        pooled = lf.lm(f"y ~ {terms.partition(' + Error')[0]}", frame.astype({"t": str}))
+        means = frame.groupby("id")[["x", "y"]].mean()
+        by_row = [frame[["x", "y", "z"]], means, fit.residuals, fit.fitted, pooled.residuals]
+        values = np.abs(np.concatenate([np.ravel(own) for own in by_row]))
+        assert not np.isclose(values[:, None], np.unique(np.abs(numbers)), rtol=1e-11, atol=0).any()
+        assert set(re.findall(r"\b(?:id|r)\d+", text)) <= ({"id2"} if lost else set())
+        sizes.append(zipfile.ZipFile(path).getinfo("arrays.bin").file_size)
+    assert sizes[1] <= sizes[0]

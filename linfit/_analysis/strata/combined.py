@@ -1,7 +1,9 @@
 """An experiment as one fit, with the errors that its design calls for. Nothing is computed until it is asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -27,9 +29,21 @@ _LEAST_FILLED, _LEAST_FOR_SLOPES = 0.2, 0.5
 _SEVERAL = "An effect that appears in several strata is estimated in the last of them."
 
 
+class Saved(NamedTuple):
+    """What a file has in place of the strata, which need the rows."""
+
+    strata: tuple[str, ...]
+    answer: Callable[[str], Any]  # The result of this name. It raises what the original did.
+
+
 @dataclass(frozen=True, eq=False)
 class Combined:
     trial: Trial
+    saved: Saved | None = None  # For a loaded fit with Error(), whose trial has no strata.
+
+    @property
+    def strata(self) -> list[str]:
+        return list(self.saved.strata) if self.saved else [stratum.label for stratum in self.trial.strata]
 
     @cached_property
     def subjects(self) -> Subjects | None:
@@ -83,7 +97,9 @@ class Combined:
     @cached_property
     @quiet
     def fit(self) -> Fit:
-        """The coefficients and the covariance that marginal means are taken from."""
+        """The coefficients and the covariance that means, contrasts and hypotheses are taken from."""
+        if self.saved:
+            return cast("Fit", self.saved.answer("fit"))
         if not self.trial.errors.terms:
             return self.trial.pooled
         covariance: OfSums

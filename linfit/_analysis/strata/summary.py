@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import cast
 
 from linfit._analysis.strata.balance import first_imbalance, repeated_measures, unnamed_factors
 from linfit._analysis.strata.combined import Combined
@@ -119,6 +120,8 @@ def _corrected(table: Table) -> list[Section]:
 
 @quiet
 def summary_of(combined: Combined) -> StrataSummary:
+    if combined.saved:
+        return cast("StrataSummary", combined.saved.answer("summary"))
     trial, corrected = combined.trial, None
     table, sphericity, units = anova_table(combined, 1, None), None, trial.units
     if needs_more_than_epsilon(combined):

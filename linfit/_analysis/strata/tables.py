@@ -1,7 +1,7 @@
 """The tests of an experiment, as tables with a row for each stratum and term."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from linfit._analysis.strata.balance import Repeated, require_even
 from linfit._analysis.strata.combined import Combined
 from linfit._analysis.strata.corrections import Corrections, by_default, for_sphericity
 from linfit._analysis.strata.lines import Line, lines_of, type_three_lines
-from linfit._analysis.strata.sphericity import sphericities
+from linfit._analysis.strata.sphericity import checked_measures, sphericities
 from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._display.styles import Style
 from linfit._display.table import Table
@@ -41,7 +41,7 @@ class Sources(NamedTuple):
     """What generalized η² and partial ω² need beyond each test's own sums."""
 
     errors: float  # The residual sums of squares of all strata.
-    variables: list[set[str]]  # For each row, the labels and columns of its term's variables.
+    variables: Sequence[Sequence[str]]  # For each row, the labels and columns of its term's variables.
     subjects: Array | None  # For each row, the variation among the largest units. None without Error().
 
 
@@ -87,7 +87,7 @@ class StrataTable(Table):
         known = sorted(set[str]().union(*variables))
         if unknown := [name for name in names if name not in known]:
             raise LinfitError(f"observed names {unknown[0]!r}, which is in no term. {nearest(unknown[0], known)}")
-        measured = np.array([not own.isdisjoint(names) for own in variables], bool)
+        measured = np.array([not set(own).isdisjoint(names) for own in variables], bool)
         generalized = squares / (squares * ~measured + squares[measured].sum() + errors)
         return sizes_table(self._sums, level, generalized, subjects)
 
@@ -109,8 +109,12 @@ def columns_of(lines: Sequence[Line], corrections: Corrections | None = None) ->
 
 
 def index_of(lines: Sequence[Line]) -> "pd.Index[Any]":
+    return strata_index([line.stratum.label for line in lines], [line.label for line in lines])
+
+
+def strata_index(strata: list[str], terms: list[str]) -> "pd.Index[Any]":
     """With levels in the order of appearance, so that pandas finds the strata sorted and `.loc` does not warn."""
-    labels = [line.stratum.label for line in lines], [line.label for line in lines]
+    labels = strata, terms
     places = [{label: i for i, label in enumerate(dict.fromkeys(own))} for own in labels]
     codes = [[place[label] for label in own] for place, own in zip(places, labels, strict=True)]
     levels = [text_index(list(place)) for place in places]
@@ -153,8 +157,7 @@ def _several_strata(trial: Trial, lines: Sequence[Line]) -> list[str]:
     return [f"For {listed(labels)}, found in several strata, {where}." for where, labels in homes.items()]
 
 
-def corrections_of(combined: Combined, lines: Sequence[Line], type: int, correction: Correction | None) -> Corrections:
-    check_choice("correction", correction, (None, *get_args(Correction)))
+def _corrections(combined: Combined, lines: Sequence[Line], type: int, correction: Correction | None) -> Corrections:
     if correction == "auto":
         return by_default(combined, lines, type)
     return for_sphericity(combined.trial, correction) if correction else Corrections({}, {}, [])
@@ -163,10 +166,13 @@ def corrections_of(combined: Combined, lines: Sequence[Line], type: int, correct
 @quiet
 def anova_table(combined: Combined, type: AnovaType, correction: Correction | None) -> StrataTable:
     trial, number = combined.trial, type_number(type)
+    check_choice("correction", correction, (None, *get_args(Correction)))
+    if combined.saved:
+        return cast("StrataTable", combined.saved.answer(f"anova {number} {correction}"))
     if number != 1:
         require_even(trial, f"a Type {'I' * number} test")
     lines, notes = type_three_lines(trial) if number == 3 else (lines_of(trial, number), [])
-    corrections = corrections_of(combined, lines, number, correction)
+    corrections = _corrections(combined, lines, number, correction)
     notes += [*notes_of(trial, lines), *corrections.notes]
     title = "Analysis of Variance Table" if number == 1 else f"Anova Table (Type {'I' * number} tests)"
     style = Style("anova", f"{title}\n\nResponse: {trial.pooled.response_text}", notes=tuple(notes))
@@ -189,7 +195,7 @@ def _effect_sums(trial: Trial, lines: list[Line], index: "pd.Index[Any]") -> tup
     )
     formula = pooled.design.formula
     nodes = [[formula.variables[v] for v in formula.terms[line.term]] for line in lines if line.term is not None]
-    variables = [{name for node in own for name in (node.label, *node.names)} for own in nodes]
+    variables = [[name for node in own for name in (node.label, *node.names)] for own in nodes]
     among = _among_subjects(trial)
     subjects = np.array([among[line.stratum] for line in lines], float) if among else None
     return sums, Sources(sum(stratum.fit.rss for stratum in trial.strata), variables, subjects)
@@ -251,9 +257,19 @@ def sphericity_table(trial: Trial, measures: list[Repeated]) -> Table:
     return Table.of(columns, index_of(lines), Style("plain", heading, notes=tuple(notes)))
 
 
-@quiet
+def sphericity_tests(combined: Combined) -> Table:
+    if combined.saved:
+        return cast("Table", combined.saved.answer("sphericity"))
+    return sphericity_table(combined.trial, checked_measures(combined.trial, "a test of sphericity"))
+
+
+def components_table(combined: Combined) -> Table:
+    if combined.saved:
+        return cast("Table", combined.saved.answer("components"))
+    return combined.components.table(combined.trial.errors.labels)
+
+
 def tidy_frame(combined: Combined, correction: Correction | None) -> pd.DataFrame:
-    lines = lines_of(combined.trial)
-    labels = {"stratum": [line.stratum.label for line in lines], "term": [line.label for line in lines]}
-    columns = columns_of(lines, corrections_of(combined, lines, 1, correction))
-    return pd.DataFrame({**labels, **{_TIDY[name]: values for name, values in columns.items()}})
+    table = anova_table(combined, 1, correction)
+    labels = {name: table.index.get_level_values(name).tolist() for name in ("stratum", "term")}
+    return pd.DataFrame({**labels, **{_TIDY[name]: table[name].to_numpy() for name in table.columns}})

@@ -4,7 +4,7 @@ P is U·U' - L·L', where U and L are orthonormal bases of what the terms span w
 the traces need only the *loadings* U'Z and L'Z. With nested units, those have one entry for each unit of Z.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -18,6 +18,8 @@ from linfit._linalg.arrays import Array, Matrix, as_dense, row_squares
 
 # A matrix is multiplied faster when dense if it has fewer entries than this, or if this share of them is not zero.
 _SMALL, _FILLED = 10_000, 0.1
+# The loadings of single rows may be dense, so they are found this many at a time.
+_ROWS = 1 << 13
 
 
 class Traces:
@@ -26,7 +28,7 @@ class Traces:
     def __init__(self, units: Units, before: Sequence[UnitTerm], own: UnitTerm, terms: Sequence[UnitTerm]) -> None:
         groups = [units.by(term) for term in terms]
         columns = [indicators(own) @ scipy.sparse.diags_array(np.sqrt(own.sizes)) for own in groups]
-        self.upper, self.lower = _loadings(units, [*before, own], columns), _loadings(units, before, columns)
+        self.upper, self.lower = (list(_loadings(units, spanning, columns)) for spanning in ([*before, own], before))
 
     @property
     def first(self) -> Array:
@@ -41,14 +43,21 @@ class Traces:
         return np.asarray(_cycles(upper, upper) - 2 * _cycles(upper, lower) + _cycles(lower, lower))
 
 
-def _loadings(units: Units, terms: Sequence[UnitTerm], columns: list[Matrix]) -> list[Matrix]:
+def unit_leverages(units: Units, terms: Sequence[UnitTerm]) -> Array:
+    """The diagonal of the projection on the terms' indicators: the squared loadings of the rows themselves."""
+    rows = scipy.sparse.eye_array(units.size, format="csc")
+    chunks = [rows[:, start : start + _ROWS] for start in range(0, units.size, _ROWS)]
+    return np.concatenate([row_squares(own.T) for own in _loadings(units, terms, chunks)])
+
+
+def _loadings(units: Units, terms: Sequence[UnitTerm], columns: list[Matrix]) -> Iterator[Matrix]:
     """U'Z for each Z of `columns`, where U is an orthonormal basis of the terms' indicators."""
-    if not terms:
-        return [np.zeros((1, own.shape[1])) for own in columns]
     finest = [term for i, term in enumerate(terms) if not any(units.encloses(term, later) for later in terms[i + 1 :])]
-    if len(finest) == 1:
-        return [_compact(indicators(units.by(finest[0])).T @ own) for own in columns]
-    crossed, found = Crossed([units.by(term) for term in finest], units.label(terms[-1])), []
+    if len(finest) < 2:
+        basis = indicators(units.by(finest[0])) if finest else scipy.sparse.csr_array((units.size, 1))
+        yield from (_compact(basis.T @ own) for own in columns)
+        return
+    crossed = Crossed([units.by(term) for term in finest], units.label(terms[-1]))
     for own in columns:
         top = indicators(crossed.first.groups).T @ own
         beyond = scipy.sparse.csr_array(crossed.others.T @ own - crossed.shared.T @ top)
@@ -57,8 +66,7 @@ def _loadings(units: Units, terms: Sequence[UnitTerm], columns: list[Matrix]) ->
             places = np.arange(len(roots) + 1)
             diagonal = scipy.sparse.bsr_array((roots.transpose(0, 2, 1), places[:-1], places)).tocsr()
             parts.append(scipy.sparse.csr_array(_compact(diagonal) @ _compact(beyond[members.ravel()])))
-        found.append(_compact(scipy.sparse.vstack(parts, format="csr")))
-    return found
+        yield _compact(scipy.sparse.vstack(parts, format="csr"))
 
 
 def _compact(matrix: Any) -> Matrix:

@@ -40,9 +40,11 @@ class OfCells(OwnFreedom):
 
     def summed(self) -> OfCells:
         """Only the cross-products over the subjects matter, so their principal axes stand for them."""
-        if self.loadings is None or not can_be_summed(self.loadings.shape[1], self.loadings[:, 0].size):
-            return OfCells(None)
+        if self.loadings is None:
+            return self
         count, subjects, cells = self.loadings.shape
+        if not can_be_summed(subjects, count * cells):
+            return OfCells(None)
         axes = principal_axes(self.loadings.transpose(1, 0, 2).reshape(subjects, count * cells))
         return OfCells(axes.reshape(len(axes), count, cells).transpose(1, 0, 2))
 
