@@ -57,7 +57,7 @@ def _entry(value: Any, arrays: ArrayWriter) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if type(value) in _NAMES:
-        fields = value._asdict() if isinstance(value, tuple) else vars(value)
+        fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {_NAMES[type(value)]: {name: _entry(own, arrays) for name, own in fields.items()}}
     if isinstance(value, Table):
         parts = {"heading": value._style.heading, "notes": value._style.notes, "index": value.index}
