@@ -20,6 +20,7 @@ class BlockPlan(NamedTuple):
     dense_columns: Array
     sparse: list[tuple[Piece, Array]]  # Each with the columns of its cells: its own, then those of its margins.
     factors: set[Term]  # Whose cell codes are needed.
+    no_cells: list[CellColumns]  # The sets of cells that every block has, for no rows.
 
     @property
     def disjoint(self) -> Array:
@@ -28,11 +29,6 @@ class BlockPlan(NamedTuple):
             return NO_COLUMNS
         piece = max((piece for piece, _ in self.sparse), key=lambda piece: len(piece.cells))
         return piece.own_columns if len(piece.cells) >= products.FEWEST_ELIMINATED else NO_COLUMNS
-
-    @property
-    def no_cells(self) -> list[CellColumns]:
-        """The sets of cells that every block has, for no rows."""
-        return [CellColumns(NO_COLUMNS, None, columns) for _, columns in self.sparse]
 
 
 @lru_cache(maxsize=128)
@@ -60,7 +56,8 @@ def plan_blocks(layout: Layout, responses: int, expand: bool, only: frozenset[in
     rows = [columns.searchsorted(part if piece.factors else part[0]) for piece, part in zip(dense, own, strict=True)]
     sparse = [(piece, np.array(sets)) for peers in hosts.values() for piece, sets in peers]
     factors = {piece.factors for piece in (*dense, *(piece for piece, _ in sparse)) if piece.factors}
-    return BlockPlan(list(zip(dense, rows, strict=True)), columns, sparse, factors)
+    no_cells = [CellColumns(NO_COLUMNS, None, sets) for _, sets in sparse]
+    return BlockPlan(list(zip(dense, rows, strict=True)), columns, sparse, factors, no_cells)
 
 
 def _in_cells_of(host: Piece, margin: Piece, layout: Layout) -> Array:

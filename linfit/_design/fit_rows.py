@@ -158,7 +158,7 @@ class FitRows:
         a reducer may take several passes.
         """
         held = self.held and self.reduce(change)
-        return FitRows(self.source, design or self.design, held, view=View(self, change))
+        return FitRows(self.source, design or self.design, held, self.checksums, view=View(self, change))
 
     def under(self, design: Design, absorbed_codes: list[Array] | None = None) -> FitRows:
         """The same rows, with more or less absorbed from their columns."""

@@ -89,7 +89,7 @@ def _scores(fit: Fit, power: float, variances: MeanVariances, rows: CodedRows, a
 def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
     """The middle of the sandwich is the cross-products of rows times residuals, so it too comes from a triangle."""
     kind = request.kind or "HC3"
-    solution, power = fit.solution, _POWERS[kind]
+    solution, sigma, power = fit.solution, fit.sigma, _POWERS[kind]
     scores = partial(_scores, fit, power, MeanVariances(fit))
 
     def summed(rows: CodedRows) -> list[Any]:
@@ -105,10 +105,10 @@ def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
         # Aliased columns and responses play no part, and their dependence would cost another pass.
         unused = np.concatenate([solution.dependent, np.arange(solution.width, gram.border.shape[1])])
         triangle = by_cross_products(viewed, gram.without(unused))
-    dense, count = fit.sigma * triangle.times(solution.root), len(triangle.roots)
+    dense, count = sigma * triangle.times(solution.root), len(triangle.roots)
     parts = [Whitened(dense)]
     if solution.has_block:
-        block = scipy.sparse.diags_array(fit.sigma * triangle.roots * solution.reciprocals, shape=(len(dense), count))
+        block = scipy.sparse.diags_array(sigma * triangle.roots * solution.reciprocals, shape=(len(dense), count))
         parts = [Whitened(dense, block.tocsr())]
     high, undefined = aside.settled(fit)
     if high is not None:
@@ -117,4 +117,4 @@ def heteroskedastic(fit: Fit, request: Request) -> Sandwich:
         )
     multiple = fit.nobs / fit.df_residual if kind == "HC1" else 1
     middle = ((multiple, Scores.of(parts)),)
-    return Sandwich(middle, fit.sigma**2, fit.df_residual, kind, undefined=undefined)
+    return Sandwich(middle, sigma**2, fit.df_residual, kind, undefined=undefined)
