@@ -16,12 +16,11 @@ from linfit._analysis.strata.tables import StrataTable
 from linfit._display.table import Table
 from linfit._errors import DataError, FormulaError, LinfitError, LinfitWarning, NotEstimableError
 from linfit._models.aov import AovModel, aov
-from linfit._models.checks import BoxCox
+from linfit._models.box_cox import BoxCox
 from linfit._models.functions import anova, equivalent, lm, lm_fit, load, model_matrix, summary
-from linfit._models.grouped import GroupedModel
 from linfit._models.linear import LinearModel
 from linfit._models.means import ComparisonTable, MeansTable
-from linfit._models.multivariate import MultivariateModel
+from linfit._models.stacks import GroupedModel, MultivariateModel
 
 __version__ = "0.2.0"
 

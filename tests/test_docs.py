@@ -58,6 +58,8 @@ def _public():
             yield from ((f"fit.{member}", getattr(owner, member)) for member in dir(owner) if member[0] != "_")
         elif inspect.isclass(owner):
             members = ["to_html", "to_latex", "to_markdown"] if owner is lf.Table else sorted(vars(owner))
+            if owner is lf.GroupedModel:  # What it shares with a fit of several responses.
+                members = sorted(vars(owner.__base__))
             for member in members:
                 value = getattr(owner, member, None)
                 if member[0] != "_" and (inspect.isfunction(value) or hasattr(value, "__get__")):

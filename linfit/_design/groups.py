@@ -48,7 +48,11 @@ class Groups:
 
     @property
     def label(self) -> str:
-        return ":".join(given.label if isinstance(given, Node) else "the given values" for given in self.arguments)
+        return self.label_of(self.arguments)
+
+    @staticmethod
+    def label_of(arguments: tuple[RowArgument, ...]) -> str:
+        return ":".join(given.label if isinstance(given, Node) else "the given values" for given in arguments)
 
     @property
     def unread(self) -> list[str]:

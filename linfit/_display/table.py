@@ -17,7 +17,7 @@ from linfit._display.text import Column, Grid, Note, Section
 from linfit._errors import LinfitError, nearest
 from linfit._frames import text_index
 
-_LONG, _ENDS = 60, 5
+LONG, _ENDS = 60, 5
 
 FloatFormat = str | Callable[[float], str] | None
 
@@ -76,7 +76,7 @@ class Table(Printable, pd.DataFrame):
     ) -> list[Section]:
         style = self._style
         frame = self._only(columns, header)
-        cut = brief and style.kind in ("rows", "measures") and len(self) > _LONG
+        cut = brief and style.kind in ("rows", "measures") and len(self) > LONG
         frame = frame.take([*range(_ENDS), *range(-_ENDS, 0)]) if cut else frame
         texts, starred = formatted(frame, style, na_rep, _formatter(float_format))
         if not isinstance(header, bool):

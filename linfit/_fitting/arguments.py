@@ -43,17 +43,32 @@ def source_of(data: Any, formula: str, env: Any) -> Source:
     raise DataError("there is no data. Pass a DataFrame as data, or the formula's variables in env=.")
 
 
-def group_variables(by: Any, source: Source) -> tuple[Node, ...]:
-    """A column's name, a list of them, or text such as "a + b" or "a:b"."""
-    parts = [by] if isinstance(by, str) else by
-    if not isinstance(parts, list | tuple) or not parts or not all(isinstance(part, str) for part in parts):
-        raise LinfitError(f"by must be a column's name or a list of them, not {type(by).__name__}")
-    terms = (
-        term
-        for part in parts
-        for term in ([(Name.of(part),)] if part in source.header else group_terms(parse_formula(part)[1]))
-    )
-    return tuple({node.key: node for term in terms for node in term}.values())
+def group_variables(by: Any, source: Source) -> tuple[tuple[Node, ...], Source]:
+    """A column's name, text such as "a + b" or "a:b", a Series or an array; or a list of those.
+
+    Values become a variable beside the data, with the name of their Series.
+    """
+    parts = by if isinstance(by, list | tuple) else [by]
+    if not parts or not all(isinstance(part, str) or hasattr(part, "dtype") for part in parts):
+        raise LinfitError(f"by must be a column's name, a Series, an array or a list of them, not {type(by).__name__}")
+    nodes: list[Node] = []
+    for part in parts:
+        if not isinstance(part, str):
+            part, source = _beside_data(part, source)
+        terms = [(Name.of(part),)] if part in source.header else group_terms(parse_formula(part)[1])
+        nodes += [node for term in terms for node in term]
+    return tuple({node.key: node for node in nodes}.values()), source
+
+
+def _beside_data(given: Any, source: Source) -> tuple[str, Source]:
+    """If a column has the same name and other values, this gets a trailing underscore."""
+    values, name = row_argument(given, "by", source), str(getattr(given, "name", None) or "group")
+    assert isinstance(source, MemorySource) and not isinstance(values, Node)
+    if name in source.header and isinstance(given, pd.Series) and given.equals(source.first([]).series(name)):
+        return name, source
+    while name in source.header:
+        name += "_"
+    return name, source.with_variables({name: values})
 
 
 def formula_of(text: str, source: Source, groups: Sequence[Node] = ()) -> Formula:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from linfit._design.design import Design
 from linfit._design.fit_rows import FitRows, model_frame
 from linfit._design.groups import Groups
 from linfit._design.survey import Survey
-from linfit._errors import DataError, LinfitError, NoRowsLeft
+from linfit._errors import DataError, NoRowsLeft
 from linfit._fit import Fit
-from linfit._fitting.fit import fit_model, solved
+from linfit._fitting.fit import fit_prepared
 from linfit._fitting.learn import learn
 from linfit._fitting.prepare import Prepared, prepare
 from linfit._formula.tree import Name, Node
@@ -101,8 +101,14 @@ def _finder(group: Membership, spec: Spec, learned: Learned) -> _Finder:
     return _Finder(group, env, {key: value for key, value in learned.items() if key[0] in used})
 
 
-def member_sources(fit_rows: FitRows, groups: Groups, wanted: Array) -> Iterator[tuple[Spec, Source]]:
-    """For each of the groups `wanted`, a spec, and a source of all its rows: those outside the subset too.
+class GroupRows(NamedTuple):
+    spec: Spec
+    source: Source  # Of all the group's rows: those outside the subset too.
+    positions: Array | None  # Where they are in the data, if that is in memory.
+
+
+def member_sources(fit_rows: FitRows, groups: Groups, wanted: Array) -> Iterator[GroupRows]:
+    """The rows of each of the groups `wanted`.
 
     Of rows that are read in pieces, the columns that the fit uses are brought into memory, in one pass.
     """
@@ -126,11 +132,12 @@ def member_sources(fit_rows: FitRows, groups: Groups, wanted: Array) -> Iterator
         group = membership(by, groups.grouping, code, design.learned)
         pieces = [(chunk, rows[slice(*codes.searchsorted([code, code + 1]))]) for chunk, rows, codes in parts]
         if source.whole:
-            yield _on_rows(replace(spec, group=group), *pieces[0])
+            yield GroupRows(*_on_rows(replace(spec, group=group), *pieces[0]), pieces[0][1])
         else:
             at_hand = PiecesSource([TakenChunk(chunk, rows) for chunk, rows in pieces if len(rows)])
             finder = _finder(group, spec, design.learned)
-            yield replace(spec, group=group), FilteredSource(source, finder, source.header.used_by(*by), at_hand)
+            own = FilteredSource(source, finder, source.header.used_by(*by), at_hand)
+            yield GroupRows(replace(spec, group=group), own, None)
 
 
 def within_group(spec: Spec, source: Source, shares_levels: bool) -> tuple[Spec, Source]:
@@ -159,13 +166,7 @@ def on_shared_design(design: Design, spec: Spec, source: Source) -> FitRows:
 
 
 @quiet
-def member_fit(design: Design, spec: Spec, source: Source, tol: float, has_rows: bool) -> Fit:
-    """The fit of the group's rows; or, if a factor has only one level there, their fit on the shared design."""
-    try:
-        return fit_model(spec, source, tol, singular_ok=True, warnings=False)
-    except LinfitError:
-        if not has_rows:
-            raise
+def fit_on_design(design: Design, spec: Spec, source: Source, tol: float) -> Fit:
+    """A member's fit, with the levels of all members."""
     rows = on_shared_design(design, spec, source)
-    survey = rows.reduce(lambda own: Survey.of(own.frame, spec.formula))
-    return Fit(rows, survey, tol, True, solved(rows, None, tol))
+    return fit_prepared(Prepared(rows, rows.reduce(lambda own: Survey.of(own.frame, spec.formula)), None), tol)

@@ -96,7 +96,7 @@ def _siblings(fit: Fit) -> tuple[Node, ...]:
     """All the responses, if the fit is of one among them. A matrix that is known to be complete is not read again."""
     spec, response, held = fit.design.spec, fit.design.formula.response, fit.rows.held
     complete = held is not None and held.frame.response is not None and held.frame.response.finite
-    if response is None or len(fit.solution.rss) == len(fit.design.responses) or complete:
+    if response is None or len(fit.solution.rss) == len(fit.design.responses) or complete or spec.na_action == "each":
         return spec.siblings
     return response.children if getattr(response, "function", "") == "cbind" else (response,)
 

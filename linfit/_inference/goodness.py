@@ -90,8 +90,18 @@ class Measures(NamedTuple):
         return cls(explained_squares(fit), rss, fit.nobs, fit.rank, fit.design.spans_constant, fit.survey.log_weights)
 
     @property
+    def df_residual(self) -> Any:
+        return self.nobs - self.rank
+
+    @property
     def variance(self) -> Any:
         return divide(self.rss, self.nobs - self.rank)
+
+    @property
+    def test(self) -> FTest:
+        """The classical test of all terms."""
+        df = np.maximum(self.rank - self.constant, 0)
+        return FTest.of_squares(df, self.explained, self.rss, self.nobs - self.rank)
 
     @property
     def r_squared(self) -> Any:

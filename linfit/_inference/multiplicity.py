@@ -10,13 +10,17 @@ from linfit._linalg.arrays import Array, quiet
 Adjustment = Literal["holm", "bonferroni", "sidak", "fdr", "none"]
 
 
+def check_adjustment(method: Adjustment) -> None:
+    check_choice("adjust", method, get_args(Adjustment))
+
+
 @quiet
 def adjusted_p_values(p: Array, method: Adjustment) -> Array:
     """Adjust one family of p-values, of any shape. A NaN stays NaN, and does not count as a test.
 
     "fdr" is Benjamini and Hochberg's. It makes (0.01, 0.04, 0.03) into (0.03, 0.04, 0.04).
     """
-    check_choice("adjust", method, get_args(Adjustment))
+    check_adjustment(method)
     adjusted = np.array(p, float)
     known = ~np.isnan(adjusted)
     adjusted[known] = np.minimum(_adjusted(adjusted[known], method), 1)

@@ -12,6 +12,8 @@ from linfit._linalg.whitened import Whitened
 
 # With this many rows a group, LAPACK on each is quicker than array operations on all.
 _LONG_GROUPS = 512
+# Functions are examined about this many values at a time.
+_SLAB = 1 << 20
 
 
 class Triangles(NamedTuple):
@@ -19,21 +21,69 @@ class Triangles(NamedTuple):
     matrices: Array  # (width, width, groups)
 
 
-def by_group(codes: Array, count: int) -> Array:
-    """A stable order by code, within stretches of rows that stay in the cache if the groups are few.
+def by_group(codes: Array, count: int, whole: bool = False) -> Array:
+    """A stable order by code. Unless `whole`, it is within stretches of rows that stay in the cache.
 
     numpy sorts 16 bits in linear time, so take the low ones first, and then the high.
     """
-    if len(codes) > (stretch := max(1 << 16, 2048 * count)):
+    if len(codes) > (stretch := max(1 << 16, 2048 * count)) and not whole:
         starts = range(0, len(codes), stretch)
         return np.concatenate([start + by_group(codes[start : start + stretch], count) for start in starts])
     order = np.argsort(codes.astype(np.uint16), kind="stable")
     return order if count <= 1 << 16 else order[np.argsort((codes >> 16).astype(np.uint16)[order], kind="stable")]
 
 
+def run_starts(*codes: Array) -> Array:
+    """Where any of the codes changes. (0, 0, 0, 1) and (4, 4, 5, 5) have runs that start at 0, 2 and 3."""
+    changes = np.zeros(len(codes[0]), bool)
+    changes[:1] = True
+    for own in codes:
+        changes[1:] |= own[1:] != own[:-1]
+    return np.flatnonzero(changes)
+
+
+def lengths_of(vectors: Array) -> Array:
+    """Along the first axis."""
+    squares: Array = np.einsum("i...,i...->...", vectors, vectors)
+    return np.sqrt(squares)
+
+
+def orthonormal(functions: Array, values: Array) -> tuple[Array, Array]:
+    """Independent functions (a first axis) made orthonormal in turn, and their values combined likewise."""
+    basis, effects = functions.copy(), values.copy()
+    for i, function in enumerate(basis):
+        length = lengths_of(function)
+        function /= length
+        effects[i] /= length
+        multiples = np.einsum("fjg,jg->fg", basis[i + 1 :], function)
+        basis[i + 1 :] -= multiples[:, None] * function
+        effects[i + 1 :] -= multiples * effects[i]
+    return basis, effects
+
+
+def lower_factors(matrices: Array) -> tuple[Array, Array]:
+    """L with L·L' = matrix, and its inverse. They have NaN or infinity unless the matrix is positive definite."""
+    lower, inverse = np.zeros((2, *matrices.shape))
+    for j in range(len(matrices)):
+        column = matrices[j:, j] - np.einsum("ikg,kg->ig", lower[j:, :j], lower[j, :j])
+        lower[j:, j] = column / np.sqrt(column[0])
+        inverse[j, :j] = -np.einsum("kg,kig->ig", lower[j, :j], inverse[:j, :j])
+        inverse[j, j] = 1
+        inverse[j] /= lower[j, j]
+    return lower, inverse
+
+
+def complement_powers(shares: Array, power: float, least: float) -> tuple[Array, Array]:
+    """(I - M)^(-power) for symmetric matrices M; and whether each I - M has an eigenvalue under `least`."""
+    values, vectors = np.linalg.eigh(shares.T)
+    rest: Array = 1 - values
+    powers = (vectors * rest.clip(least)[:, None] ** -power) @ vectors.mT
+    return np.ascontiguousarray(powers.T), rest[:, -1] < least
+
+
 def triangles_of(columns: Array, weights: Array | None, groups: Array) -> Triangles:
     """The triangle of each run of rows that have the same group. `columns` has a row for each, and is overwritten."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    starts = run_starts(groups)
     return Triangles(groups[starts], _gram_schmidt(columns, weights, starts)[0])
 
 
@@ -65,8 +115,8 @@ def _gram_schmidt(
 
 def _as_rows(matrices: Array) -> tuple[Array, Array]:
     """Triangles as columns whose rows come group by group, and where each triangle starts."""
-    width, _, count = matrices.shape
-    return matrices.transpose(1, 2, 0).reshape(width, -1).copy(), width * np.arange(count)
+    height, width, count = matrices.shape
+    return matrices.transpose(1, 2, 0).reshape(width, -1).copy(), height * np.arange(count)
 
 
 def merged(parts: Sequence[Triangles]) -> tuple[Triangles, int]:
@@ -85,7 +135,10 @@ def merged(parts: Sequence[Triangles]) -> tuple[Triangles, int]:
 
 @dataclass(frozen=True, eq=False)
 class Solutions:
-    """What a `Solution` holds, for each group. An aliased column's place in `root` holds its null vector."""
+    """What a `Solution` holds, for each member. An aliased column's place in `root` holds its null vector.
+
+    Responses that share their rows share a `root` too, whose last axis has length 1. They need nothing but `coef`.
+    """
 
     kept: Array  # (width, groups)
     lost: Array  # (width, groups)
@@ -93,12 +146,21 @@ class Solutions:
     root: Array  # (width, width, groups)
     coef: Array  # (width, groups)
     rss: Array
+    triangles: Array  # (width + 1, width + 1, groups)
+    thresholds: Array  # (width, groups)
+    refined: Array  # Whether the solution is the one solver's, and so says more than the triangle does.
 
     @classmethod
-    def of(cls, matrices: Array, thresholds: Array) -> Solutions:
+    def shared(cls, solution: Solution) -> Solutions:
+        root, none = _root_of(solution)[..., None], np.empty(0)
+        kept, refined = np.any(root, axis=0), np.zeros(len(solution.rss), bool)
+        return cls(kept, none, none, root, solution.coef, solution.rss, none, none, refined)
+
+    @classmethod
+    def of(cls, triangles: Array, thresholds: Array) -> Solutions:
         width, places = len(thresholds), np.arange(len(thresholds))
-        matrices, lengths = matrices.copy(), np.abs(matrices[places, places])
-        scales = np.sqrt(np.einsum("ijg,ijg->jg", matrices[:, :width], matrices[:, :width]))
+        matrices, lengths = triangles.copy(), np.abs(triangles[places, places])
+        scales = lengths_of(matrices[:, :width])
         if len(weak := np.flatnonzero((lengths <= thresholds).any(axis=0))):
             columns, starts = _as_rows(matrices[:, :, weak])
             matrices[:, :, weak], found = _gram_schmidt(
@@ -113,13 +175,12 @@ class Solutions:
             inverse[i, i] = 1
             inverse[i] /= diagonal[i]
         coef = np.einsum("ijg,jg->ig", inverse, matrices[:width, width])
-        return cls(kept, np.where(kept, 0, lengths), scales, inverse, coef, matrices[width, width] ** 2)
+        lost, rss = np.where(kept, 0, lengths), matrices[width, width] ** 2
+        return cls(kept, lost, scales, inverse, coef, rss, triangles, thresholds, np.zeros(len(rss), bool))
 
     def put(self, group: int, solution: Solution) -> None:
         """Replace one group's, while the stack is being made."""
-        effects = np.eye(len(solution.effects))
-        block = effects[:, : len(solution.reciprocals)] if solution.has_block else None
-        root = solution.unwhiten(Whitened(effects[:, len(solution.reciprocals) :], block))
+        root, self.refined[group] = _root_of(solution), True
         self.kept[:, group], self.root[:, :, group] = False, np.eye(solution.width)
         self.kept[solution.kept, group] = True
         self.root[:, solution.kept, group], self.root[:, solution.dependent, group] = (
@@ -128,16 +189,50 @@ class Solutions:
         )
         self.lost[:, group], self.coef[:, group], self.rss[group] = solution.lost, solution.coef[:, 0], solution.rss[0]
 
-    def variances(self, functions: Array) -> Array:
-        """Of each function in each group, for σ = 1."""
-        whitened = np.tensordot(functions, self.root, 1)
-        return np.asarray(np.einsum("fjg,fjg,jg->fg", whitened, whitened, self.kept))
+    def whiten(self, functions: Array) -> Array:
+        """Each function as a row on each member's effects: (functions, effects, members)."""
+        return np.multiply(np.tensordot(functions, self.root, 1), self.kept)
+
+    def whiten_rows(self, columns: Array, members: Array) -> Array:
+        """Q', from B'. Its rows come member by member."""
+        starts = run_starts(members)
+        root = self.root[..., members[starts]] * self.kept[:, members[starts]]
+        if len(starts) == 1:
+            return np.matmul(root[..., 0].T, columns)
+        sizes, basis = np.diff(starts, append=len(members)), np.zeros(columns.shape)
+        for i, j in zip(*np.nonzero(np.any(root, axis=2)), strict=True):
+            basis[j] += np.repeat(root[i, j], sizes) * columns[i]
+        return basis
+
+    def effects_of(self, weights: Array, sources: Array, shifts: Array) -> tuple[Array, Array]:
+        """For combinations of [B y] that end with y: whether each is kept after those before it, and its effect.
+
+        Each is the column `sources`, apart from shifts. `shifts` times the first column is added to y.
+        """
+        matrices = np.einsum("ijg,jk->ikg", self.triangles, weights)
+        matrices[:, -1] += shifts * self.triangles[:, 0]
+        thresholds = np.pad(self.thresholds[sources], ((0, 1), (0, 0)))
+        columns, starts = _as_rows(matrices)
+        found, lengths = _gram_schmidt(columns, None, starts, thresholds)
+        return lengths[:-1] > thresholds[:-1], found[:-1, -1]
+
+    def is_estimable(self, functions: Array, members: Array, rounding: Array | None = None) -> Array:
+        """Each function (a row), in each of some members."""
+        which, own = np.divmod(np.arange(len(functions) * len(members)), len(members))
+        estimable = self.examine(functions[which], members[own], None if rounding is None else rounding[which])[1]
+        return estimable.reshape(len(functions), len(members))
 
     def examine(self, functions: Array, groups: Array, rounding: Array | None = None) -> tuple[Array, Array]:
-        """For each function, in its own group: its variance for σ = 1, and whether it is estimable.
+        """For each function, in its own group: its variance for σ = 1, and whether it is estimable."""
+        variances, estimable = np.empty(len(groups)), np.empty(len(groups), bool)
+        step = _SLAB // (functions.shape[1] ** 2 + 1) + 1
+        for own in (slice(start, start + step) for start in range(0, len(groups), step)):
+            bounds = None if rounding is None else rounding[own]
+            variances[own], estimable[own] = self._examined(functions[own], groups[own], bounds)
+        return variances, estimable
 
-        The tolerance is that of `Solution.mismatch`.
-        """
+    def _examined(self, functions: Array, groups: Array, rounding: Array | None) -> tuple[Array, Array]:
+        """The tolerance is that of `Solution.mismatch`."""
         root, kept, scales = self.root[:, :, groups], self.kept[:, groups], self.scales[:, groups]
         found = np.einsum("fi,ijf->jf", functions, root)
         variances = (found**2 * kept).sum(axis=0)
@@ -153,3 +248,10 @@ class Solutions:
         if rounding is not None:
             tolerance += np.einsum("fi,ijf->jf", rounding, np.abs(root))
         return variances, (kept | (np.abs(found) <= tolerance)).all(axis=0)
+
+
+def _root_of(solution: Solution) -> Array:
+    """Each coefficient as a function of all the effects, with the block's first."""
+    levels = len(solution.reciprocals)
+    effects = np.eye(levels + solution.root.shape[1])
+    return solution.unwhiten(Whitened(effects[:, levels:], effects[:, :levels] if levels else None))

@@ -17,19 +17,21 @@ from linfit._display.table import Table
 from linfit._errors import FormulaError, check_between, check_choice
 from linfit._fit import record_of
 from linfit._fitting.arguments import checked_env, contrasts_of, formula_of, group_variables, source_of, with_arguments
-from linfit._fitting.by_group import GroupFits, fit_groups
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
 from linfit._formula.formula import check_text, matrix_formula
 from linfit._inference.nesting import spans_same
 from linfit._inference.residuals import matrix_of
-from linfit._linalg.arrays import quiet
+from linfit._linalg.arrays import Array, quiet
 from linfit._models.aov import AovModel
-from linfit._models.grouped import GroupedModel
+from linfit._models.binding import Bound
 from linfit._models.linear import LinearModel
-from linfit._models.multivariate import MultivariateModel, wrapped
+from linfit._models.stacks import GroupedModel, MultivariateModel, wrapped
+from linfit._stacks.group_fitting import fit_groups
 from linfit._storage.files import read
 from linfit._variables.spec import NaAction, Spec, row_argument
+
+type Grouped = str | pd.Series[Any] | Array | Sequence[str | pd.Series[Any] | Array]
 
 
 @overload
@@ -62,7 +64,7 @@ def lm(
     singular_ok: bool = ...,
     tol: float = ...,
     env: Mapping[str, Any] | None = ...,
-    by: str | Sequence[str],
+    by: Grouped,
 ) -> GroupedModel: ...
 
 
@@ -78,7 +80,7 @@ def lm(
     singular_ok: bool = True,
     tol: float = 1e-7,
     env: Mapping[str, Any] | None = None,
-    by: str | Sequence[str] | None = None,
+    by: Grouped | None = None,
 ) -> Any:
     """Fit a linear model, as R's `lm` does.
 
@@ -92,8 +94,9 @@ def lm(
     weights, subset, offset : str, array or Series, optional
         A column's name or an expression, an array (by position) or a Series (by index). A row's variance is
         σ² / weight. `subset` is True for the rows to use, or lists their positions.
-    na_action : {"omit", "exclude", "fail"}
-        Drop incomplete rows; drop them, but show them as NaN in results by row; or refuse them.
+    na_action : {"omit", "exclude", "fail", "each"}
+        Drop incomplete rows; drop them, but show them as NaN in results by row; refuse them; or, with several
+        responses, fit each on its own complete rows.
     contrasts : str or dict, optional
         "treatment", "sum", "helmert", "poly", "sas", "diff" or "indicator"; or a dict of those, or of matrices, by
         factor.
@@ -103,8 +106,8 @@ def lm(
         A column is aliased when its residual on the earlier ones is at most `tol` times its length.
     env : dict, optional
         Constants, functions, variables (a Series, an array or a matrix) and fits that the formula may name.
-    by : str or list of str, optional
-        Columns whose groups each get a fit of their own.
+    by : str, Series, array or a list of them, optional
+        Columns, expressions or values whose groups each get a fit of their own.
 
     Returns
     -------
@@ -123,7 +126,7 @@ def lm(
     check_choice("singular_ok", singular_ok, (True, False))
     if not isinstance(tol, Real) or tol != 0:
         check_between("tol", tol)
-    groups = () if by is None else group_variables(by, source)
+    groups, source = ((), source) if by is None else group_variables(by, source)
     spec = Spec(formula_of(formula, source, groups), {}, contrasts_of(contrasts), na_action=na_action, required=groups)
     if spec.formula.response is None:
         raise FormulaError(f"the formula needs a response on the left of a '~', as in 'y {spec.formula.text[:60]}'")
@@ -201,7 +204,7 @@ def anova(fit: Any, *bigger: Any, type: AnovaType = 1, test: Test | Literal["F"]
     """
     _check_model(fit)
     if isinstance(fit, MultivariateModel):
-        return fit.anova(*bigger, test=test or "Pillai", type=type)
+        return fit.anova(*bigger, test=test, type=type)
     check_choice("test, for one response,", test, (None,))
     table: Table = fit.anova(*bigger, type=type)
     return table
@@ -209,7 +212,7 @@ def anova(fit: Any, *bigger: Any, type: AnovaType = 1, test: Test | Literal["F"]
 
 def _check_model(fit: Any) -> None:
     """What `aov` returns has both methods too."""
-    if not isinstance(fit, LinearModel | MultivariateModel) and not hasattr(fit, "sphericity"):
+    if not isinstance(fit, Bound) and not hasattr(fit, "sphericity"):
         record_of(fit)
 
 
@@ -263,6 +266,4 @@ def load(path: Any, env: Mapping[str, Any] | None = None) -> LinearModel | Any:
     'y ~ x'
     """
     found = read(path, checked_env(env))
-    if isinstance(found, Combined):
-        return AovModel(found)
-    return GroupedModel(found) if isinstance(found, GroupFits) else wrapped(found)
+    return AovModel(found) if isinstance(found, Combined) else wrapped(found)

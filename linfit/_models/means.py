@@ -11,13 +11,10 @@ from linfit._analysis.means.lookup import LevelTable
 from linfit._analysis.means.marginal import MeansRequest, Weights, marginal_means
 from linfit._analysis.means.predictors import Names
 from linfit._analysis.means.response import response_scale
-from linfit._analysis.means.slopes import slopes
 from linfit._display.styles import Style
 from linfit._errors import check_between, check_choice
-from linfit._fit import Fit, Model
+from linfit._fit import Fit
 from linfit._linalg.arrays import quiet
-from linfit._models.binding import method
-from linfit._plots.line import plot_fit
 from linfit._plots.means import plot_comparisons, plot_means
 
 
@@ -241,12 +238,3 @@ def emtrends(
     """
     report = Report(marginal_means(MeansRequest(fit, factors, by, at, weights), var), level, None, var)
     return _means_table(report, report.table())
-
-
-class MeansMethods(Model):
-    """The methods of a fit that average its predictions."""
-
-    emmeans = method(emmeans)
-    emtrends = method(emtrends)
-    slopes = method(slopes)
-    plot_fit = method(plot_fit)

@@ -5,8 +5,8 @@ from typing import Any
 
 from linfit._analysis.strata.combined import Combined
 from linfit._fit import Fit
-from linfit._fitting.by_group import GroupFits
 from linfit._linalg.arrays import quiet
+from linfit._stacks.stack import Stack
 from linfit._storage.archive import ArrayWriter, check_checksum, decoding, read_archive, write_archive
 from linfit._storage.experiments import experiment_document, experiment_of
 from linfit._storage.fits import fit_entry, fit_of
@@ -55,7 +55,7 @@ def save_experiment(combined: Combined, path: Any) -> None:
 
 
 @quiet
-def read(path: Any, env: Mapping[str, Any]) -> Fit | GroupFits | Combined:
+def read(path: Any, env: Mapping[str, Any]) -> Fit | Stack | Combined:
     document, arrays = read_archive(path)
     with decoding(path):
         if arrays.version == 1 and "checksum" not in document:

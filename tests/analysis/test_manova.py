@@ -58,7 +58,7 @@ def test_a_factor_of_many_levels_has_one_test_in_every_type():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"g": rng.permutation(np.arange(2400) % 600).astype(str), "x": rng.normal(size=2400)})
     frame["u"] = rng.normal(size=2400) + 100
-    fit = lf.lm("cbind(u, v) ~ x + g", frame.assign(v=frame["u"] + rng.normal(size=2400)))._fit
+    fit = lf.lm("cbind(u, v) ~ x + g", frame.assign(v=frame["u"] + rng.normal(size=2400)))._stack.template
     for type in 2, 3:
         assert_close(manova(fit, "Wilks", type).loc["g"], manova(fit, "Wilks", 1).loc["g"], 1e-7)
 
@@ -71,7 +71,7 @@ def test_a_factor_of_many_levels_has_one_test_in_every_type():
 def test_dependent_responses_are_refused(seed, rows, left):
     frame = pd.DataFrame(np.random.default_rng(seed).normal(3, 1, (rows, 3)), columns=["x", "y", "z"])
     fit, smaller = (lf.lm(f"cbind({left}) ~ {right}", frame) for right in "x1")
-    for call in fit.anova, lambda: manova(fit._fit, "Wilks", 3), lambda: smaller.anova(fit):
+    for call in fit.anova, lambda: manova(fit._stack.template, "Wilks", 3), lambda: smaller.anova(fit):
         with pytest.raises(lf.LinfitError, match="linearly dependent"):
             call()
 
@@ -86,7 +86,7 @@ def test_the_refusal_names_only_the_dependent_responses():
 def test_many_responses_are_tested_from_the_rows(type):
     rng, frame = np.random.default_rng(0), messy(n=400).dropna()
     Y = rng.normal(size=(len(frame), 300)) + 50
-    fit = messy_fit(frame, "Y ~ x + x2 + g + z + offset(o)", env={"Y": Y})._fit
+    fit = messy_fit(frame, "Y ~ x + x2 + g + z + offset(o)", env={"Y": Y})._stack.template
     assert fit.solution.reduced.leftover is not None
     root = np.sqrt(frame[["w"]].to_numpy())
 
@@ -102,6 +102,6 @@ def test_many_responses_are_tested_from_the_rows(type):
 def test_absorbed_factors_are_as_good_as_their_dummies():
     frame = messy().assign(fixed=lambda rows: np.sin(rows["id"]))
     absorbed, dummies = (messy_fit(frame, f"cbind(y, z) ~ x + g {end}") for end in ("| id + h", "+ factor(id) + h"))
-    assert_close(*(manova(fit._fit, "Pillai", 2).loc[["x", "g"]] for fit in (absorbed, dummies)), 1e-7)
+    assert_close(*(manova(fit._stack.template, "Pillai", 2).loc[["x", "g"]] for fit in (absorbed, dummies)), 1e-7)
     with pytest.raises(lf.LinfitError, match="involves 'fixed'"):
         messy_fit(frame, "cbind(y, fixed) ~ x | id + h").anova()

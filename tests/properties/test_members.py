@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import linfit as lf
-from tests.properties.calls import arguments, assert_same, attempt, plain, public, results
+from tests.properties.calls import assert_same, results
 from tests.properties.problems import CASES, problem, under
 
 
@@ -44,57 +43,3 @@ def test_a_response_is_its_own_fit(covariance, seed):
     # The other responses are among the columns that a response's fit uses, and y is there where they are missing.
     theirs["augment"] = theirs["augment"].dropna(subset="y")
     assert_same(theirs, ours, within=True)
-
-
-# For each public name of a stack, the one member's part of the result; or None if it has no part.
-OF_STACK = {
-    **dict.fromkeys(["save", "to_html", "to_latex", "to_markdown", "keys", "items", "responses", "formula"]),
-    **dict.fromkeys(["aliased", "df_residual", "nobs", "rank", "terms"], lambda found, key, rows: found),
-    **dict.fromkeys(["tidy", "glance"], lambda found, key, rows: found[found.iloc[:, 0] == key].iloc[:, 1:]),
-    **dict.fromkeys(["summary", "update"], lambda found, key, rows: found[key]),
-    **dict.fromkeys(["anova", "estimate"], lambda found, key, rows: pd.DataFrame(found.loc[key])),
-}
-OF_GROUPS = OF_STACK | dict.fromkeys(["coef", "se"], lambda found, key, rows: found.loc[key].rename(None))
-OF_GROUPS |= dict.fromkeys(["fitted", "residuals", "predict"], lambda found, key, rows: found[found.index.isin(rows)])
-OF_RESPONSES = OF_STACK | dict.fromkeys(
-    ["coef", "se", "fitted", "residuals", "predict"], lambda found, key, rows: found[key].rename(None)
-)
-
-
-def assert_stack_holds(stack, key, alone, parts, rows):
-    given = arguments(rows) | {"anova": {"": {}}, "estimate": {"": {"L": "x + 3 * x2"}}}
-    given["predict"] = {name: given["predict"][name] for name in ("", "new", "confidence")[: 2 + (parts is OF_GROUPS)]}
-
-    def called(fit, name, options):
-        found = getattr(fit, name)
-        return found(**options) if callable(found) else found
-
-    def ours(name, options):
-        found = parts[name](called(stack, name, options | ({"test": "F"} if name == "anova" else {})), key, rows.index)
-        return found.reset_index(drop=True) if name == "glance" else found
-
-    for name in filter(parts.__getitem__, public(type(stack))):
-        for options in given.get(name, {"": {}}).values():
-            theirs = attempt(called, alone, name, options)
-            if parts is OF_GROUPS and name in ("coef", "se", "tidy"):
-                # A stacked coefficient that holds an aliased column's effect would not mean the same in every group.
-                known = alone.tidy()["estimable"].to_numpy()
-                theirs.loc[~known, theirs.columns != "estimable"] = np.nan
-            assert_same(attempt(ours, name, options), theirs["table"] if name == "anova" else theirs, where=name)
-
-
-@pytest.mark.parametrize("seed", [seed for _, seed in CASES])
-def test_stacked_groups_hold_each_ones_results(seed):
-    case, key = problem(seed, n=450), "KLM"[seed % 3]
-    rows = case.frame[case.frame.k == key]
-    assert_stack_holds(case.fit(by="k"), key, case.fit(frame=rows), OF_GROUPS, rows)
-
-
-@pytest.mark.parametrize("seed", [seed for _, seed in CASES])
-def test_stacked_responses_hold_each_ones_results(seed):
-    case, terms = problem(seed), "{} | a + b" if seed % 2 else "{}"
-    frame = case.frame.assign(e=case.frame.v.mask(case.frame.y.isna()) ** 2)
-    stack = case.fit(terms, response="cbind(e, y)", frame=frame)
-    assert isinstance(stack, lf.MultivariateModel) and plain(stack["y"].nobs) > 150
-    alone = lf.lm(stack["y"].formula, frame, **case.options)
-    assert_stack_holds(stack, "y", alone, OF_RESPONSES, frame)

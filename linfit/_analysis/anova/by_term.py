@@ -15,11 +15,13 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit, Model, record_of
-from linfit._inference.estimates import f_tail, is_classical, require_classical
+from linfit._inference.estimates import is_classical, require_classical
 from linfit._inference.f_tests import FTest, gain_test
 from linfit._inference.goodness import PERFECT, is_perfect, model_squares
 from linfit._inference.submodels import Submodels
 from linfit._linalg.arrays import Array, quiet
+
+NO_SUMS = "effect sizes need sums of squares, which a robust fit's table does not have"
 
 
 class AnovaTable(Table):
@@ -84,52 +86,74 @@ def anova(fit: Fit, *bigger: Model, type: AnovaType = 1, by: Names | None = None
     Residuals  7   4.674   0.668
     ...
     """
-    number = type_number(type)
+    number = checked_type(type, by, bool(bigger))
     if bigger:
-        if number != 1 or by is not None:
-            option = "type" if by is None else "by"
-            raise LinfitError(f"{option} applies to the table of one fit, not to a comparison of fits")
         return _recast(compare([fit, *map(record_of, bigger)]))
     if by is not None:
-        if number != 3:
-            raise LinfitError("simple effects are Type III tests, so by needs type=3")
-        simple = simple_effects(fit, by)
-        return _recast(simple).carrying(_sums=_sums(fit, simple.index, simple))
-    return _sequential(fit) if number == 1 else _marginal(fit, number)
+        return simple_table(fit, by)
+    tests, notes = tests_of(fit, number)
+    idle = [label for label, test in zip(fit.terms, tests, strict=True) if not test.df]
+    if idle and number > 1:
+        notes.append(idle_note(idle))
+    notes += fit.covariance.notes(any(test.df and np.isnan(test.f) for test in tests))
+    shown = {label: test for label, test in zip(fit.terms, tests, strict=True) if test.df or number > 1}
+    rss = fit.rss if is_classical(fit) else None
+    columns = anova_columns(FTest.joined(list(shown.values())), fit.covariance.test_df, rss, with_means=number == 1)
+    return _table(fit, list(shown), columns, title_of(number), notes)
+
+
+def checked_type(type: AnovaType, by: Names | None, is_comparison: bool) -> int:
+    number = type_number(type)
+    if is_comparison and (number != 1 or by is not None):
+        raise LinfitError(
+            f"{'type' if by is None else 'by'} applies to the table of one fit, not to a comparison of fits"
+        )
+    if by is not None and number != 3:
+        raise LinfitError("simple effects are Type III tests, so by needs type=3")
+    return number
+
+
+def title_of(type: int) -> str:
+    return "Analysis of Variance Table" if type == 1 else f"Anova Table (Type {'I' * type} tests)"
 
 
 def _recast(table: Table) -> AnovaTable:
     return AnovaTable.of(table, table.index, table._style)
 
 
-def _sequential(fit: Fit) -> AnovaTable:
+def simple_table(fit: Fit, by: Names) -> AnovaTable:
+    simple = simple_effects(fit, by)
+    return _recast(simple).carrying(_sums=_sums(fit, simple.index, simple))
+
+
+def require_sequential(fit: Fit) -> None:
     require_classical(fit, "a sequential analysis of variance", "Use anova(type=2) or anova(type=3).")
-    gains = Submodels(fit).sequence()[fit.design.spans_constant :]
-    tests = {label: gain_test(fit, gain) for label, gain in zip(fit.terms, gains, strict=True) if gain.df}
-    columns = _columns(fit, list(tests.values()))
-    columns = {"Df": columns["Df"], "Sum Sq": columns["Sum Sq"], "Mean Sq": columns["Sum Sq"] / columns["Df"]} | columns
-    return _table(fit, list(tests), columns, "Analysis of Variance Table")
 
 
-def _marginal(fit: Fit, type: int) -> AnovaTable:
-    tests, notes = (type_two(fit), []) if type == 2 else TypeThree(fit).tests()
-    if idle := [label for label, test in zip(fit.terms, tests, strict=True) if not test.df]:
-        notes.append(idle_note(idle))
-    notes += fit.covariance.notes(any(test.df and np.isnan(test.f) for test in tests))
-    return _table(fit, fit.terms, _columns(fit, tests), f"Anova Table (Type {'I' * type} tests)", notes)
+def tests_of(fit: Fit, type: int) -> tuple[list[FTest], list[str]]:
+    """A test of each term, and the table's notes."""
+    if type > 1:
+        return (type_two(fit), []) if type == 2 else TypeThree(fit).tests()
+    require_sequential(fit)
+    return [gain_test(fit, gain) for gain in Submodels(fit).sequence()[fit.design.spans_constant :]], []
 
 
-def _columns(fit: Fit, tests: Sequence[FTest]) -> dict[str, Array]:
-    """With a last row for the residuals."""
-    df, f, denominators, squares = np.array([*tests, (fit.covariance.test_df, np.nan, np.nan, fit.rss)], float).T
-    p = f_tail(f, df, denominators)
-    if is_classical(fit):
-        return {"Sum Sq": squares, "Df": df.astype(int), "F value": f, "Pr(>F)": p}
-    own_df = {"den Df": denominators} if (denominators[:-1] != df[-1]).any() else {}
-    return {"Df": df.astype(int), "F": f, **own_df, "Pr(>F)": p}
+def anova_columns(tests: FTest, test_df: Any, rss: Any, with_means: bool) -> dict[str, Array]:
+    """With a last row for the residuals. A robust table has no `rss`."""
+
+    def closed(values: Array, last: Any = np.nan) -> Array:
+        return np.concatenate([values, np.full((1, *values.shape[1:]), last)])
+
+    df, f, p = closed(tests.df, test_df).astype(int), closed(tests.f), closed(tests.p_value)
+    if rss is None:
+        own_df = {"den Df": closed(tests.denominator_df)} if np.any(tests.denominator_df != test_df) else {}
+        return {"Df": df, "F": f, **own_df, "Pr(>F)": p}
+    squares = closed(tests.sum_of_squares, rss)
+    sums = {"Df": df, "Sum Sq": squares, "Mean Sq": squares / df} if with_means else {"Sum Sq": squares, "Df": df}
+    return sums | {"F value": f, "Pr(>F)": p}
 
 
-def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, notes: Sequence[str] = ()) -> AnovaTable:
+def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, notes: Sequence[str]) -> AnovaTable:
     undefined = {
         (label, name) for label, count in zip(labels, columns["Df"], strict=False) if count for name in columns
     }
@@ -141,7 +165,7 @@ def _table(fit: Fit, labels: list[str], columns: dict[str, Array], title: str, n
 
 def _sums(fit: Fit, labels: Any, columns: dict[str, Array] | Table) -> Sums | str:
     if not is_classical(fit):
-        return "effect sizes need sums of squares, which a robust fit's table does not have"
+        return NO_SUMS
     squares, df = (np.array(columns[name])[: len(labels)] for name in ("Sum Sq", "Df"))
     error_squares, error_df, count = (np.full(len(labels), value) for value in (fit.rss, fit.df_residual, fit.nobs))
     return Sums(labels, squares, df, error_squares, error_df, count, model_squares(fit) + fit.rss)

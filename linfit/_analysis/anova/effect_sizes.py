@@ -23,7 +23,7 @@ class Sums(NamedTuple):
     error_squares: Array
     error_df: Array
     nobs: Array  # The observations behind each test.
-    total: float  # The sum of squares about the mean or, with no intercept, about zero.
+    total: Any  # The sum of squares about the mean or, with no intercept, about zero.
 
     @property
     def f(self) -> Array:

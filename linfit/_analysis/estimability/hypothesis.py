@@ -1,6 +1,5 @@
 """The F test of a linear hypothesis."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +15,7 @@ from linfit._errors import LinfitError, NotEstimableError, nearest
 from linfit._fit import Fit
 from linfit._inference.estimates import Estimates, independent_rows, is_classical
 from linfit._inference.f_tests import FTest, Hypothesis
-from linfit._inference.linear import read_linear, read_rhs
+from linfit._inference.linear import Linear, read_linear, read_rhs
 from linfit._linalg.arrays import Array, quiet, row_norms
 
 _MOST_LINES = 20
@@ -43,65 +42,68 @@ class Stated:
 
 
 def state_hypothesis(fit: Fit, given: Any, rhs: Any, term: str | None) -> Stated:
+    if isinstance(read := read_hypothesis(fit, given, rhs, term), int):
+        return _of_term(fit, read)
+    estimates = estimates_of(fit, read, "testable")
+    rows, lines, notes = independent(fit, read)
+    return Stated(estimates.take(rows), read.constants[rows], lines, tuple(notes))
+
+
+def read_hypothesis(fit: Fit, given: Any, rhs: Any, term: str | None) -> Linear | int:
+    """Functions that are zero under it, or a term."""
     if (given is None) == (term is None):
         raise LinfitError(
             "give either L, for functions of the coefficients, or term=, for a term's Type III hypothesis"
         )
     if term is not None:
-        if not isinstance(term, str) or (found := _term(fit, term)) is None:
+        if not isinstance(term, str) or (found := fit.design.term_named(term)) is None:
             raise LinfitError(f"the model has no term {term!r}. {nearest(term, fit.terms)}")
-        return _of_term(fit, found, rhs)
-    if isinstance(given, str) and (found := _term(fit, given)) is not None:
+        return _against_zero(fit, found, rhs)
+    if isinstance(given, str) and (found := fit.design.term_named(given)) is not None:
         # A coefficient's name always means the coefficient, however it is spaced or quoted.
         if fit.terms[found] in fit.design.names:
             given = fit.terms[found]
         elif given.strip() not in fit.design.names:
-            return _of_term(fit, found, rhs)
-    names = fit.design.names
-    linear = read_linear(given, names)
-    matrix, values = linear.matrix, linear.constants + read_rhs(rhs, len(linear.matrix))
-    estimates = estimates_of(fit, linear, "testable")
+            return _against_zero(fit, found, rhs)
+    linear = read_linear(given, fit.design.names)
+    return linear._replace(constants=linear.constants + read_rhs(rhs, len(linear.matrix)))
+
+
+def independent(fit: Fit, linear: Linear) -> tuple[Array, list[str], list[str]]:
+    """The rows that the others follow from, the hypothesis in words, and notes."""
+    names, matrix, values = fit.design.names, linear.matrix, linear.constants
     rows = independent_rows(matrix[:, fit.translation.kept])
     lines = [
         f"{combination(row, names, 12)} = {value:.7g}" for row, value in zip(matrix[:_MOST_LINES], values, strict=False)
     ]
-    notes: tuple[str, ...] = ()
+    notes = []
     if len(rows) < len(matrix):
         _check_consistent(matrix[:, fit.translation.kept], values, rows, linear.labels)
-        notes = (f"Only {len(rows)} of the {len(matrix)} rows are independent; the others follow from them.",)
+        notes.append(f"Only {len(rows)} of the {len(matrix)} rows are independent; the others follow from them.")
     if not len(rows):
         raise LinfitError("L is all zero, so there is nothing to test")
     lines += [f"and {len(matrix) - _MOST_LINES:,} more"] * (len(matrix) > _MOST_LINES)
-    return Stated(estimates.take(rows), values[rows], lines, notes)
+    return rows, lines, notes
 
 
-def _term(fit: Fit, label: str) -> int | None:
-    """The term with this label, or the factor that is made from the column of this name."""
-    formula, variables = fit.design.formula, fit.design.variables
-
-    def parts(text: str) -> list[str]:
-        return sorted(re.sub(r"[\s`]", "", text).split(":"))
-
-    by_column = [
-        ":".join(variables[v].node.names[0] if variables[v].levels else variables[v].node.label for v in term)
-        for term in fit.design.of_terms(formula.terms)
-    ]
-    if label in fit.terms:
-        return fit.terms.index(label)
-    wanted = parts(label)
-    return next((i for names in (fit.terms, by_column) for i, own in enumerate(names) if parts(own) == wanted), None)
-
-
-def _of_term(fit: Fit, term: int, rhs: Any) -> Stated:
-    label = fit.terms[term]
+def _against_zero(fit: Fit, term: int, rhs: Any) -> int:
     if np.any(read_rhs(rhs, np.size(rhs))):
-        raise LinfitError(f"the term {label!r} can only be tested against zero. Give L to test other values.")
+        raise LinfitError(f"the term {fit.terms[term]!r} can only be tested against zero. Give L to test other values.")
+    return term
+
+
+def no_effect(fit: Fit, term: int) -> str:
+    return f"no effect of {fit.terms[term]} (Type III)"
+
+
+def _of_term(fit: Fit, term: int) -> Stated:
+    label = fit.terms[term]
     tests = TypeThree(fit)
     hypothesis = tests.hypothesis(term)
     if not hypothesis.test.df:
         raise NotEstimableError(f"the term {label!r} is not testable: no part of its hypothesis is estimable")
     partial = ["Only part of the hypothesis is estimable. That part is tested."] * hypothesis.is_partial
-    return Stated(hypothesis, 0.0, [f"no effect of {label} (Type III)"], (*tests.notes(), *partial))
+    return Stated(hypothesis, 0.0, [no_effect(fit, term)], (*tests.notes(terms=[term]), *partial))
 
 
 def _check_consistent(matrix: Array, values: Array, rows: Array, labels: list[str]) -> None:
@@ -153,18 +155,26 @@ def linear_hypothesis(fit: Fit, L: Any = None, rhs: Any = 0, *, term: str | None
     2      6 17.167  2    6.5476 1.1442 0.3793
     """
     stated = state_hypothesis(fit, L, rhs, term)
-    df, f, denominator, squares = test = stated.test
+    test = stated.test
+    notes = stated.notes + fit.covariance.notes(bool(np.isnan(test.f)))
+    style = Style("anova", heading_of(stated.lines, fit.formula), "", notes, 0, frozenset({(2, "F"), (2, "Pr(>F)")}))
+    return Table.of(hypothesis_columns(test, fit.rss if is_classical(fit) else None), range(1, 3), style)
+
+
+def heading_of(lines: list[str], formula: str) -> str:
+    return "\n".join(["Linear hypothesis test:", *lines, "", models_heading(["restricted model", formula]), ""])
+
+
+def hypothesis_columns(test: FTest, rss: Any) -> dict[str, Array]:
+    """A row for the restricted model, and one for the fit. A robust table has no `rss`."""
+    df, f, denominator, squares = test
+    none = np.full(np.shape(f), np.nan)
     columns = {
         "Res.Df": [denominator + df, denominator],
-        "RSS": [fit.rss + squares, fit.rss],
-        "Df": [np.nan, df],
-        "Sum of Sq": [np.nan, squares],
-        "F": [np.nan, f],
-        "Pr(>F)": [np.nan, test.p_value],
+        "RSS": None if rss is None else [rss + squares, rss],
+        "Df": [none, df],
+        "Sum of Sq": None if rss is None else [none, squares],
+        "F": [none, f],
+        "Pr(>F)": [none, test.p_value],
     }
-    if not is_classical(fit):
-        del columns["RSS"], columns["Sum of Sq"]
-    models = models_heading(["restricted model", fit.formula])
-    heading = "\n".join(["Linear hypothesis test:", *stated.lines, "", models, ""])
-    notes = stated.notes + fit.covariance.notes(bool(np.isnan(f)))
-    return Table.of(columns, range(1, 3), Style("anova", heading, "", notes, 0, frozenset({(2, "F"), (2, "Pr(>F)")})))
+    return {name: np.array(values) for name, values in columns.items() if values is not None}

@@ -1,5 +1,6 @@
 """Predictions, with intervals."""
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
@@ -12,10 +13,11 @@ from linfit._display.styles import Style
 from linfit._errors import DataError, LinfitError, check_between, check_choice
 from linfit._fit import Fit
 from linfit._formula.tree import Node
-from linfit._inference.estimates import is_classical, margins, require_classical
+from linfit._inference.estimates import is_classical, require_classical
 from linfit._inference.leverage import MeanVariances
 from linfit._inference.new_rows import on_rows
 from linfit._inference.row_values import FittedBlock
+from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array, quiet
 from linfit._variables.spec import RowArgument, row_argument
 
@@ -66,48 +68,77 @@ def predict(
     0 17.53333 13.43553 21.63113
     1 19.03030 14.73411 23.32650
     """
-    check_choice("interval", interval, (None, "confidence", "prediction"))
-    check_choice("type", type, ("response", "terms"))
-    check_between("level", level)
-    check_choice("unseen", unseen, ("error", "nan"))
-    lenient = unseen == "nan"
-    if weights is not None and interval != "prediction":
-        raise LinfitError("weights only apply to interval='prediction'")
-    if type == "terms":
-        if interval or se_fit:
+    return Prediction(interval, level, se_fit, weights, type, unseen).of(fit, newdata)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The options of `predict`."""
+
+    interval: str | None
+    level: float
+    se_fit: bool
+    weights: Any
+    type: str
+    unseen: str
+
+    def __post_init__(self) -> None:
+        check_choice("interval", self.interval, (None, "confidence", "prediction"))
+        check_choice("type", self.type, ("response", "terms"))
+        check_between("level", self.level)
+        check_choice("unseen", self.unseen, ("error", "nan"))
+        if self.weights is not None and self.interval != "prediction":
+            raise LinfitError("weights only apply to interval='prediction'")
+        if self.type == "terms" and self.has_errors:
             raise LinfitError("type='terms' has no intervals or standard errors. Use estimate() or emmeans().")
-        return predict_terms(fit, newdata, lenient)
-    if interval == "prediction":
-        require_classical(fit, "a prediction interval")
-    if not interval and not se_fit:
-        where, found = on_rows(fit, newdata, lambda part: [part.means], 1, lenient=lenient)
-        return where.series(found[0])
-    if fit.design.absorption is not None and not is_classical(fit):
-        raise LinfitError(
-            "a robust covariance does not cover the absorbed effects, so predictions have no standard errors. "
-            "Call it on the fit before robust()."
-        )
-    variances, classical = MeanVariances(fit), is_classical(fit)
-    new_weights, also = _weights(fit, newdata, weights) if interval == "prediction" else (np.inf, [])
 
-    def compute(part: FittedBlock) -> list[Array]:
-        if classical:
-            squares, df = fit.sigma**2 * variances(part), fit.df_residual
-        else:
+    @property
+    def has_errors(self) -> bool:
+        return bool(self.interval or self.se_fit)
+
+    @property
+    def is_lenient(self) -> bool:
+        return self.unseen == "nan"
+
+    @property
+    def names(self) -> list[str]:
+        return ["fit", *(["lwr", "upr"] if self.interval else []), *(["se.fit"] if self.se_fit else [])]
+
+    def columns(self, means: Array, variances: Array, noise: Any, df: Any) -> list[Array]:
+        """From the means' variances, and that of a new observation about its mean."""
+        limits = TTests(means, np.sqrt(variances + noise), df).limits(self.level) if self.interval else ()
+        return [means, *limits, *([np.sqrt(variances)] if self.se_fit else [])]
+
+    def new_weights(self, fit: Fit, newdata: Any) -> tuple[float | RowArgument | None, list[str]]:
+        """Except in a prediction interval, a new observation has no noise, and so an infinite weight."""
+        return _weights(fit, newdata, self.weights) if self.interval == "prediction" else (np.inf, [])
+
+    def of(self, fit: Fit, newdata: Any) -> Any:
+        if self.type == "terms":
+            return predict_terms(fit, newdata, self.is_lenient)
+        if self.interval == "prediction":
+            require_classical(fit, "a prediction interval")
+        if not self.has_errors:
+            where, found = on_rows(fit, newdata, lambda part: [part.means], 1, lenient=self.is_lenient)
+            return where.series(found[0])
+        if fit.design.absorption is not None and not is_classical(fit):
+            raise LinfitError(
+                "a robust covariance does not cover the absorbed effects, so predictions have no standard errors. "
+                "Call it on the fit before robust()."
+            )
+        variances, classical = MeanVariances(fit), is_classical(fit)
+        weights, also = self.new_weights(fit, newdata)
+
+        def compute(part: FittedBlock) -> list[Array]:
+            if classical:
+                noise = fit.sigma**2 / row_weights(part, weights)
+                return self.columns(part.means, fit.sigma**2 * variances(part), noise, fit.df_residual)
             functions = fit.solution.whiten_rows(part.block)
-            squares, df = fit.covariance.variances(functions), fit.covariance.df(functions)
-        means, columns = part.means, []
-        if interval:
-            noise = fit.sigma**2 / _row_weights(part, new_weights) if interval == "prediction" else 0
-            margin = margins(np.sqrt(squares + noise), df, level)
-            columns = [means - margin, means + margin]
-        return [means, *columns, *([np.sqrt(squares)] if se_fit else [])]
+            return self.columns(part.means, fit.covariance.variances(functions), 0, fit.covariance.df(functions))
 
-    names = ["fit", *(["lwr", "upr"] if interval else []), *(["se.fit"] if se_fit else [])]
-    where, found = on_rows(
-        fit, newdata, compute, len(names), 0 if classical else fit.solution.root.shape[1], also, lenient
-    )
-    return where.table(found, names, Style("rows", notes=fit.covariance.notes()))
+        room = 0 if classical else fit.solution.root.shape[1]
+        where, found = on_rows(fit, newdata, compute, len(self.names), room, also, self.is_lenient)
+        return where.table(found, self.names, Style("rows", notes=fit.covariance.notes()))
 
 
 def _weights(fit: Fit, newdata: Any, given: Any) -> tuple[float | RowArgument | None, list[str]]:
@@ -127,7 +158,7 @@ def _weights(fit: Fit, newdata: Any, given: Any) -> tuple[float | RowArgument | 
     return weights, source.header.used_by(weights) if isinstance(weights, Node) else []
 
 
-def _row_weights(part: FittedBlock, weights: float | RowArgument | None) -> Any:
+def row_weights(part: FittedBlock, weights: float | RowArgument | None) -> Any:
     if weights is None or isinstance(weights, float):
         return weights or (1.0 if part.weights is None else part.weights)
     value = part.rows.frame.value(weights)

@@ -22,10 +22,10 @@ from linfit._inference import goodness
 from linfit._inference.coefficients import coef_values, coefficient_table, vcov
 from linfit._inference.estimates import is_classical
 from linfit._inference.row_values import each_row
-from linfit._linalg.arrays import quiet
+from linfit._linalg.arrays import Array, quiet
 from linfit._variables.spec import Spec
 
-_FEW_DF, _FEW_ROWS = 5, 200
+FEW_DF, _FEW_ROWS = 5, 200
 
 
 def call_text(spec: Spec, formula: str, *more: str) -> str:
@@ -221,12 +221,17 @@ def residuals_shown(fit: Fit) -> ShownResiduals | None:
         return shown._replace(values=shown.values[fit.responses]) if shown and len(shown.values) > 1 else shown
     places, values = each_row(fit, lambda part: part.weighted(part.all_residuals), len(fit.solution.rss))
     weighted, count = places.weights is not None and bool(np.ptp(places.weights)), values.shape[1]
-    if fit.df_residual <= _FEW_DF and count <= _FEW_ROWS:
+    if fit.df_residual <= FEW_DF and count <= _FEW_ROWS:
         return ShownResiduals(places.labels.tolist(), values, weighted)
+    return ShownResiduals(None, quartiles_of(values), weighted)
+
+
+def quartiles_of(values: Array) -> Array:
+    """Of each row, which is sorted in place."""
     values.sort()
-    positions = np.linspace(0, count - 1, 5)
+    positions = np.linspace(0, values.shape[1] - 1, 5)
     low, high = values[:, np.floor(positions).astype(int)], values[:, np.ceil(positions).astype(int)]
-    return ShownResiduals(None, low + (high - low) * (positions % 1), weighted)
+    return np.asarray(low + (high - low) * (positions % 1))
 
 
 def _as_series(shown: ShownResiduals) -> "pd.Series[float]":

@@ -10,11 +10,10 @@ from linfit._design.coded_rows import CodedRows
 from linfit._fit import Fit
 from linfit._inference import goodness
 from linfit._inference.coefficients import coefficient_tests
-from linfit._inference.estimates import f_tail, margins, t_test
 from linfit._inference.f_tests import FTest
-from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.arrays import quiet
 
-_ADDED = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
+ADDED = ["fitted", "resid", "hat", "sigma", "cooksd", "std_resid"]
 
 
 @quiet
@@ -34,12 +33,6 @@ def tidy(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     return pd.DataFrame(columns | ({"df": tests.df} if np.ndim(tests.df) else {}), copy=False)
 
 
-def estimate_columns(values: Array, errors: Array, df: Any, level: float) -> dict[str, Any]:
-    (t, p), margin = t_test(values, errors, df), margins(errors, df, level)
-    columns = {"estimate": values, "std_error": errors, "statistic": t, "p_value": p}
-    return columns | {"conf_low": values - margin, "conf_high": values + margin}
-
-
 @quiet
 def glance(fit: Fit) -> pd.DataFrame:
     """One row for the whole fit. `statistic`, `p_value` and `df` are those of the overall F test.
@@ -53,25 +46,22 @@ def glance(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(measure_columns(goodness.Measures.of(fit), goodness.overall_test(fit)), copy=False)
 
 
-def measure_columns(measures: goodness.Measures, test: FTest | None = None) -> dict[str, Any]:
-    """By default the F test is the classical one."""
-    df, df_residual = np.maximum(measures.rank - measures.constant, 0), measures.nobs - measures.rank
-    f = np.where(df > 0, measures.explained / df / measures.variance, np.nan)
+def measure_columns(measures: goodness.Measures, test: FTest) -> dict[str, Any]:
     columns = {
         "r_squared": measures.r_squared,
         "adj_r_squared": measures.adj_r_squared,
         "sigma": np.sqrt(measures.variance),
-        "statistic": f if test is None else test.f,
-        "p_value": f_tail(f, df, df_residual) if test is None else test.p_value,
-        "df": df if test is None else test.df,
+        "statistic": test.f,
+        "p_value": test.p_value,
+        "df": test.df,
         "log_lik": measures.loglik,
         "aic": measures.criterion(2),
         "bic": measures.criterion(np.log(measures.nobs)),
         "deviance": measures.rss,
-        "df_residual": df_residual,
+        "df_residual": measures.nobs - measures.rank,
         "nobs": measures.nobs,
     }
-    return {name: np.full(len(f), values) for name, values in columns.items()}
+    return {name: np.full(len(measures.rss), values) for name, values in columns.items()}
 
 
 @quiet
@@ -103,14 +93,14 @@ def augment(fit: Fit) -> pd.DataFrame:
         fit, more=lambda part: part.known(np.array([part.means, part.residuals])), count=2, gather=columns
     )
     where = influence.all_places
-    added = np.full((len(_ADDED), fit.survey.complete), np.nan)
+    added = np.full((len(ADDED), fit.survey.complete), np.nan)
     added[:2], added[2], added[3] = influence.extra, 0, fit.sigma
     positive = slice(None) if where.weights is None else where.weights > 0
     added[2:, positive] = influence.leverage, influence.sigmas, influence.cooks, influence.standardized
     data, *rest = influence.gathered
     if rest:
         data = {key: series.array for key, series in pd.concat(map(pd.DataFrame, influence.gathered)).items()}
-    for name, values in zip(_ADDED, where.spread(added), strict=True):
+    for name, values in zip(ADDED, where.spread(added), strict=True):
         while name in data:
             name += "_"
         data[name] = values

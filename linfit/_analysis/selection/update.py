@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from linfit._data.chunk import Source
 from linfit._data.sources import open_source
 from linfit._errors import LinfitError
 from linfit._fit import Fit
@@ -11,7 +12,9 @@ from linfit._fitting.fit import fit_model
 from linfit._fitting.members import taught_by, within_group
 from linfit._fitting.refit import changed_formula, siblings_in, source_for, spec_for, with_new_column
 from linfit._formula.tree import Node
-from linfit._inference.covariances.robust import with_covariance_of
+from linfit._inference.covariances.robust import request_for_refit, with_sandwich
+from linfit._inference.covariances.sandwich import Sandwich
+from linfit._variables.spec import Spec
 
 
 def update(
@@ -44,16 +47,24 @@ def update(
     >>> lf.lm("y ~ x", df).update(subset="z > 1").nobs
     8
     """
-    single = len(fit.solution.rss) == 1
+    changes = {"data": data, "weights": weights, "subset": subset, "offset": offset, "contrasts": contrasts, "env": env}
+    new = fit_model(*changed_arguments(fit, formula, **changes), fit.tol, fit.singular_ok)
+    if len(new.design.responses) > 1:
+        raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
+    if not isinstance(fit.robust, Sandwich) or fit.robust.request is None:
+        return new
+    return with_sandwich(new, request_for_refit(fit.robust.request, same_rows=data is ...))
+
+
+def changed_arguments(
+    fit: Fit, formula: str | None, data: Any = ..., contrasts: Any = ..., env: Any = ..., **given: Any
+) -> tuple[Spec, Source]:
+    """`given` holds weights, subset and offset."""
     unchanged = formula is None and fit.formula == fit.design.formula.text
     spec = spec_for(
         fit, fit.design.formula if unchanged else changed_formula(fit, ". ~ ." if formula is None else formula)
     )
-    by_row = {
-        name: given
-        for name, given in {"weights": weights, "subset": subset, "offset": offset}.items()
-        if given is not ...
-    }
+    by_row = {name: value for name, value in given.items() if value is not ...}
     stale = [
         name
         for name in ("weights", "subset", "offset")
@@ -71,7 +82,4 @@ def update(
         spec = replace(spec, siblings=siblings_in(spec, fit.rows.source.header, source.header))
     if data is not ... and spec.group is not None:
         spec, source = within_group(spec, source, shares_levels=bool(taught_by(fit.design)))
-    new = fit_model(spec, source, fit.tol, fit.singular_ok)
-    if single and len(new.design.responses) > 1:
-        raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
-    return with_covariance_of(fit, new, same_rows=data is ...)
+    return spec, source

@@ -10,10 +10,10 @@ from linfit._errors import LinfitError, check_choice, check_count
 from linfit._fit import Fit
 from linfit._formula.groupings import group_terms
 from linfit._formula.syntax import parse_formula
-from linfit._formula.tree import Chain, Name, Node
+from linfit._formula.tree import Chain, Name
 from linfit._inference.covariances.by_row import heteroskedastic
 from linfit._inference.covariances.clustered import clustered
-from linfit._inference.covariances.sandwich import Request, Sandwich
+from linfit._inference.covariances.sandwich import Request
 from linfit._inference.covariances.serial import serial
 from linfit._inference.covariances.welch import welch
 from linfit._linalg.arrays import quiet
@@ -58,6 +58,10 @@ def robust(
     >>> lf.lm("y ~ x", df).robust("HC0").se.round(4).tolist()
     [0.6928, 0.127]
     """
+    return with_sandwich(fit, read_request(fit, kind, cluster, lags, time, unit))
+
+
+def read_request(fit: Fit, kind: Kind | None, cluster: Any, lags: int | None, time: Any, unit: Any) -> Request:
     if cluster is None and kind in ("CR2", "CR3"):
         raise LinfitError(f"{kind} needs cluster=. Without clusters, it is HC{kind[-1]}.")
     if kind is not None:
@@ -73,7 +77,7 @@ def robust(
     units = () if unit is None else _ways(fit, unit, "unit")
     if len(units) > 1:
         raise LinfitError("unit must be one grouping of the rows. For the combinations of two columns, write 'a:b'.")
-    return _with_sandwich(fit, Request(kind, ways, lags, None if time is None else _time(fit, time), *units))
+    return Request(kind, ways, lags, None if time is None else _time(fit, time), *units)
 
 
 def _time(fit: Fit, given: Any) -> RowArgument:
@@ -118,7 +122,7 @@ def _argument(fit: Fit, given: Any, what: str) -> RowArgument:
 
 
 @quiet
-def _with_sandwich(fit: Fit, request: Request) -> Fit:
+def with_sandwich(fit: Fit, request: Request) -> Fit:
     if not fit.df_residual:
         raise LinfitError("the fit has no residual degrees of freedom, so there are no residuals to build on")
     estimator = clustered if request.clusters else _ESTIMATORS.get(str(request.kind), heteroskedastic)
@@ -127,10 +131,7 @@ def _with_sandwich(fit: Fit, request: Request) -> Fit:
     return replace(fit, robust=sandwich, rows=replace(fit.rows, also=names))
 
 
-def with_covariance_of(old: Fit, new: Fit, same_rows: bool) -> Fit:
-    """A refit, with the kind of covariance that the old fit has."""
-    if not isinstance(old.robust, Sandwich) or (request := old.robust.request) is None:
-        return new
-    if not same_rows and not all(isinstance(given, Node) for given in request.arguments):
+def request_for_refit(request: Request, same_rows: bool) -> Request:
+    if not same_rows and len(request.expressions) < len(request.arguments):
         raise LinfitError("the clusters or times were given as values, which other data lacks. Update before robust().")
-    return _with_sandwich(new, request)
+    return request

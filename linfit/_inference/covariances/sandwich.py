@@ -38,6 +38,15 @@ class Request:
         """The arguments that are read from the data, and were not given as values."""
         return [given for given in self.arguments if isinstance(given, Node)]
 
+    def on_rows(self, rows: Array) -> Request:
+        """For a fit of only these rows of the data."""
+
+        def taken(way: tuple[RowArgument, ...]) -> tuple[RowArgument, ...]:
+            return tuple(given if isinstance(given, Node) else given.take(rows) for given in way)
+
+        time = None if self.time is None else taken((self.time,))[0]
+        return replace(self, clusters=tuple(map(taken, self.clusters)), time=time, unit=taken(self.unit))
+
 
 class _Causes(NamedTuple):
     """Why a variance may be unknown. Each is true or false, for every function or for some."""

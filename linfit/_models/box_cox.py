@@ -1,4 +1,4 @@
-"""The methods that check a fit, and its plots."""
+"""The Box-Cox power of a response, with its plot."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,13 @@ from typing import Any
 
 import scipy
 
-from linfit._analysis.diagnostics import assumptions, influence, vif as inflation
 from linfit._analysis.diagnostics.box_cox import Profile, likeliest_power
 from linfit._display import numbers
 from linfit._display.printable import Printable
 from linfit._display.text import Column, Grid, Note, Section
 from linfit._errors import check_between
-from linfit._fit import Fit, Model
+from linfit._fit import Fit
 from linfit._linalg.arrays import quiet
-from linfit._models.binding import method, value
-from linfit._plots import diagnostic, estimates, partial
 from linfit._plots.box_cox import plot_profile
 
 
@@ -95,23 +92,3 @@ def boxcox(fit: Fit, *, level: float = 0.95) -> BoxCox:
     check_between("level", level)
     profile, estimate, interval = likeliest_power(fit, level)
     return BoxCox(estimate, interval, level, _response=fit.response_text, _profile=profile)
-
-
-class CheckMethods(Model):
-    hatvalues = method(influence.hatvalues)
-    rstandard = method(influence.rstandard)
-    rstudent = method(influence.rstudent)
-    cooks_distance = method(influence.cooks_distance)
-    dffits = method(influence.dffits)
-    dfbeta = method(influence.dfbeta)
-    dfbetas = method(influence.dfbetas)
-    covratio = method(influence.covratio)
-    influence_measures = method(influence.influence_measures)
-    press = value(influence.press)
-    boxcox = method(boxcox)
-    vif = method(inflation.vif)
-    diagnostics = method(assumptions.diagnostics)
-    plot = method(diagnostic.plot)
-    plot_coef = method(estimates.plot_coef)
-    plot_added = method(partial.plot_added)
-    plot_partial = method(partial.plot_partial)
