@@ -14,6 +14,8 @@ from linfit._linalg.whitened import Whitened
 _LONG_GROUPS = 512
 # Functions are examined about this many values at a time.
 _SLAB = 1 << 20
+# An inverse root's error is about the square of its last step. A small eigenvalue grows 2.25 times in a step.
+_SETTLED, _MOST_STEPS, _SCALE = 1e-8, 18, 1.25
 
 
 class Triangles(NamedTuple):
@@ -73,12 +75,35 @@ def lower_factors(matrices: Array) -> tuple[Array, Array]:
     return lower, inverse
 
 
-def complement_powers(shares: Array, power: float, least: float) -> tuple[Array, Array]:
-    """(I - M)^(-power) for symmetric matrices M; and whether each I - M has an eigenvalue under `least`."""
-    values, vectors = np.linalg.eigh(shares.T)
-    rest: Array = 1 - values
-    powers = (vectors * rest.clip(least)[:, None] ** -power) @ vectors.mT
-    return np.ascontiguousarray(powers.T), rest[:, -1] < least
+def products_of(left: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("ijg,jkg->ikg", left, right))
+
+
+def inverse_roots(matrices: Array) -> Array:
+    """A^(-1/2), for symmetric A with eigenvalues from about 1e-4 to 1. It is NaN where one is smaller.
+
+    This is the coupled iteration of Newton and Schulz, in which Y tends to A^(1/2) and Z to its inverse. On many small
+    matrices it is several times as quick as LAPACK's eigenvalues, which take each in turn.
+    """
+    found, places = np.full(matrices.shape, np.nan), np.arange(matrices.shape[2])
+    # The iteration converges from eigenvalues up to 3, so scaling them up brings the small ones nearer to 1.
+    y, z, product = _SCALE * matrices, None, _SCALE * matrices
+    for _ in range(_MOST_STEPS):
+        step = product
+        step *= -0.5
+        np.einsum("iig->ig", step)[:] += 0.5  # (I - ZY) / 2
+        unsettled = np.einsum("ijg,ijg->g", step, step) > _SETTLED**2
+        np.einsum("iig->ig", step)[:] += 1
+        z = step if z is None else products_of(step, z)
+        if 2 * np.count_nonzero(unsettled) <= len(places):
+            found[..., places] = np.where(unsettled, np.nan, z)
+            own = np.flatnonzero(unsettled)
+            if not len(own):
+                break
+            places, y, z, step = places[own], y.take(own, 2), z.take(own, 2), step.take(own, 2)
+        y = products_of(y, step)
+        product = products_of(z, y)
+    return np.multiply(found, np.sqrt(_SCALE))
 
 
 def triangles_of(columns: Array, weights: Array | None, groups: Array) -> Triangles:

@@ -19,7 +19,7 @@ from linfit._inference.covariances.sandwich import Request
 from linfit._inference.covariances.satterthwaite import HEAVY
 from linfit._inference.covariances.ways import groups_of
 from linfit._linalg.arrays import Array, quiet
-from linfit._linalg.stack import Solutions, complement_powers, lengths_of, lower_factors, run_starts
+from linfit._linalg.stack import Solutions, inverse_roots, lengths_of, lower_factors, products_of, run_starts
 from linfit._stacks.middles import ClusterShares, Middles
 from linfit._stacks.stack import MemberRows, Stack
 
@@ -176,13 +176,14 @@ def _by_cluster(rows: _Rows, clusters: Array, kind: str) -> _Sums:
     cells, size = run_starts(rows.members, clusters), len(rows.basis)
     starts = run_starts(rows.members[cells])
     scores, in_doubt, kept = _sums(rows.basis, rows.residuals, cells), clusters[cells] < 0, None
-    if power := _POWERS[kind]:
+    if _POWERS[kind]:
         shares = _symmetric(size, np.add.reduceat(_pairs(rows.basis), cells, axis=1))
-        adjustments, heavy = complement_powers(shares, power, HEAVY)
-        scores, in_doubt = np.einsum("ijc,jcr->icr", adjustments, scores), in_doubt | heavy
+        roots = inverse_roots(np.eye(size)[..., None] - shares)
+        # A cluster is heavy if I - M has a small eigenvalue. The trace of its inverse is then large.
+        in_doubt |= ~(np.einsum("ijc,ijc->c", roots, roots) < size + 1 / HEAVY)
+        scores = np.einsum("ijc,jcr->icr", roots if kind == "CR2" else products_of(roots, roots), scores)
         if kind == "CR2":
-            pulls = np.einsum("ijc,jkc->ikc", shares, adjustments)
-            kept = ClusterShares(rows.members[cells[starts]], starts, shares, pulls)
+            kept = ClusterShares(rows.members[cells[starts]], starts, shares, products_of(shares, roots))
     if len(starts) == 1:
         matrices = np.einsum("icr,jcr->ijr", scores, scores)
     else:
