@@ -17,6 +17,7 @@ from linfit._formula.formula import Term
 from linfit._formula.groupings import group_label
 from linfit._linalg.arrays import Array
 from linfit._linalg.block import Block, CellColumns
+from linfit._linalg.tallies import cell_codes
 from linfit._variables.grouping import UNSEEN, Grouping
 from linfit._variables.levels import check_seen, recoding
 from linfit._variables.model_frame import ModelFrame
@@ -201,16 +202,14 @@ class CodedRows:
 
     def codes(self, factors: Term, span: Span) -> Array:
         """The cell of each row, with the first factor varying fastest."""
-        cells, stride = np.zeros(span.size, np.intp) if not factors else None, 1
-        for v in factors:
-            value = self.values[v]
-            assert isinstance(value, Factor)
-            codes = span.of(value.codes).astype(np.intp)
-            codes = self._recodings[v].take(codes) if v in self._recodings else codes
-            cells = codes if cells is None else cells + stride * codes
-            stride *= len(self.design.variables[v].levels)
-        assert cells is not None
-        return cells
+        sizes = [len(self.design.variables[v].levels) for v in factors]
+        return cell_codes([self._levels(v, span) for v in factors], sizes, span.size)
+
+    def _levels(self, v: int, span: Span) -> Array:
+        value = self.values[v]
+        assert isinstance(value, Factor)
+        codes = span.of(value.codes).astype(np.intp)
+        return self._recodings[v].take(codes) if v in self._recodings else codes
 
     def column(self, v: int, j: int, span: Span) -> Array:
         """Column j of a numeric variable, in its own type, or of a factor's contrasts."""

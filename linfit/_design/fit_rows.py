@@ -104,7 +104,6 @@ class FitRows:
     grid_totals: GridTotals | None = None
     also: tuple[str, ...] = ()  # Columns that the fit uses beyond its spec's, such as its clusters.
     residuals: ShownResiduals | None = None  # For a fit that has no rows, what its summary shows of them.
-    just_read: bool = False  # Within the call that read the rows, they need no check. A fit never keeps this set.
     view: View | None = None  # See `viewed`.
 
     @cached_property
@@ -133,7 +132,7 @@ class FitRows:
             original, change = self.view
             return original.reduce(lambda rows: function(change(rows).under(design)), merge, also)
         if self.held is not None:
-            if self.view is None and not self.just_read:
+            if self.view is None:
                 source.first(self._with(also))  # It checks that they have not changed.
             with np.errstate(all="ignore"):
                 return function(self.held)
@@ -159,6 +158,10 @@ class FitRows:
         """
         held = self.held and self.reduce(change)
         return FitRows(self.source, design or self.design, held, self.checksums, view=View(self, change))
+
+    def as_just_read(self) -> FitRows:
+        """A view that changes nothing, so that the call which read the rows does not check them at each pass."""
+        return self if self.held is None else replace(self, view=View(self, lambda rows: rows))
 
     def under(self, design: Design, absorbed_codes: list[Array] | None = None) -> FitRows:
         """The same rows, with more or less absorbed from their columns."""

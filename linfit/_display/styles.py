@@ -12,6 +12,8 @@ import pandas as pd
 from linfit._display import numbers
 from linfit._display.text import Column
 
+# The column of p-values that are adjusted across the members of a stack.
+ADJUSTED = "p_adjusted"
 _TESTS = {"F", "F value"}
 _DEGREES = {"df", "df1", "df2"}
 
@@ -82,14 +84,12 @@ def _coefficients(columns: Numeric) -> dict[str, list[str]]:
         texts["t value"] = numbers.statistics(columns["t value"], 4)
     if "df" in columns:
         texts["df"] = numbers.degrees(columns["df"])
-    if "Pr(>|t|)" in columns:
-        texts["Pr(>|t|)"] = numbers.p_values(columns["Pr(>|t|)"], 3)
-    return texts
+    return texts | {name: numbers.p_values(columns[name], 3) for name in ("Pr(>|t|)", ADJUSTED) if name in columns}
 
 
 def _anova(columns: Numeric) -> dict[str, list[str]]:
     def texts(name: str, cells: list[float]) -> list[str]:
-        if name.startswith("Pr("):
+        if name.startswith("Pr(") or name == ADJUSTED:
             return numbers.p_values(cells, 4)
         return numbers.statistics(cells, 5) if name in _TESTS else numbers.common(numbers.zapped(cells, 5), 5)
 
@@ -102,7 +102,7 @@ def _means(columns: Numeric) -> dict[str, list[str]]:
     places = max(0, 2 - math.floor(math.log10(smallest)))
 
     def texts(name: str, cells: list[float]) -> list[str]:
-        if name == "p.value":
+        if name in ("p.value", ADJUSTED):
             return ["<.0001" if p < 1e-4 else f"{p:.4f}" for p in cells]
         if name in _DEGREES:
             return numbers.degrees(cells)
@@ -117,7 +117,7 @@ def _means(columns: Numeric) -> dict[str, list[str]]:
 
 def _plain(columns: Numeric) -> dict[str, list[str]]:
     def texts(name: str, cells: list[float]) -> list[str]:
-        if name in ("p.value", "p-value") or name.startswith("Pr("):
+        if name in ("p.value", "p-value", ADJUSTED) or name.startswith("Pr("):
             return [numbers.p_values([p], 3)[0] for p in cells]
         if name in _DEGREES:
             return numbers.degrees(cells)

@@ -19,6 +19,8 @@ from linfit._variables.moments import Moments
 # A column that R would alias is kept if its residual is over both of these: of its spread, and of its whole length.
 _SHARE_OF_SPREAD = 1e-3
 SHARE_OF_NORM = 1e-13
+# R's default for `tol`.
+TOL = 1e-7
 # Whatever `tol` is, a smaller residual is rounding error.
 LEAST_TOL = 1e-14
 # The data itself is rounded by this share. A combination of columns that is no longer than that may be all rounding.

@@ -36,10 +36,10 @@ def fit_model(spec: Spec, source: Source, tol: float, singular_ok: bool, warning
 
 
 def fit_prepared(prepared: Prepared, tol: float, singular_ok: bool = True) -> Fit:
-    fit_rows, gram = replace(prepared.rows, just_read=True), prepared.gram
+    fit_rows, gram = prepared.rows.as_just_read(), prepared.gram
     if fit_rows.design.formula.absorbed:
         fit_rows, gram = absorb(fit_rows)
-    return Fit(replace(fit_rows, just_read=False), prepared.survey, tol, singular_ok, solved(fit_rows, gram, tol))
+    return Fit(replace(fit_rows, view=None), prepared.survey, tol, singular_ok, solved(fit_rows, gram, tol))
 
 
 def solved(fit_rows: FitRows, gram: Gram | None, tol: float) -> Solution:

@@ -13,8 +13,6 @@ from linfit._frames import series_of
 from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array, quiet, triangle_of
 
-T_COLUMNS = ["Estimate", "Std. Error", "t value", "Pr(>|t|)"]
-
 
 def padded(fit: Fit, values: Array) -> Array:
     """From a row for each kept coefficient, one for each coefficient, with NaN in the places of aliased ones."""

@@ -17,7 +17,6 @@ from linfit._linalg.arrays import (
     Matrix,
     as_dense,
     column_norms,
-    divide,
     nonzero,
     others_than,
     row_norms,
@@ -26,7 +25,10 @@ from linfit._linalg.arrays import (
 from linfit._linalg.pivot import pivot
 from linfit._linalg.whitened import Whitened
 
+# A function's mismatch with the null space repeats the others' if it leaves under this share. It is R's `tol`.
 _DEPENDENT = 1e-7
+# A row that the user wrote follows from the others if it leaves under this share, as thirds to ten digits do.
+_DEPENDENT_ROW = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,12 +103,7 @@ def independent_rows(matrix: Array) -> Array:
     """The positions of the first rows that span all of them, whatever the units of each row and column."""
     used = matrix[:, matrix.any(axis=0)]
     scaled = used / nonzero(np.abs(used).max(axis=0, initial=0))
-    return pivot(scaled.T, 1e-10 * row_norms(scaled)).kept
-
-
-def t_test(values: Array, errors: Array, df: Any) -> tuple[Array, Array]:
-    t = divide(values, errors)
-    return t, 2 * scipy.special.stdtr(df, -np.abs(t))
+    return pivot(scaled.T, _DEPENDENT_ROW * row_norms(scaled)).kept
 
 
 def margins(errors: Array, df: Any, level: float) -> Array:

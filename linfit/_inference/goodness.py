@@ -12,6 +12,9 @@ from linfit._inference.f_tests import FTest, Hypothesis, f_test_of
 from linfit._linalg.arrays import Array, divide, quiet, row_squares, unit_rows
 from linfit._linalg.whitened import Whitened
 
+# Residuals are rounding error under this share of the fitted values' squares: 1e-14 of their length. What absorbed
+# factors explain counts so many times, since an iteration leaves two digits fewer.
+_ROUNDED, _ITERATED = 1e-28, 1e4
 PERFECT = "The fit is essentially perfect: its residuals are rounding error, and so its tests are unreliable."
 
 
@@ -154,6 +157,8 @@ def is_perfect(fit: Fit) -> bool:
     """Whether the residuals are no more than rounding error."""
     fitted = fit.solution.effects[:, 0]
     absorbed = (
-        0 if fit.design.absorption is None else 1e4 * fit.design.absorption.squares[fit.solution.width + fit.response]
+        0
+        if fit.design.absorption is None
+        else _ITERATED * fit.design.absorption.squares[fit.solution.width + fit.response]
     )
-    return bool(fit.df_residual) and bool(fit.rss <= 1e-28 * (fitted @ fitted + absorbed))
+    return bool(fit.df_residual) and bool(fit.rss <= _ROUNDED * (fitted @ fitted + absorbed))

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 
-from linfit._inference.estimates import margins, t_test
-from linfit._linalg.arrays import Array
+from linfit._inference.estimates import margins
+from linfit._linalg.arrays import Array, divide
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,17 +20,14 @@ class TTests:
     df: Any  # One number, or an array that broadcasts to the values.
 
     @cached_property
-    def _tested(self) -> tuple[Array, Array]:
-        return t_test(self.values, self.errors, self.df)
-
-    @property
     def t(self) -> Array:
-        return self._tested[0]
+        return np.asarray(divide(self.values, self.errors))
 
-    @property
+    @cached_property
     def p(self) -> Array:
         """Two-sided."""
-        return self._tested[1]
+        tail: Array = scipy.special.stdtr(self.df, -np.abs(self.t))
+        return 2 * tail
 
     def limits(self, level: float) -> tuple[Array, Array]:
         margin = margins(self.errors, self.df, level)

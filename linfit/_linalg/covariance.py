@@ -22,14 +22,14 @@ _NO_DF = 1e-6
 class Reference(NamedTuple):
     """Wald's statistic for q functions, times `scale` / q, is F on q and `df` degrees of freedom."""
 
-    scale: float
-    df: float
+    scale: Any
+    df: Any
 
     @classmethod
-    def hotelling(cls, q: int, eta: float) -> Reference:
+    def hotelling(cls, q: int, eta: Any) -> Reference:
         """For a covariance that varies as one with `eta` degrees of freedom does. NaN if that leaves the test none."""
-        df = eta - q + 1
-        return cls(df / eta, df) if df > _NO_DF else cls(np.nan, np.nan)
+        df = np.where(eta - q + 1 > _NO_DF, eta - q + 1, np.nan)[()]
+        return cls(df / eta, df)
 
 
 class Covariance(ABC):

@@ -17,7 +17,7 @@ from linfit._linalg.whitened import Whitened
 # The rounding in B times a null vector, as a share of the vector's length: a few bits for each of many operations.
 NULL_ROUNDING = 256 * EPS
 # An aliased column's own residual counts this many times, since it was only estimated.
-_MARGIN = 4
+LOST_MARGIN = 4
 # How far from the row space, as an angle, a function may be and still count as estimable.
 ANGLE = 1e-7
 
@@ -203,7 +203,7 @@ class Solution:
     @cached_property
     def null_noise(self) -> Array:
         """How far from zero B times each null vector may be."""
-        noise: Array = _MARGIN * self.lost[self.dependent] + NULL_ROUNDING * self.null_lengths
+        noise: Array = LOST_MARGIN * self.lost[self.dependent] + NULL_ROUNDING * self.null_lengths
         return noise if self.blur is None else noise + self.blur @ np.abs(self.null_basis)
 
     @cached_property

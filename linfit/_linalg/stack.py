@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfit._linalg.arrays import EPS, Array, nonzero, triangle_of
-from linfit._linalg.solution import ANGLE, Solution
+from linfit._linalg.arrays import Array, nonzero, triangle_of
+from linfit._linalg.solution import ANGLE, LOST_MARGIN, NULL_ROUNDING, Solution
 from linfit._linalg.whitened import Whitened
 
 # With this many rows a group, LAPACK on each is quicker than array operations on all.
@@ -264,7 +264,7 @@ class Solutions:
         if kept.all():
             return variances, np.ones(len(groups), bool)
         null_lengths = np.sqrt(np.einsum("ijf,ijf,if->jf", root, root, scales**2))
-        noise = 4 * self.lost[:, groups] + 256 * EPS * null_lengths
+        noise = LOST_MARGIN * self.lost[:, groups] + NULL_ROUNDING * null_lengths
         sensitivities = np.sqrt(np.einsum("ijf,ijf,jf->if", root, root, kept))
         involved = np.einsum(
             "if,ijf->jf", (functions.T / nonzero(scales)) ** 2, np.abs(root) > sensitivities[:, None] * noise

@@ -16,6 +16,7 @@ from linfit._data.sources.matrix import first_constant, matrix_source
 from linfit._display.table import Table
 from linfit._errors import FormulaError, check_between, check_choice
 from linfit._fit import record_of
+from linfit._fitting.aliasing import TOL
 from linfit._fitting.arguments import checked_env, contrasts_of, formula_of, group_variables, source_of, with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.prepare import prepare
@@ -78,7 +79,7 @@ def lm(
     na_action: NaAction = "omit",
     contrasts: Contrasts = None,
     singular_ok: bool = True,
-    tol: float = 1e-7,
+    tol: float = TOL,
     env: Mapping[str, Any] | None = None,
     by: Grouped | None = None,
 ) -> Any:
@@ -156,11 +157,11 @@ def lm_fit(X: Any, y: Any, *, weights: Any = None) -> LinearModel | Any:
     source, columns, names, constant = matrix_source(X, y)
     by_row = None if weights is None else row_argument(weights, "weights", source)
     spec = Spec(matrix_formula(tuple(names), tuple(columns)), {}, weights=by_row, constant=constant, from_matrix=True)
-    fit, chunk = fit_model(spec, source, tol=1e-7, singular_ok=True), source.first([])
+    fit, chunk = fit_model(spec, source, tol=TOL, singular_ok=True), source.first([])
     if fit.rows.held is not None and fit.nobs < chunk.size:  # Only the rows that are used say which is constant.
         used = fit.rows.held.frame.used
         if (found := first_constant(np.array([chunk.series(name).to_numpy()[used] for name in columns]))) != constant:
-            fit = fit_model(replace(spec, constant=found), source, tol=1e-7, singular_ok=True)
+            fit = fit_model(replace(spec, constant=found), source, tol=TOL, singular_ok=True)
     return wrapped(fit)
 
 

@@ -1,7 +1,6 @@
 """Reducing each group's rows to its triangle, all at once."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ def fit_groups(spec: Spec, source: Source, by: tuple[Node, ...], tol: float) -> 
     if len(design.responses) > 1:
         raise LinfitError("by= takes one response. Fit each in turn.")
     check_room(design, f"{len(groups):,} groups", len(groups) * (width + 1) // 2, width + 1)
-    found, tallies = replace(fit_rows, just_read=True).reduce(lambda rows: _reduced(rows, groups), add_each)
+    found, tallies = fit_rows.as_just_read().reduce(lambda rows: _reduced(rows, groups), add_each)
     chosen, nobs, log_weights = tallies.total
     present, keys = _sorted(groups, np.flatnonzero(chosen), fit_rows)
     triangles = np.zeros((width + 1, width + 1, len(groups)))

@@ -133,9 +133,7 @@ def joint_test(stack: Stack, functions: Array, rhs: Any = 0.0) -> Array:
     if middles is None:
         found = FTest.of_squares(count, lengths_of(effects) ** 2, stack.measures.rss, stack.df_residual)
     else:
-        scale, df = np.ones(1), middles.test_df
-        if middles.clusters:
-            scale, df = np.transpose([Reference.hotelling(count, eta) for eta in middles.eta(basis).tolist()])
+        scale, df = Reference.hotelling(count, middles.eta(basis)) if middles.clusters else (1.0, middles.test_df)
         found = FTest(count, scale * middles.wald(basis, effects) / count, df, np.nan)
     test[:] = np.broadcast_arrays(*found)
     return np.asarray(test)

@@ -8,7 +8,7 @@ import pandas as pd
 from linfit._analysis.estimability import estimable, hypothesis
 from linfit._analysis.report.tidy import measure_columns
 from linfit._design.room import check_room
-from linfit._display.styles import Style
+from linfit._display.styles import ADJUSTED, Style
 from linfit._display.table import Table
 from linfit._errors import NotEstimableError
 from linfit._fit import Fit
@@ -32,7 +32,7 @@ from linfit._stacks.inference import (
 )
 from linfit._stacks.mapping import each_member
 from linfit._stacks.stack import Stack
-from linfit._stacks.tables import ADJUSTED, adjusted_across, joined_table, keyed_index, stacked_table, with_keys
+from linfit._stacks.tables import adjusted_across, joined_table, keyed_index, stacked_table, with_keys
 
 
 def by_coefficient(stack: Stack, values: Array) -> pd.DataFrame:

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linfit._display.styles import Style
+from linfit._display.styles import ADJUSTED, Style
 from linfit._display.table import LONG, Table
 from linfit._errors import LinfitError
 from linfit._inference.multiplicity import Adjustment, adjusted_p_values
 from linfit._linalg.arrays import Array
 from linfit._stacks.stack import Keyed
 
-ADJUSTED = "p_adjusted"
 # Of the notes that only some members have, this many are shown.
 _MOST_NOTES = 4
 

@@ -11,7 +11,12 @@ from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import check_between
 from linfit._inference.distributions import noncentral_f
-from linfit._linalg.arrays import Array
+from linfit._linalg.arrays import EPS, TINY, Array
+
+# An F past this has residuals that are only rounding error.
+_PERFECT = 1e30
+# The search for a limit ends within this share, which is the accuracy of the distribution function.
+_FOUND = 1e-13
 
 
 class Sums(NamedTuple):
@@ -32,7 +37,7 @@ class Sums(NamedTuple):
 
 def share_interval(f: float, df: tuple[int, int], count: int, level: float) -> tuple[float, float]:
     """A confidence interval for λ / (λ + count), where λ is the non-centrality of an F test."""
-    if not f < 1e30 or not df[1]:
+    if not f < _PERFECT or not df[1]:
         return (math.nan, math.nan) if math.isnan(f) else (1.0, 1.0)
 
     # The root of df·F is roughly normal about the root of λ. On those scales the search is nearly linear, and short.
@@ -40,7 +45,7 @@ def share_interval(f: float, df: tuple[int, int], count: int, level: float) -> t
 
     @cache
     def score(root: float) -> float:
-        return float(scipy.special.ndtri(min(max(noncentral_f(f, *df, root * root), 1e-300), 1 - 1e-16)))
+        return float(scipy.special.ndtri(min(max(noncentral_f(f, *df, root * root), TINY), 1 - EPS / 2)))
 
     def end(chance: float) -> float:
         wanted = float(scipy.special.ndtri(chance))
@@ -50,7 +55,7 @@ def share_interval(f: float, df: tuple[int, int], count: int, level: float) -> t
         while score(high) > wanted:
             low, high = high, 2 * high
         low = low if score(low) >= wanted else 0.0
-        ncp = scipy.optimize.brentq(lambda root: score(root) - wanted, low, high, rtol=1e-13) ** 2
+        ncp = scipy.optimize.brentq(lambda root: score(root) - wanted, low, high, rtol=_FOUND) ** 2
         return float(ncp / (ncp + count))
 
     return end((1 + level) / 2), end((1 - level) / 2)

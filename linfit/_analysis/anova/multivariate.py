@@ -29,6 +29,8 @@ _COLUMNS = ["approx F", "num Df", "den Df", "Pr(>F)"]
 # A response's residuals are nothing under these shares of their own length, and of the response's: about its mean, and
 # about zero.
 _SHARE_OF_RESIDUALS, _SHARE_OF_SPREAD, _SHARE_OF_SIZE = 1e-6, 1e-7, 1e-13
+# A response is named as part of a dependency if it has this much of the unit vector.
+_INVOLVED = 1e-3
 
 
 class _Part(NamedTuple):
@@ -87,7 +89,7 @@ def _independent_residuals(fit: Fit) -> Array:
     if fit.df_residual < count:
         raise LinfitError(
             f"the residuals of the {count:,} responses are linearly dependent, as they have only {fit.df_residual:,} "
-            "degrees of freedom. So there is no multivariate test. Drop responses, or add rows."
+            "degrees of freedom. So there is no multivariate test. Drop responses, or test each with test='F'."
         )
     products = residual_products(fit)
     spreads, sizes = np.sqrt(explained_squares(fit) + fit.solution.rss), np.hypot(lengths, column_norms(_effects(fit)))
@@ -95,7 +97,7 @@ def _independent_residuals(fit: Fit) -> Array:
     involved = floors == 0
     if not involved.any():
         values, vectors = np.linalg.eigh(products / np.outer(floors, floors))
-        involved = (np.abs(vectors[:, values < 1]) > 1e-3).any(axis=1)
+        involved = (np.abs(vectors[:, values < 1]) > _INVOLVED).any(axis=1)
     if involved.any():
         names = [name for name, own in zip(fit.design.responses, involved, strict=True) if own]
         raise LinfitError(

@@ -23,7 +23,7 @@ from linfit._errors import LinfitError, listed
 from linfit._fit import Fit
 from linfit._formula.formula import Term
 from linfit._inference.cells import Cells
-from linfit._inference.estimates import Estimates, estimable_part, f_tail, independent_rows, is_classical
+from linfit._inference.estimates import Estimates, estimable_part, independent_rows, is_classical
 from linfit._inference.f_tests import FTest, Hypothesis, beyond, columns_test
 from linfit._linalg.arrays import WIDE, Array, Matrix, as_dense, quiet
 
@@ -252,10 +252,10 @@ def simple_effects(fit: Fit, by: Names) -> Table:
         for own, own_numbers in zip(contrasts, numbers, strict=True)
     ]
 
-    df, f, denominators, squares = np.array([own.test for own in found], float).T
+    df, f, denominators, squares = tests = FTest.joined([own.test for own in found])
     columns = {"Sum Sq": squares} if is_classical(fit) else {}
-    columns |= {"Df": df.astype(int), "den Df": denominators, "F value" if is_classical(fit) else "F": f}
-    columns["Pr(>F)"] = f_tail(f, df, denominators)
+    columns |= {"Df": df, "den Df": denominators, "F value" if is_classical(fit) else "F": f}
+    columns["Pr(>F)"] = tests.p_value
     margins = [Margin("term", labels, None, np.tile(np.arange(len(terms)), len(cells)))]
     for v in groups:
         margins.append(

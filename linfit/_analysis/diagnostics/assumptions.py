@@ -7,18 +7,19 @@ import pandas as pd
 import scipy
 
 from linfit._analysis.diagnostics.auxiliary import Regression, constant_column, regressed
-from linfit._analysis.diagnostics.cells import factors_of, level_codes, occupied_cells
+from linfit._analysis.diagnostics.cells import factors_of, level_codes
 from linfit._analysis.diagnostics.durbin_watson import durbin_watson, summarizer
 from linfit._analysis.diagnostics.influence import Influence
 from linfit._display.styles import Style
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._inference.estimates import f_tail
+from linfit._inference.f_tests import FTest
 from linfit._inference.goodness import is_perfect
 from linfit._inference.row_values import ByBlock, FittedBlock, each_block
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.pivot import pivot
+from linfit._linalg.tallies import occupied_cells
 
 _FEWEST, _MOST = 3, 5000
 # Fitted values whose squares are under this share of the RSS vary only by rounding: it is 1e-10 of a length.
@@ -35,8 +36,8 @@ class _Check(NamedTuple):
 
 
 def _f_test(name: str, added: float, df: int, left: float, df_left: int) -> _Check:
-    f = added / df / (np.float64(left) / df_left)
-    return _Check(f, df, f_tail(f, df, df_left), f"{name} is F on {df:,} and {df_left:,} degrees of freedom.")
+    test = FTest.of_squares(df, added, left, df_left)
+    return _Check(test.f, df, test.p_value, f"{name} is F on {df:,} and {df_left:,} degrees of freedom.")
 
 
 def _fitted_powers(fit: Fit) -> ByBlock | None:

@@ -18,6 +18,9 @@ from linfit._inference.linear import Linear, read_linear
 from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array, quiet
 
+# An entry of a projection that is under this share of the function is rounding error.
+_NOT_SHOWN = 1e-12
+
 
 class EstimateTable(Table):
     """Estimates of linear functions, with their tests and intervals.
@@ -50,7 +53,7 @@ def estimates_of(fit: Fit, linear: Linear, word: str = "estimable") -> Estimates
         row, null = int(estimable.argmin()), fit.translation.null_basis
         given = linear.matrix[row]
         projection = given - null @ np.linalg.lstsq(null, given, rcond=0)[0]
-        projection[np.abs(projection) < 1e-12 * np.abs(given).max()] = 0
+        projection[np.abs(projection) < _NOT_SHOWN * np.abs(given).max()] = 0
         vector = f"({', '.join(f'{value:.6g}' for value in projection)}), or " if len(projection) <= 12 else ""
         raise NotEstimableError(
             f"{linear.labels[row]!r} is not {word}: it is not in the row space of the model matrix, so its value "

@@ -19,6 +19,8 @@ from linfit._inference.linear import Linear, read_linear, read_rhs
 from linfit._linalg.arrays import Array, quiet, row_norms
 
 _MOST_LINES = 20
+# Rows agree if they differ by what typing nine digits leaves, or by the rounding of a weight that should be zero.
+_TYPED, _ROUNDING = 1e-9, 1e-14
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,9 @@ def _check_consistent(matrix: Array, values: Array, rows: Array, labels: list[st
     lengths = row_norms(scaled[rows])
     weights = np.linalg.lstsq((scaled[rows] / lengths[:, None]).T, scaled.T, rcond=0)[0].T
     known = values[rows] / lengths
-    allowed = 1e-9 * np.abs(values) + (1e-9 * np.abs(weights) + 1e-14 * row_norms(scaled)[:, None]) @ np.abs(known)
+    allowed = _TYPED * np.abs(values) + (_TYPED * np.abs(weights) + _ROUNDING * row_norms(scaled)[:, None]) @ np.abs(
+        known
+    )
     if (wrong := np.abs(weights @ known - values) > allowed).any():
         row = int(wrong.argmax())
         raise LinfitError(

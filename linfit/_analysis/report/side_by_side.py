@@ -19,7 +19,7 @@ from linfit._formula.groupings import group_label
 from linfit._formula.tree import Node
 from linfit._inference import goodness
 from linfit._inference.coefficients import coef_values, df_values, se_values
-from linfit._inference.estimates import t_test
+from linfit._inference.t_tests import TTests
 from linfit._linalg.arrays import Array, quiet
 
 _STARS = {"***": 0.001, "**": 0.01, "*": 0.05, ".": 0.1}
@@ -145,7 +145,7 @@ def _cells(
 ) -> list[tuple[str, str, str]]:
     """The estimate, the error and the mark of each of some coefficients, or nothing where the fit lacks one."""
     values, errors = coef_values(fit), se_values(fit)
-    p_values, estimable = t_test(values, errors, df_values(fit))[1], fit.translation.estimable
+    p_values, estimable = TTests(values, errors, df_values(fit)).p, fit.translation.estimable
 
     def cell(j: int) -> tuple[str, str, str]:
         if math.isnan(values[j]):

@@ -85,20 +85,19 @@ def adjusted(way: Way, kind: str, most_work: float = np.inf) -> Sandwich:
         on_q = [rows[..., scoring] for rows in stacks]
         spread = np.asarray(sum(np.tensordot(rows, rows, ([0, 1], [0, 1])) for rows in on_q))  # Q'WQ
     local = count - columns.shared
-    middle = _middle(spread, count)
-    shared_middle = _middle(None if spread is None else spread[local:, local:], columns.shared)
+    shared_spread = None if spread is None else spread[local:, local:]
     to_effects = None if fit.design.absorption is None else columns.on_effects(fit, np.eye(count)).dense
     scores, parts = [], []
     for stack in stacks:
         basis = stack[..., :-1]
-        values, vectors = np.linalg.eigh((basis @ middle if weighted else -basis) @ basis.transpose(0, 2, 1))
+        values, vectors = np.linalg.eigh(_times_middle(basis, spread) @ basis.transpose(0, 2, 1))
         rows, kept = vectors.transpose(0, 2, 1) @ stack, values > -WHOLE  # A singular B has a pseudo-inverse.
         diagonal = np.where(kept, 1 + values, 1.0)
         scaled = rows[..., scoring] * (kept / diagonal ** (0.5 if kind == "CR2" else 1))[..., None]
         scores.append(np.einsum("gr,grk->gk", rows[..., -1], scaled))
         if kind == "CR2":
             shared = _without_local(rows[..., :-1], spread, local)
-            overlaps = (shared @ shared_middle if weighted else -shared) @ shared.transpose(0, 2, 1)
+            overlaps = _times_middle(shared, shared_spread) @ shared.transpose(0, 2, 1)
             on_functions = scaled[..., local:] if to_effects is None else scaled @ to_effects
             parts.append(Clusters(shared, on_functions, diagonal, overlaps))
 
@@ -113,13 +112,16 @@ def adjusted(way: Way, kind: str, most_work: float = np.inf) -> Sandwich:
     tested = replace(fit, robust=sandwich)
     overall = known.take(NO_COLUMNS) if np.isnan(overall_test(tested).f) else overall_hypothesis(tested).functions
     functions = (adjusted_part(own, parts[0].adjusted.shape[2]) for own in (known, overall))
-    return replace(sandwich, freedom=ByCluster(tuple(parts), shared_middle, int(sizes[sizes > 0].min()), *functions))
+    middle = _times_middle(np.eye(columns.shared * (1 + weighted)), shared_spread)
+    return replace(sandwich, freedom=ByCluster(tuple(parts), middle, int(sizes[sizes > 0].min()), *functions))
 
 
-def _middle(spread: Array | None, count: int) -> Array:
-    """M, from Q'WQ if there are weights."""
-    minus = -np.eye(count)
-    return minus if spread is None else np.block([[spread, minus], [minus, np.zeros((count, count))]])
+def _times_middle(rows: Array, spread: Array | None) -> Array:
+    """rows·M, from Q'WQ if there are weights. Of M's four blocks, only that one takes a product."""
+    if spread is None:
+        return -rows
+    first, second = np.split(rows, 2, axis=-1)
+    return np.concatenate([first @ spread - second, -first], axis=-1)
 
 
 def _without_local(basis: Array, spread: Array | None, local: int) -> Array:
