@@ -216,7 +216,9 @@ class Solutions:
 
     def whiten(self, functions: Array) -> Array:
         """Each function as a row on each member's effects: (functions, effects, members)."""
-        return np.multiply(np.tensordot(functions, self.root, 1), self.kept)
+        whitened: Array = np.tensordot(functions, self.root, 1)
+        whitened *= self.kept
+        return whitened
 
     def whiten_rows(self, columns: Array, members: Array) -> Array:
         """Q', from B'. Its rows come member by member."""

@@ -28,7 +28,7 @@ class StackedMeans(MeansTable):
         return found
 
     @wraps(MeansTable.contrast)
-    def contrast(self, *args: Any, adjust: Any = None, **kwargs: Any) -> ComparisonTable:  # type: ignore[override]
+    def contrast(self, *args: Any, adjust: Any = None, **kwargs: Any) -> ComparisonTable:
         each, across = self._each(lambda own: own.contrast(*args, adjust=adjust, **kwargs)), "none"
         raw = []
         # An adjustment that needs only p-values is also made across the members, as in their other tables.
@@ -38,7 +38,7 @@ class StackedMeans(MeansTable):
         return _joined(ComparisonTable, self._keyed, each, across, raw).carrying(_interval=interval)
 
     @wraps(MeansTable.cld)
-    def cld(self, **kwargs: Any) -> MeansTable:  # type: ignore[override]
+    def cld(self, **kwargs: Any) -> MeansTable:
         return _stacked(self._keyed, self._each(lambda own: own.cld(**kwargs)))
 
     def plot(self, *, ax: Any = None) -> Any:  # type: ignore[override]

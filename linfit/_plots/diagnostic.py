@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from linfit._analysis.diagnostics.cells import factors_of, level_codes, occupied_cells
+from linfit._analysis.diagnostics.cells import factors_of, level_codes
 from linfit._analysis.diagnostics.influence import Influence
 from linfit._analysis.strata.combined import Combined
 from linfit._analysis.strata.residuals import ByRow, by_row, leverages
@@ -18,6 +18,7 @@ from linfit._fit import Fit
 from linfit._inference.places import Places
 from linfit._inference.row_values import each_row
 from linfit._linalg.arrays import Array, quiet
+from linfit._linalg.tallies import occupied_cells
 from linfit._plots.canvas import (
     ACCENT,
     FAINT,

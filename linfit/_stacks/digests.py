@@ -136,7 +136,9 @@ class _Runs:
 
 def _spread(low: Array, high: Array) -> Array:
     """The largest power of two within each range: its scale, without its ends. From 3 to 14, it is 8."""
-    return np.multiply(np.ldexp(0.5, np.frexp(high - low)[1]), high > low)
+    powers: Array = np.ldexp(0.5, np.frexp(high - low)[1])
+    powers[~(high > low)] = 0
+    return powers
 
 
 def _column(runs: _Runs, values: Array) -> Array:

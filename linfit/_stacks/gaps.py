@@ -44,7 +44,7 @@ def triangles_with_gaps(template: Fit) -> tuple[Array, Counts]:
     columns = np.hstack([block.dense.copy() for block in held.without_responses().blocks(expand=True)])
     weights, offset = (None if own is None else frame.kept(own) for own in (frame.weights, frame.offset))
     rows = _Rows(columns, solution.root.T @ columns, None if weights is None else np.sqrt(weights), offset)
-    responses, gaps, shifts = frame.response.values, gaps_of(held), np.array(design.response_shift)
+    responses, gaps, shifts = held.frame.response.values, gaps_of(held), np.array(design.response_shift)
     counted = np.ones(held.size) if weights is None else np.sign(weights)
     tallies = np.array([counted, 0 * counted if weights is None else np.log(weights + (weights == 0))])
 

@@ -159,7 +159,7 @@ def _from_digest(stack: Stack, digests: Digests, place: int) -> Fit:
 
 def stack_of(document: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any], path: Any) -> Stack:
     entry = document["groups" if "groups" in document else "responses"]
-    stack = _groups_of(entry, arrays, env) if "groups" in document else _responses_of(entry, arrays, env)
+    stack: Stack = _groups_of(entry, arrays, env) if "groups" in document else _responses_of(entry, arrays, env)
     digests = entry.get("digests") and _digests_of(entry["digests"], arrays, len(stack))
     stack = replace(stack, saved=_Saved(entry, arrays, path, digests))
     if "explained" in entry:
