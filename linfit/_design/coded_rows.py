@@ -19,6 +19,7 @@ from linfit._linalg.arrays import Array
 from linfit._linalg.block import Block, CellColumns
 from linfit._linalg.tallies import cell_codes
 from linfit._variables.grouping import UNSEEN, Grouping
+from linfit._variables.learned import Use
 from linfit._variables.levels import check_seen, recoding
 from linfit._variables.model_frame import ModelFrame
 
@@ -88,7 +89,7 @@ class CodedRows:
         self.values = [self._conformed(*pair) for pair in zip(design.variables, frame.values, strict=True)]
         self.scaling = scaling  # In place of the roots of the weights.
         self._recodings: dict[int, Array] = {}
-        lenient = getattr(frame.evaluator.learned, "lenient", False)
+        lenient = frame.evaluator.learned.use is Use.UNSEEN_AS_MISSING
         for v, (variable, value) in enumerate(zip(design.variables, self.values, strict=True)):
             if self.size and isinstance(value, Factor) and tuple(value.keys) != variable.keys:
                 self._recodings[v] = recoding(value.keys, variable.keys)

@@ -202,12 +202,11 @@ class Design:
 
 
 def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
-    formula = spec.formula
+    formula, learned = spec.formula, learned.fitted()
     if not survey.positive:
         raise NoRowsLeft(f"no rows are left to fit: {_why_no_rows(survey)}")
     factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
     contrasts = _contrasts_by_label(spec.contrasts, [node for node in factors if not _is_i(node)], spec.inherited)
-    learned.frozen = True
     variables = tuple(
         _factor(node, seen, contrasts.get(node.label)) if isinstance(seen, FactorSeen) else _numbers(node, seen)
         for node, seen in zip(formula.variables, survey.variables.values(), strict=True)

@@ -28,7 +28,7 @@ class Groups:
 
         @quiet
         def values(chunk: Chunk) -> list[Value]:
-            evaluator = Evaluator(chunk, spec.env, dict(learned), source.whole)
+            evaluator = Evaluator(chunk, spec.env, Learned(learned), source.whole)
             return [evaluator.variable(given) if isinstance(given, Node) else given for given in arguments]
 
         if not source.whole:

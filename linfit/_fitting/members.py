@@ -52,12 +52,12 @@ def prepare_groups(spec: Spec, source: Source, by: tuple[Node, ...], warnings: b
     """One design, whose transforms learn within each group."""
     start = _learned_by(by, spec, source)
     groups = Groups.of(by, source, spec, start)
-    start.groups = (by, groups.grouping) if len(groups) else None
+    start = start.by_group(by, groups.grouping) if len(groups) else start
     try:
         return groups, prepare(replace(spec, required=by), source, warnings, start)
     except NoRowsLeft:
         # If a transform has failed in every group, any one group's fit gives the reason.
-        evaluator = Evaluator(source.first(source.header.used_by(*by)), spec.env, dict(start), True)
+        evaluator = Evaluator(source.first(source.header.used_by(*by)), spec.env, Learned(start), True)
         if (code := groups.grouping.codes(list(map(evaluator.variable, by))).max(initial=-1)) >= 0:
             one = replace(spec, group=membership(by, groups.grouping, code, start))
             with suppress(NoRowsLeft):
@@ -81,7 +81,7 @@ class _Finder:
 
     @quiet
     def __call__(self, chunk: Chunk) -> Array:
-        evaluator = Evaluator(chunk, self.env, dict(self.learned), True)
+        evaluator = Evaluator(chunk, self.env, Learned(self.learned), True)
         return np.flatnonzero(self.group.grouping.codes(list(map(evaluator.variable, self.group.by))) == 0)
 
 
@@ -160,9 +160,9 @@ def on_shared_design(design: Design, spec: Spec, source: Source) -> FitRows:
     """A group's rows with all the groups' levels and shifts, and its own transforms."""
     learned, first = Learned(shared(design.learned)), source.first(spec.columns(source.header))
     learn(spec.nodes, spec.env, source, learned, first)
-    learned.frozen = True
-    design = replace(design, spec=spec, learned=learned)
-    return FitRows(source, design, CodedRows(design, model_frame(first, spec, learned, True)) if source.whole else None)
+    design = replace(design, spec=spec, learned=learned.fitted())
+    held = CodedRows(design, model_frame(first, spec, design.learned, True)) if source.whole else None
+    return FitRows(source, design, held)
 
 
 @quiet

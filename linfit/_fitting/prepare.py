@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from linfit._data.chunk import Chunk, Source
@@ -55,6 +56,7 @@ def _designed(spec: Spec, source: Source, learned: Learned) -> Prepared:
     survey = Survey.of(frame, spec.formula)
     design = make_design(spec, learned, survey)
     _check_room(design)
+    frame = replace(frame, evaluator=frame.evaluator.under(design.learned))
     return Prepared(FitRows(source, design, CodedRows(design, frame)), survey, None)
 
 
@@ -65,7 +67,10 @@ def _prepare_stream(spec: Spec, source: Source, learned: Learned) -> Prepared:
     learn(spec.nodes, spec.env, source, learned, first)
     guess = None
     with suppress(LinfitError):  # If the fault is not the first chunk's alone, it comes up again below.
-        design = make_design(spec, learned, Survey.of(model_frame(first, spec, learned, False), spec.formula))
+        seen = Survey.of(model_frame(first, spec, learned, False), spec.formula)
+        # A first chunk with no row to fit may not show whether times have a zone, so the others can still teach that.
+        learned = learned.fitted() if seen.positive else learned
+        design = make_design(spec, learned, seen)
         _check_room(design)
         guess = design
     survey, total, sums = source.reduce(columns, _surveyor(spec, learned, guess), _merge_surveys)

@@ -15,6 +15,7 @@ from linfit._fitting.restrict import restricted
 from linfit._formula.formula import Formula, updated
 from linfit._formula.tree import Node
 from linfit._variables.evaluate import Evaluator
+from linfit._variables.learned import Learned
 from linfit._variables.spec import Spec
 
 
@@ -62,7 +63,8 @@ def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Sourc
     if is_new:
         spec, source = with_arguments(replace(spec, required=(matrix,)), source, env)
         chunk = source.first(source.header.used_by(matrix))
-        return _with_column(source, Evaluator(chunk, spec.env, {}, source.whole).variable(matrix), matrix, name)
+        values = Evaluator(chunk, spec.env, Learned({}), source.whole).variable(matrix)
+        return _with_column(source, values, matrix, name)
     if name.removeprefix(matrix.label).isdigit():  # A column of the data that has this name is something else.
         raise DataError(f"the response is a column of {matrix.label}, which this data lacks. Give that in env=.")
     return source

@@ -23,7 +23,7 @@ from linfit._storage.archive import ArrayReader, ArrayWriter
 from linfit._storage.groupings import absorption_entry, absorption_of, grouping_entry, grouping_of
 from linfit._storage.learned import learned_entry, learned_of, summaries_entry
 from linfit._storage.values import text_of, value_entry, value_of, values_of
-from linfit._variables.learned import Learned
+from linfit._variables.learned import Learned, Use
 from linfit._variables.levels import Levels
 from linfit._variables.spec import Membership, Spec
 
@@ -127,8 +127,7 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
         constant=entry["matrix"] and entry["matrix"]["constant"],
         from_matrix=entry["matrix"] is not None,
     )
-    learned = Learned(learned_of(entry["learned"], arrays))
-    learned.frozen = True
+    learned = Learned(learned_of(entry["learned"], arrays), Use.FITTED)
     variables = tuple(map(_variable_of, formula.variables, entry["variables"], strict=True))
     layout = lay_out(formula, tuple(variable.shape for variable in variables))
     responses = tuple(entry["responses"])

@@ -196,7 +196,7 @@ def _groups_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, 
     design, header = design_of(entry, arrays, env)
     groups = Groups(tuple(map(argument_of, entry["by"])), grouping_of(entry, arrays))
     if any(step.startswith(BY_GROUP) for _, step in design.learned):  # In version 1, groups shared their transforms.
-        design.learned.groups = design.spec.required, groups.grouping
+        design = replace(design, learned=design.learned.by_group(design.spec.required, groups.grouping))
     present, survey = arrays(entry["present"], -1), Survey(0, 0, 0, 0.0, Counter(), set(), {}, None)
     template = group_template(FitRows(NoRows(header), design), survey, entry["tol"])
     keys = groups.grouping.index(entry["names"])[present]

@@ -114,7 +114,7 @@ class GroupSite(Site):
         return [*trials, *(part for part in parts if len(part))]
 
     def failed_on_all_rows(self) -> None:
-        if self.whole and not self.frozen:
+        if self.whole and not self.learned.frozen:
             raise OneByOne
 
     def quantiles(self, values: Callable[[], Array], probabilities: Array, advice: str) -> NoReturn:
@@ -122,7 +122,7 @@ class GroupSite(Site):
 
     def shared[T](self, step: str, make: Callable[[], T]) -> T:
         found = super().shared(step, make)
-        if not self.frozen:
+        if not self.learned.frozen:
             self.learned[self.node.key, step] = found
         return found
 
@@ -146,8 +146,6 @@ class GroupSite(Site):
 
 class GroupEvaluator(Evaluator):
     """The rows of a group in which a transform fails are missing."""
-
-    learned: Learned
 
     def __init__(self, chunk: Chunk, env: Mapping[str, Any], learned: Learned, whole: bool) -> None:
         assert learned.groups is not None

@@ -18,7 +18,7 @@ from linfit._errors import DataError, FormulaError, LinfitError, close_name
 from linfit._formula.tree import Call, Chain, Group, Literal, Name, Node, Unary
 from linfit._linalg.arrays import Array
 from linfit._variables.functions import CONSTANTS, FUNCTIONS, elementwise, times, vectors
-from linfit._variables.learned import Site, digest_of
+from linfit._variables.learned import Learned, Site, digest_of
 from linfit._variables.own_functions import as_argument, call_own, column_argument
 
 _NAMESPACE = re.compile(r"^(?:base|stats|splines|fixest)::")
@@ -43,9 +43,15 @@ _signature = cache(inspect.signature)
 class Evaluator:
     """Evaluates expressions on one chunk. `whole` says that there is no other."""
 
-    def __init__(self, chunk: Chunk, env: Mapping[str, Any], learned: dict[tuple[str, str], Any], whole: bool) -> None:
+    def __init__(self, chunk: Chunk, env: Mapping[str, Any], learned: Learned, whole: bool) -> None:
         self.chunk, self.env, self.learned, self.whole = chunk, env, learned, whole
         self._columns: dict[str, Value] = {}
+
+    def under(self, learned: Learned) -> Evaluator:
+        """For the same rows. Columns that were read are not read again."""
+        other = type(self)(self.chunk, self.env, learned, self.whole)
+        other._columns = self._columns
+        return other
 
     def variable(self, node: Node) -> Value:
         """An expression that must have a value for each row."""
@@ -121,7 +127,7 @@ class Evaluator:
         value = self.chunk.read(name)
         if isinstance(value, Numbers) and value.kind == "date" and not np.isnan(value.values).all():
             zoned = value.zone is not None
-            if not getattr(self.learned, "frozen", False):
+            if not self.learned.frozen:
                 self.learned.setdefault((name, "zoned"), zoned)
             if self.learned.get((name, "zoned"), zoned) != zoned:
                 here, there = ("a", "none") if zoned else ("no", "one")

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -18,28 +19,45 @@ from linfit._variables.moments import Moments, PolynomialTriangle
 
 # The key of a node, and the name of a step in it.
 Key = tuple[str, str]
+# The variables that make some groups, and those groups.
+ByGroup = tuple[tuple[Node, ...], Grouping]
+
+
+class Use(Enum):
+    LEARNING = auto()  # The only use in which summaries are added: a fit never changes.
+    FITTED = auto()  # On the fit's own rows.
+    NEW_ROWS = auto()
+    UNSEEN_AS_MISSING = auto()  # On new rows, where a level that the fit never saw is no error.
 
 
 class Learned(dict[Key, Any]):
-    """Once a design has it, it is frozen: a fit never changes."""
+    """Summaries, and the use that they are put to. With `groups`, each group of rows learns for itself."""
 
-    frozen = False
-    on_new_rows = False
-    # Whether a level that the fit never saw makes a row missing, and is no error.
-    lenient = False
-    # If each group of rows learns for itself: the variables that make the groups, and those groups.
-    groups: tuple[tuple[Node, ...], Grouping] | None = None
+    def __init__(self, summaries: Mapping[Key, Any], use: Use = Use.LEARNING, groups: ByGroup | None = None) -> None:
+        super().__init__(summaries)
+        self.use: Final = use
+        self.groups: Final = groups
+
+    @property
+    def frozen(self) -> bool:
+        return self.use is not Use.LEARNING
+
+    @property
+    def on_new_rows(self) -> bool:
+        return self.use in (Use.NEW_ROWS, Use.UNSEEN_AS_MISSING)
 
     def alike(self, summaries: Mapping[Key, Any]) -> Learned:
         """Other summaries, for the same use."""
-        learned = Learned(summaries)
-        vars(learned).update(vars(self))
-        return learned
+        return Learned(summaries, self.use, self.groups)
+
+    def by_group(self, by: tuple[Node, ...], grouping: Grouping) -> Learned:
+        return Learned(self, self.use, (by, grouping))
+
+    def fitted(self) -> Learned:
+        return Learned(self, Use.FITTED, self.groups)
 
     def for_new_rows(self, lenient: bool) -> Learned:
-        learned = self.alike(self)
-        learned.frozen, learned.on_new_rows, learned.lenient = True, True, lenient
-        return learned
+        return Learned(self, Use.UNSEEN_AS_MISSING if lenient else Use.NEW_ROWS, self.groups)
 
 
 class Unlearned(Exception):
@@ -54,14 +72,14 @@ class Site:
     """The place in a formula where a function is applied."""
 
     node: Node
-    learned: dict[Key, Any]
+    learned: Learned
     whole: bool  # Whether the function sees all rows at once.
 
     def learn[T](self, step: str, summarize: Callable[[], T]) -> T:
         """A summary of all the rows of the fit. New data gets the same one."""
         key = self.node.key, step
         if key not in self.learned:
-            if self.frozen:
+            if self.learned.frozen:
                 raise LinfitError("this has another type here than it had in the fit")
             if not self.whole:
                 raise Unlearned(key, summarize())
@@ -99,14 +117,6 @@ class Site:
             raise LinfitError(otherwise)
         return values
 
-    @property
-    def frozen(self) -> bool:
-        return getattr(self.learned, "frozen", False)
-
-    @property
-    def on_new_rows(self) -> bool:
-        return getattr(self.learned, "on_new_rows", False)
-
     def trial_rows(self, columns: list[Any]) -> list[Array]:
         """Sets of rows on which a user's function of these Series must agree with its values on all rows."""
         return []
@@ -118,7 +128,7 @@ class Site:
         """For a function whose value in a row depends on the other rows: allow it only the arguments of the fit."""
         if not self.whole:
             raise LinfitError(f"{name}() does not work row by row, and this data is read in pieces")
-        if self.frozen and not self.knows("own rows"):
+        if self.learned.frozen and not self.knows("own rows"):
             raise LinfitError(
                 f"{name}() does not work row by row on these rows, so its values are not those of the fit"
             )
@@ -141,7 +151,7 @@ class Site:
         seen = self.pooled.learn(step, lambda: Levels.of(factor, self.node.label, unused=unused))
         keys = seen.in_order()
         table = recoding(factor.keys, keys)
-        if self.on_new_rows and not getattr(self.learned, "lenient", False):
+        if self.learned.use is Use.NEW_ROWS:
             check_seen(factor, table, self.node.label, keys)
         levels = np.empty(len(keys), object)
         levels[:] = [seen.values[key] for key in keys]

@@ -153,7 +153,7 @@ def as_numeric(site: Site, x: Any) -> Any:
     if not site.knows("levels"):
         if not isinstance(x, Factor):
             return elementwise.apply(np.positive, x)
-        if x.text or site.frozen:  # The fit had numbers, so these levels stand for numbers.
+        if x.text or site.learned.frozen:  # The fit had numbers, so these levels stand for numbers.
             return Numbers(x.lookup(pd.to_numeric(pd.Series(x.labels, dtype=object), errors="coerce").to_numpy(float)))
     return _positions(site.settled(arguments.factor(x), unused=True))
 
@@ -167,7 +167,7 @@ def ifelse(site: Site, test: Any, yes: Any, no: Any) -> Any:
     """As in R, a factor gives the positions of its levels. Text stays text."""
 
     def plain(value: Any, step: str) -> Any:
-        declared = site.knows(step) if site.frozen else isinstance(value, Factor) and not value.text
+        declared = site.knows(step) if site.learned.frozen else isinstance(value, Factor) and not value.text
         return _positions(site.settled(arguments.factor(value), step, unused=True)) if declared else value
 
     return elementwise.where(test, plain(yes, "yes"), plain(no, "no"))
@@ -216,7 +216,7 @@ def indicators(site: Site, f: Any, x: Any = None, ref: Any = None) -> Numbers | 
         )
     columns = (found.codes == np.array(places)[:, None]) * (1.0 if x is None else arguments.column(x))
     # One of the fit's own rows whose level has no place is left out already, and has no further missing value.
-    columns[:, (found if site.on_new_rows else given).codes < 0] = np.nan
+    columns[:, (found if site.learned.on_new_rows else given).codes < 0] = np.nan
     start, end = typed.get("f", typed.get(0)), "" if x is None else f":{typed.get('x', typed.get(1))}"
     names = tuple(f"{start}::{found.labels[j]}{end}" for j in places)
     return Numbers(columns, names=names, expansion=Expansion(tuple(found.labels), tuple(omitted)))
