@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -206,7 +206,7 @@ def make_design(spec: Spec, learned: Learned, survey: Survey) -> Design:
     if not survey.positive:
         raise NoRowsLeft(f"no rows are left to fit: {_why_no_rows(survey)}")
     factors = [node for node in formula.variables if isinstance(survey.variables[node.label], FactorSeen)]
-    contrasts = _contrasts_by_label(spec.contrasts, [node for node in factors if not _is_i(node)], spec.inherited)
+    contrasts = _contrasts_by_label(spec, [node for node in factors if not _is_i(node)])
     variables = tuple(
         _factor(node, seen, contrasts.get(node.label)) if isinstance(seen, FactorSeen) else _numbers(node, seen)
         for node, seen in zip(formula.variables, survey.variables.values(), strict=True)
@@ -239,16 +239,14 @@ def _why_no_rows(survey: Survey) -> str:
     return f"all {survey.chosen:,} have a missing value ({counts})"
 
 
-def _contrasts_by_label(
-    given: Contrast | Mapping[str, Contrast] | None, factors: list[Node], inherited: bool
-) -> dict[str, Contrast]:
-    if given is None:
+def _contrasts_by_label(spec: Spec, factors: list[Node]) -> dict[str, Contrast]:
+    if (given := spec.contrasts) is None:
         return {}
     if isinstance(given, Contrast):
         return {node.label: given for node in factors}
     found: dict[str, Contrast] = {}
     for name, contrast in given.items():
-        if not (named := terms_named(name, [(node,) for node in factors], factors)) and not inherited:
+        if not (named := terms_named(name, [(node,) for node in factors], factors)) and not spec.unused_contrasts_ok:
             hint = nearest(name, [node.label for node in factors])
             raise LinfitError(f"contrasts names {name!r}, which is not a factor in the formula. {hint}")
         found |= {factors[i].label: contrast for i in named}

@@ -114,8 +114,8 @@ def member_sources(fit_rows: FitRows, groups: Groups, wanted: Array) -> Iterator
     """
     if not len(wanted):
         return
-    design, source = fit_rows.design, fit_rows.source
-    spec, header = replace(design.spec, required=(), taught=taught_by(design)), source.header.only(fit_rows.columns)
+    design, source, header = fit_rows.design, fit_rows.source, fit_rows.source.header.only(fit_rows.columns)
+    spec = replace(design.spec, required=(), shared_by_groups=taught_by(design))
 
     def split(rows: CodedRows) -> tuple[Chunk, Array, Array]:
         """The chunk, the positions of the wanted rows in order of their groups, and those groups."""
@@ -147,7 +147,8 @@ def within_group(spec: Spec, source: Source, shares_levels: bool) -> tuple[Spec,
     if absent := [node.name for node in by if isinstance(node, Name) and node.name not in source.header]:
         raise DataError(f"this is the fit of one group, and the data has no column {absent[0]!r} to find its rows by")
     if shares_levels:
-        spec = replace(spec, taught=taught_by(prepare_groups(spec, source, by, warnings=False)[1].rows.design))
+        _, of_all = prepare_groups(spec, source, by, warnings=False)
+        spec = replace(spec, shared_by_groups=taught_by(of_all.rows.design))
     finder, columns = _finder(group, spec, _learned_by(by, spec, source)), source.header.used_by(*by)
     if not source.reduce(columns, lambda chunk: len(finder(chunk)), operator.add):
         raise DataError(f"this is the fit of the group {group.key!r}, and the data has no row of that group")

@@ -33,8 +33,8 @@ class Prepared(NamedTuple):
 
 
 def prepare(spec: Spec, source: Source, warnings: bool = True, start: Learned | None = None) -> Prepared:
-    """`start` is what is known before any transform learns. By default it is what the spec was taught."""
-    start = Learned(spec.taught) if start is None else start
+    """`start` is what is known before any transform learns. By default it is what the spec shares with other groups."""
+    start = Learned(spec.shared_by_groups) if start is None else start
     prepared = _designed(spec, source, start.alike(start))
     if fewer := periods_in_use(prepared.rows, prepared.survey):
         prepared = _designed(spec, source, start.alike({**start, **fewer}))

@@ -91,7 +91,7 @@ def spec_for(fit: Fit, formula: Formula, required: tuple[Node, ...] = ()) -> Spe
     constant = None if spec.constant is None else spec.formula.variables[spec.constant].key
     place = keys.index(constant) if constant in keys and not formula.intercept else None
     spec = replace(spec, siblings=_siblings(fit), column_of=_column_of(fit) or spec.column_of)
-    return replace(spec, formula=formula, required=required, inherited=True, constant=place)
+    return replace(spec, formula=formula, required=required, unused_contrasts_ok=True, constant=place)
 
 
 def _siblings(fit: Fit) -> tuple[Node, ...]:

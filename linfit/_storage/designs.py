@@ -120,7 +120,7 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
         subset=argument_of(entry["subset"]),
         na_action=entry["na_action"],
         required=tuple(map(parse_expression, entry.get("by", ()))),
-        inherited=True,
+        unused_contrasts_ok=True,
         private=frozenset(entry["needs"]),
         siblings=tuple(map(parse_expression, entry.get("siblings", ()))),
         group=group and _group_of(group, arrays),

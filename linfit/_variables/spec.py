@@ -47,11 +47,11 @@ class Spec:
     na_action: NaAction = "omit"
     # Expressions outside the formula that must not be missing either, so that several fits share their rows.
     required: tuple[Node, ...] = ()
-    # Whether `contrasts` came from another formula, and so may name factors that this one lacks.
-    inherited: bool = False
+    # Whether `contrasts` may name factors that the formula lacks, as those that were given for another formula do.
+    unused_contrasts_ok: bool = False
     constant: int | None = None  # Which column of a matrix is constant, and so stands for the intercept.
-    # What transforms have learned already, from more rows than these.
-    taught: Mapping[tuple[str, str], Any] = field(default_factory=dict)
+    # For one group's fit: what transforms learned from all groups' rows, such as levels and the edges of cut().
+    shared_by_groups: Mapping[tuple[str, str], Any] = field(default_factory=dict)
     from_matrix: bool = False  # Whether coefficients are named as the data's columns are, without back-quotes.
     # The names in `env` that have as many values as some data had rows. Whatever their use, no file may hold them.
     private: frozenset[str] = frozenset()

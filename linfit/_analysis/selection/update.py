@@ -73,9 +73,9 @@ def changed_arguments(
     if data is not ... and stale:
         raise LinfitError(f"{stale[0]} was given as values for the old rows. Give it again, or pass {stale[0]}=None.")
     if data is not ... or env is not ...:
-        spec = replace(spec, taught={})
+        spec = replace(spec, shared_by_groups={})
     if contrasts is not ...:
-        spec = replace(spec, contrasts=contrasts_of(contrasts), inherited=False)
+        spec = replace(spec, contrasts=contrasts_of(contrasts), unused_contrasts_ok=False)
     source, env = source_for(fit) if data is ... else open_source(data), checked_env(None if env is ... else env)
     spec, source = with_arguments(spec, with_new_column(spec, source, env), env, **by_row)
     if data is not ...:
