@@ -11,7 +11,7 @@ from linfit._design.survey import Survey
 from linfit._design.translation import Translation
 from linfit._display.table import Table
 from linfit._errors import LinfitError
-from linfit._formula.tree import quoted
+from linfit._formula.matrices import column_text
 from linfit._linalg.arrays import Array
 from linfit._linalg.covariance import Classical, Covariance
 from linfit._linalg.solution import Solution
@@ -81,11 +81,7 @@ class Fit:
         node = self.design.formula.response
         assert node is not None
         one_of_many = len(self.design.responses) > self.solution.coef.shape[1]
-        if not one_of_many:
-            return node.label
-        if getattr(node, "function", "") == "cbind" and len(node.children) == len(self.design.responses):
-            return node.children[self.response].label
-        return quoted(self.design.responses[self.response])
+        return column_text(node, self.design.responses, self.response) if one_of_many else node.label
 
     @property
     def formula(self) -> str:
@@ -127,15 +123,15 @@ class Fit:
         return (self.rss / self.df_residual) ** 0.5 if self.df_residual else np.nan
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What users hold of a fit. The record is kept out of sight, so that editors offer only the documented names."""
+    """What users hold of one fit. The record is kept out of sight, so that editors offer only the documented names."""
 
-    _fit: Fit
+    def _record(self, name: str) -> Fit:
+        raise NotImplementedError
 
 
 def record_of(model: object) -> Fit:
     """The record behind a fit of one response that the user has passed."""
-    if not isinstance(model, Model) or model._fit.solution.coef.shape[1] != 1:
+    if not isinstance(model, Model):
         raise LinfitError(f"expected a fit of one response, as lf.lm returns, but got {type(model).__name__}")
-    return model._fit
+    return model._record("this call")

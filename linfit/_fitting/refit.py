@@ -13,6 +13,7 @@ from linfit._fitting.arguments import with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.restrict import restricted
 from linfit._formula.formula import Formula, updated
+from linfit._formula.matrices import is_as_given, is_cbind, is_spelled_out, matrix_in
 from linfit._formula.tree import Node
 from linfit._variables.evaluate import Evaluator
 from linfit._variables.learned import Learned
@@ -27,7 +28,7 @@ def changed_formula(fit: Fit, change: str) -> Formula:
 def source_for(fit: Fit) -> Source:
     """The fit's source. If its response is one column of a matrix, that column is a variable of its own."""
     source, held = fit.rows.source, fit.rows.held
-    if (column_of := _column_of(fit)) is None:
+    if (column_of := matrix_column(fit)) is None:
         return source
     matrix, name = column_of
     if any(name in node.names for node in fit.design.spec.nodes):
@@ -35,11 +36,12 @@ def source_for(fit: Fit) -> Source:
     return _with_column(source, None if held is None else held.frame.evaluator.variable(matrix), *column_of)
 
 
-def _column_of(fit: Fit) -> tuple[Node, str] | None:
-    node = fit.design.formula.response
-    if node is None or fit.response_text in (node.label, *(child.label for child in node.children)):
+def matrix_column(fit: Fit) -> tuple[Node, str] | None:
+    """If the fit is of one column of a matrix that its formula names: the matrix, and the column's name."""
+    node, names = fit.design.formula.response, fit.design.responses
+    if node is None or len(names) == len(fit.solution.rss) or is_spelled_out(node, len(names)):
         return None
-    return node, fit.design.responses[fit.response]
+    return matrix_in(node), names[fit.response]
 
 
 def _with_column(source: Source, values: Value | None, matrix: Node, name: str) -> Source:
@@ -54,7 +56,7 @@ def _with_column(source: Source, values: Value | None, matrix: Node, name: str) 
 
 def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Source:
     """For the fit of one column of a matrix: the same column, where other data or `env` holds the matrix anew."""
-    if spec.column_of is None or getattr(spec.formula.response, "name", None) != spec.column_of[1]:
+    if spec.column_of is None or spec.column_of[1] not in getattr(spec.formula.response, "names", ()):
         return source
     matrix, name = spec.column_of
     is_new = any(own in env or (own in source.header and own not in source.header.hidden) for own in matrix.names)
@@ -65,7 +67,8 @@ def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Sourc
         chunk = source.first(source.header.used_by(matrix))
         values = Evaluator(chunk, spec.env, Learned({}), source.whole).variable(matrix)
         return _with_column(source, values, matrix, name)
-    if name.removeprefix(matrix.label).isdigit():  # A column of the data that has this name is something else.
+    # A column of the data that has this name is something else.
+    if name.removeprefix(matrix.label).isdigit() or not is_as_given(matrix):
         raise DataError(f"the response is a column of {matrix.label}, which this data lacks. Give that in env=.")
     return source
 
@@ -90,7 +93,7 @@ def spec_for(fit: Fit, formula: Formula, required: tuple[Node, ...] = ()) -> Spe
     keys = [node.key for node in formula.variables]
     constant = None if spec.constant is None else spec.formula.variables[spec.constant].key
     place = keys.index(constant) if constant in keys and not formula.intercept else None
-    spec = replace(spec, siblings=_siblings(fit), column_of=_column_of(fit) or spec.column_of)
+    spec = replace(spec, siblings=_siblings(fit), column_of=matrix_column(fit) or spec.column_of)
     return replace(spec, formula=formula, required=required, unused_contrasts_ok=True, constant=place)
 
 
@@ -100,7 +103,7 @@ def _siblings(fit: Fit) -> tuple[Node, ...]:
     complete = held is not None and held.frame.response is not None and held.frame.response.finite
     if response is None or len(fit.solution.rss) == len(fit.design.responses) or complete or spec.na_action == "each":
         return spec.siblings
-    return response.children if getattr(response, "function", "") == "cbind" else (response,)
+    return response.children if is_cbind(response) else (response,)
 
 
 def siblings_in(spec: Spec, old: Header, new: Header) -> tuple[Node, ...]:

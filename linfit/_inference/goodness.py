@@ -107,6 +107,11 @@ class Measures(NamedTuple):
         return FTest.of_squares(df, self.explained, self.rss, self.nobs - self.rank)
 
     @property
+    def are_perfect(self) -> Any:
+        """As by `is_perfect`, for fits that were solved together and so were not centred each by itself."""
+        return (self.nobs > self.rank) & (self.rss <= _ROUNDED * _ITERATED * self.explained)
+
+    @property
     def r_squared(self) -> Any:
         return divide(self.explained, self.explained + self.rss)
 

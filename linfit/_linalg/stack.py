@@ -225,7 +225,7 @@ class Solutions:
         starts = run_starts(members)
         root = self.root[..., members[starts]] * self.kept[:, members[starts]]
         if len(starts) == 1:
-            return np.matmul(root[..., 0].T, columns)
+            return np.asarray(root[..., 0].T @ columns)
         sizes, basis = np.diff(starts, append=len(members)), np.zeros(columns.shape)
         for i, j in zip(*np.nonzero(np.any(root, axis=2)), strict=True):
             basis[j] += np.repeat(root[i, j], sizes) * columns[i]

@@ -1,4 +1,4 @@
-"""Every analysis, and how a stack of fits does it. docs/methods.md has this table for users."""
+"""Every analysis, and how a stack of fits does it. docs/many-fits.md has this table for users."""
 
 import numpy as np
 

@@ -7,16 +7,15 @@ from typing import Any, Concatenate
 
 import pandas as pd
 
+from linfit._analysis.anova import by_term
 from linfit._analysis.anova.types import AnovaType
-from linfit._analysis.estimability.estimable import estimate
-from linfit._analysis.estimability.hypothesis import linear_hypothesis
+from linfit._analysis.means.predictors import Names
 from linfit._analysis.strata.combined import Combined
 from linfit._analysis.strata.error_terms import split_errors, with_factors
 from linfit._analysis.strata.residuals import fitted, residuals
 from linfit._analysis.strata.summary import StrataSummary, summary_of
 from linfit._analysis.strata.tables import (
     Correction,
-    StrataTable,
     anova_table,
     components_table,
     sphericity_tests,
@@ -29,19 +28,21 @@ from linfit._data.values import Numbers
 from linfit._display.markup import as_html
 from linfit._display.table import Table
 from linfit._display.text import Section, plain
-from linfit._errors import DataError, FormulaError, LinfitError
+from linfit._errors import DataError, FormulaError, LinfitError, NoSuchResult
 from linfit._fit import Fit
+from linfit._fitting.aliasing import TOL
 from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._formula.formula import check_text
 from linfit._formula.tree import Name, Node
-from linfit._models.means import emmeans, emtrends
+from linfit._models.binding import Bound
+from linfit._models.linear import OneModel
 from linfit._plots.diagnostic import plot_experiment
 from linfit._storage.files import save_experiment
 from linfit._variables.spec import Spec
 
-# R's tolerance for aliasing a column, which is lm's default too.
-_TOL = 1e-7
+# What is asked of the coefficients and the covariance that the strata give together.
+_OVER_STRATA = ("emmeans", "emtrends", "estimate", "linear_hypothesis")
 
 
 def _method[**P, T](function: Callable[Concatenate[Combined, P], T]) -> Callable[Concatenate[AovModel, P], T]:
@@ -52,22 +53,13 @@ def _method[**P, T](function: Callable[Concatenate[Combined, P], T]) -> Callable
     return bound
 
 
-def _over_strata[**P, T](function: Callable[Concatenate[Fit, P], T]) -> Callable[Concatenate[AovModel, P], T]:
-    """A method of a fit, on the coefficients and the covariance that the strata give together."""
-
-    @wraps(function)
-    def bound(self: AovModel, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return function(self._combined.fit, *args, **kwargs)
-
-    return bound
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class AovModel:
+class AovModel(OneModel):
     """An experiment with error strata, as `aov` returns it.
 
     Means, `estimate` and `linear_hypothesis` take each effect from its own stratum. In repeated measures, each mean,
     contrast and slope has its own error. Otherwise errors are pooled by stratum, with Satterthwaite's df.
+    Without `Error()` it has all of a LinearModel's analyses, and `update`, `step` and `robust` return a LinearModel.
 
     Examples
     --------
@@ -84,15 +76,20 @@ class AovModel:
     def _trial(self) -> Trial:
         return self._combined.trial
 
-    @property
-    def formula(self) -> str:
-        """The formula, as text."""
-        return self._trial.formula
+    def _record(self, name: str) -> Fit:
+        if name in _OVER_STRATA:
+            return self._combined.fit
+        if name == "nobs" or not self._trial.errors.terms:
+            return self._trial.pooled
+        raise NoSuchResult(
+            f"{name} is for a fit with one error, and this has Error() strata. Use anova, emmeans or estimate; or "
+            "lf.lm with the units as fixed effects."
+        )
 
     @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self._trial.pooled.nobs
+    def formula(self) -> str:  # type: ignore[override]
+        """The formula, as text."""
+        return self._trial.formula
 
     @property
     def strata(self) -> list[str]:
@@ -100,24 +97,19 @@ class AovModel:
         return self._combined.strata
 
     @property
-    def residuals(self) -> "pd.Series[float]":
+    def residuals(self) -> "pd.Series[float]":  # type: ignore[override]
         """Those of the last stratum, with the data's index: what neither the treatments nor the units explain."""
         return residuals(self._combined)
 
     @property
-    def fitted(self) -> "pd.Series[float]":
+    def fitted(self) -> "pd.Series[float]":  # type: ignore[override]
         """The response less the `residuals`, with the data's index. They include the effects of the units."""
         return fitted(self._combined)
 
-    plot = _method(plot_experiment)
-    save = _method(save_experiment)
+    plot = _method(plot_experiment)  # type: ignore[assignment]
+    save = _method(save_experiment)  # type: ignore[assignment]
 
-    emmeans = _over_strata(emmeans)
-    emtrends = _over_strata(emtrends)
-    estimate = _over_strata(estimate)
-    linear_hypothesis = _over_strata(linear_hypothesis)
-
-    def summary(self) -> StrataSummary:
+    def summary(self) -> StrataSummary:  # type: ignore[override]
         """R's tables, stratum by stratum, and below them any tests of sphericity and corrected tests.
 
         Examples
@@ -132,11 +124,15 @@ class AovModel:
         """
         return summary_of(self._combined)
 
-    def anova(self, type: AnovaType = 1, correction: Correction | None = "auto") -> StrataTable:
+    def anova(  # type: ignore[override]
+        self, *given: Any, type: AnovaType = 1, correction: Correction | None = "auto", by: Names | None = None
+    ) -> Table:
         """The tests of all strata in one table, indexed by stratum and term.
 
         Parameters
         ----------
+        *given
+            `type` and `correction`, by position. Or, without `Error()`, bigger fits to compare with this one.
         type : {1, 2, 3, "I", "II", "III"}
             As for a linear model, within each stratum. Groups may be unequal, but types 2 and 3 need units of equal
             size, such as subjects who each have every condition.
@@ -145,6 +141,8 @@ class AovModel:
             and applies Box's correction to units of unequal size. If a term then has an error of its own, the table
             has a column `Den Df`. "GG" and "HF" only multiply the degrees of freedom of complete repeated measures,
             by that ε or by Huynh and Feldt's. None gives R's table.
+        by : str or list, optional
+            Without `Error()`, as for a linear model.
 
         Examples
         --------
@@ -152,9 +150,11 @@ class AovModel:
         >>> table.loc["Within", "Df"].to_dict()
         {'h': 1, 'Residuals': 6}
         """
-        if isinstance(type, AovModel):
-            raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one fit.")
-        return anova_table(self._combined, type, correction)
+        if by is not None or any(isinstance(other, Bound) for other in given):
+            if self._trial.errors.terms and given:
+                raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one.")
+            return by_term.anova(self._record("anova(by=)"), *given, type=type, by=by)
+        return anova_table(self._combined, *given, *(type, correction)[len(given) :])
 
     def sphericity(self) -> Table:
         """Mauchly's test, both ε, and the corrected sequential tests, for each term within subjects.
@@ -182,7 +182,7 @@ class AovModel:
         """
         return components_table(self._combined)
 
-    def tidy(self, *, correction: Correction | None = "auto") -> pd.DataFrame:
+    def tidy(self, *, correction: Correction | None = "auto") -> pd.DataFrame:  # type: ignore[override]
         """The sequential tests as a plain DataFrame, with broom's columns in snake_case.
 
         Parameters
@@ -253,7 +253,7 @@ def aov(
     spec, source = with_arguments(spec, source, env, subset=subset)
     numbered = [node for node in read.variables if node.key in errors.variables and _holds_numbers(node, source)]
     spec = replace(spec, formula=with_factors(read, {node.key for node in numbered}))
-    pooled = fit_model(spec, source, tol=_TOL, singular_ok=True)
+    pooled = fit_model(spec, source, tol=TOL, singular_ok=True)
     if len(pooled.design.responses) > 1:
         raise read.response.error(
             "aov takes one response",

@@ -212,8 +212,7 @@ def anova(fit: Any, *bigger: Any, type: AnovaType = 1, test: Test | Literal["F"]
 
 
 def _check_model(fit: Any) -> None:
-    """What `aov` returns has both methods too."""
-    if not isinstance(fit, Bound) and not hasattr(fit, "sphericity"):
+    if not isinstance(fit, Bound):
         record_of(fit)
 
 

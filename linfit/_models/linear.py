@@ -1,6 +1,7 @@
 """One fit, as users hold it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import wraps
 from typing import Concatenate
 
@@ -24,7 +25,14 @@ def refitting[**P](function: Callable[Concatenate[Fit, P], Fit]) -> Callable[Con
     return bound
 
 
-class LinearModel(Analyses, Model):
+class OneModel(Model, Analyses):
+    update = refitting(updating.update)
+    step = refitting(stepwise.step)
+    robust = refitting(sandwiches.robust)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearModel(OneModel):
     """A fitted linear model, as `lm` returns it. It never changes: `update`, `step` and `robust` return new ones.
 
     Examples
@@ -40,9 +48,7 @@ class LinearModel(Analyses, Model):
     <BLANKLINE>
     """
 
-    update = refitting(updating.update)
-    step = refitting(stepwise.step)
-    robust = refitting(sandwiches.robust)
+    _fit: Fit
 
     def _record(self, name: str) -> Fit:
         return self._fit

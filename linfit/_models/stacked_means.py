@@ -1,6 +1,6 @@
 """Each member's marginal means, one under another, with their comparisons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, wraps
 from typing import Any, Concatenate, get_args
 
@@ -27,13 +27,23 @@ class StackedMeans(MeansTable):
             raise next(error for error, own in zip(found, self._members, strict=True) if error is not own)
         return found
 
+    def _require_same_levels(self) -> None:
+        (first, one), *others = ((i, own) for i, own in enumerate(self._members) if isinstance(own, MeansTable))
+        if (place := next((i for i, own in others if not own.index.equals(one.index)), None)) is not None:
+            raise LinfitError(
+                f"weights go by position, but {self._keyed.label(first)} and {self._keyed.label(place)} have different "
+                "levels. Name the levels, as in contrast('b - a')."
+            )
+
     @wraps(MeansTable.contrast)
-    def contrast(self, *args: Any, adjust: Any = None, **kwargs: Any) -> ComparisonTable:
-        each, across = self._each(lambda own: own.contrast(*args, adjust=adjust, **kwargs)), "none"
+    def contrast(self, method: Any = "trt.vs.ctrl", *, adjust: Any = None, **kwargs: Any) -> ComparisonTable:
+        if _has_weights(method, kwargs.get("interaction")):
+            self._require_same_levels()
+        each, across = self._each(lambda own: own.contrast(method, adjust=adjust, **kwargs)), "none"
         raw = []
         # An adjustment that needs only p-values is also made across the members, as in their other tables.
         if (adjust := "fdr" if adjust == "BH" else adjust) in set(get_args(Adjustment)) - {"none"}:
-            raw, across = self._each(lambda own: own.contrast(*args, adjust="none", **kwargs)), adjust
+            raw, across = self._each(lambda own: own.contrast(method, adjust="none", **kwargs)), adjust
         interval = next(own._interval for own in each if isinstance(own, ComparisonTable))
         return _joined(ComparisonTable, self._keyed, each, across, raw).carrying(_interval=interval)
 
@@ -43,6 +53,16 @@ class StackedMeans(MeansTable):
 
     def plot(self, *, ax: Any = None) -> Any:  # type: ignore[override]
         raise NoSuchResult(f"plot is for one fit. Choose a {self._keyed.noun} first: fits[key].emmeans(...).plot")
+
+
+def _has_weights(*methods: Any) -> bool:
+    """Whether there are numbers anywhere in them, and not only names and text."""
+    return any(
+        _has_weights(*(own.values() if isinstance(own, Mapping) else own))
+        if isinstance(own, Mapping | list | tuple)
+        else not isinstance(own, str | bool | None)
+        for own in methods
+    )
 
 
 def _joined[T: LevelTable](kind: type[T], keyed: Keyed, each: Sequence[Any], *adjustment: Any) -> T:

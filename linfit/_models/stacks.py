@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
-import numpy as np
-
 from linfit._analysis.anova.by_term import checked_type
 from linfit._analysis.anova.multivariate import Test, compare_multivariate, manova
 from linfit._analysis.anova.types import AnovaType
@@ -51,14 +49,14 @@ class StackedModel(Printable, Analyses, Many):
         return LinearModel(self._stack.fit(self._stack.checked_place(key)))
 
     def keys(self) -> list[Any]:
-        """The groups or responses that have rows, so that `dict(fits)` has each one's own fit.
+        """The groups or responses that have a fit of their own, so that `dict(fits)` has them all.
 
         Examples
         --------
         >>> lf.lm("y ~ x", df, by="h").keys()
         ['u', 'v']
         """
-        return list(self._stack.keys[self._stack.nobs > 0].tolist())
+        return list(self._stack.keys[self._stack.answering].tolist())
 
     def items(self) -> Iterator[tuple[Any, LinearModel]]:
         """Each of those, with its own fit. That is quicker than `fits[key]` for each. One that has no fit is left out.
@@ -68,7 +66,7 @@ class StackedModel(Printable, Analyses, Many):
         >>> {key: fit.nobs for key, fit in lf.lm("y ~ x", df, by="h").items()}
         {'u': 4, 'v': 6}
         """
-        places = np.flatnonzero(self._stack.nobs)
+        places = self._stack.answering
         pairs = zip(self._stack.keys[places], self._stack.members(places), strict=True)
         return ((key, LinearModel(fit)) for key, fit in pairs if isinstance(fit, Fit))
 

@@ -17,6 +17,7 @@ from linfit._design.coded_rows import CodedRows
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
+from linfit._formula.matrices import matrix_in
 from linfit._formula.tree import Name
 from linfit._inference import residuals as of_one
 from linfit._inference.places import Places
@@ -30,10 +31,13 @@ from linfit._stacks.responses import ResponseStack
 from linfit._stacks.stack import Stack
 from linfit._stacks.tables import concatenated, joined_style, joined_table, with_keys
 
+# A fitted value plus its residual is the response, to within this share of the largest.
+_ROUNDED = 1e-12
+
 
 def each_row(stack: Stack, analysis: Callable[[Fit], Any]) -> Any:
     """`analysis` gives a Series or a frame for a member's own rows."""
-    return joined_rows(stack, each_member(stack, analysis))
+    return joined_rows(stack, each_member(stack.unfailing, analysis))
 
 
 def joined_rows(stack: Stack, results: Sequence[Any]) -> Any:
@@ -46,7 +50,7 @@ def joined_rows(stack: Stack, results: Sequence[Any]) -> Any:
 
 def each_coefficient(stack: Stack, analysis: Callable[[Fit], Any]) -> Any:
     """`each_row`, where columns are named for coefficients. They are NaN where the stack's coefficient is."""
-    absent, results = ~coefficients(stack).estimable, each_member(stack, analysis, shared=True)
+    absent, results = ~coefficients(stack).estimable, each_member(stack.unfailing, analysis, shared=True)
     for place, found in enumerate(results):
         if isinstance(found, pd.DataFrame) and len(lost := stack.design.index[absent[:, place]]):
             measures = [f"dfb.{name.replace('(Intercept)', '1_')}" for name in lost]
@@ -166,11 +170,11 @@ def simulate(stack: Stack, n: int = 1, seed: Any = None) -> Any:
     """The members draw from one generator, and so do not repeat each other's errors."""
     with suppress(TypeError, ValueError):  # The members refuse such a seed.
         seed = np.random.default_rng(seed)
-    return each_row(stack, lambda fit: simulation.simulate(fit, n, seed))
+    return joined_rows(stack, each_member(stack, lambda fit: simulation.simulate(fit, n, seed)))
 
 
 def augment(stack: Stack) -> pd.DataFrame:
-    results = each_member(stack, tidy.augment)
+    results = each_member(stack.unfailing, tidy.augment)
     if isinstance(stack, GroupStack):
         frame, places = in_data_order(stack, GroupedRows.of_own(stack), results)
         frame = frame.drop(columns=[node.name for node in stack.by if isinstance(node, Name)], errors="ignore")
@@ -186,7 +190,8 @@ def _response_columns(stack: Stack) -> set[str]:
     design, response = stack.design, stack.design.formula.response
     assert response is not None
     needed = {name for node in design.spec.nodes if node is not response for name in node.names}
-    return {*response.names, *design.responses, *(response.label + name for name in design.responses)} - needed
+    starts = ["", *matrix_in(response).names[:1]]
+    return {*response.names, *(start + name for start in starts for name in design.responses)} - needed
 
 
 def _observed(frame: pd.DataFrame, response: str, unwanted: set[str]) -> pd.DataFrame:
@@ -194,6 +199,11 @@ def _observed(frame: pd.DataFrame, response: str, unwanted: set[str]) -> pd.Data
     start = frame.shape[1] - len(tidy.ADDED)
     kept = frame.iloc[:, [j for j, name in enumerate(frame.columns) if j >= start or str(name) not in unwanted]]
     fitted, residuals = frame.iloc[:, start : start + 2].to_numpy().T
-    observed = frame[response].to_numpy() if response in frame.columns[:start] else fitted + residuals
+    observed = fitted + residuals
+    if response in frame.columns[:start]:  # If that column is the response, it has no rounding error.
+        given = pd.to_numeric(frame[response], errors="coerce").to_numpy(float, na_value=np.nan)
+        known = ~np.isnan(observed)
+        if np.allclose(given[known], observed[known], rtol=0, atol=_ROUNDED * np.abs(observed[known]).max()):
+            observed = given
     kept.insert(0, "observed" + "_" * ("observed" in kept), observed)
     return kept

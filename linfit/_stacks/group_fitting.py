@@ -25,8 +25,11 @@ from linfit._linalg.stack import Triangles, by_group, merged, triangles_of
 from linfit._linalg.tallies import GroupSums, Pile
 from linfit._linalg.triangle import Triangle
 from linfit._stacks.groups import GroupStack
-from linfit._stacks.solving import Counts, solved_stack
+from linfit._stacks.solving import Counts, solved_stack, unsolved
 from linfit._variables.spec import Spec
+
+# With more columns, as when a factor is nested in the groups, the one solver is quicker for each group in turn.
+_MOST_COLUMNS = 64
 
 
 @quiet
@@ -35,23 +38,25 @@ def fit_groups(spec: Spec, source: Source, by: tuple[Node, ...], tol: float) -> 
     design, width = fit_rows.design, fit_rows.design.layout.width
     if len(design.responses) > 1:
         raise LinfitError("by= takes one response. Fit each in turn.")
-    check_room(design, f"{len(groups):,} groups", len(groups) * (width + 1) // 2, width + 1)
-    found, tallies = fit_rows.as_just_read().reduce(lambda rows: _reduced(rows, groups), add_each)
+    at_once = not spec.formula.absorbed and width <= _MOST_COLUMNS
+    if at_once:
+        check_room(design, f"{len(groups):,} groups", len(groups) * (width + 1) // 2, width + 1)
+    tallies, *found = fit_rows.as_just_read().reduce(lambda rows: _reduced(rows, groups, at_once), add_each)
     chosen, nobs, log_weights = tallies.total
     present, keys = _sorted(groups, np.flatnonzero(chosen), fit_rows)
+    counts, template = Counts(nobs[present].astype(int), log_weights[present]), group_template(fit_rows, survey, tol)
+    if not at_once:
+        return GroupStack(keys, template, *unsolved(counts.nobs), groups=groups, present=present).one_by_one()
     triangles = np.zeros((width + 1, width + 1, len(groups)))
-    triangles[:, :, found.total.groups] = found.total.matrices
+    triangles[:, :, found[0].total.groups] = found[0].total.matrices
     triangles = triangles if np.array_equal(present, np.arange(len(groups))) else triangles.take(present, axis=2)
 
     def by_solver(places: Array) -> Iterator[Solution]:
         for own in member_sources(fit_rows, groups, present[places]):
             yield solved(on_shared_design(design, own.spec, own.source), None, tol)
 
-    counts = Counts(nobs[present].astype(int), log_weights[present])
     solutions, measures = solved_stack(design, triangles, tol, counts, by_solver)
-    template = group_template(fit_rows, survey, tol)
-    stack = GroupStack(keys, template, measures, solutions, measures.rank < width, groups=groups, present=present)
-    return stack.one_by_one() if spec.formula.absorbed else stack
+    return GroupStack(keys, template, measures, solutions, measures.rank < width, groups=groups, present=present)
 
 
 def group_template(fit_rows: FitRows, survey: Survey, tol: float) -> Fit:
@@ -60,8 +65,8 @@ def group_template(fit_rows: FitRows, survey: Survey, tol: float) -> Fit:
     return Fit(fit_rows, survey, tol, True, solve(Triangle(np.eye(width + 1)), np.zeros(width)))
 
 
-def _reduced(rows: CodedRows, groups: Groups) -> list[Any]:
-    """Each group's triangle; and its rows in the subset, its rows used, and the sum of their weights' logarithms."""
+def _reduced(rows: CodedRows, groups: Groups, with_triangles: bool) -> list[Any]:
+    """Each group's rows in the subset, its rows used, and the sum of their weights' logarithms; and its triangle."""
     frame, codes = rows.frame, groups.codes(rows.frame)
     tallies, used, kept = GroupSums(3, len(groups), frame.size), frame.used, frame.kept(codes)
     chosen = np.flatnonzero(codes >= 0 if frame.chosen is None else frame.chosen & (codes >= 0))
@@ -70,13 +75,15 @@ def _reduced(rows: CodedRows, groups: Groups) -> list[Any]:
     )
     counted[2] = 0 if frame.weights is None else np.log(np.where(counted[1] > 0, frame.weights[chosen], 1))
     tallies.add(codes[chosen], counted)
+    if not with_triangles:
+        return [tallies]
     order = None if (np.diff(kept) >= 0).all() else frame.kept(np.arange(frame.size))[by_group(kept, len(groups))]
     parts = [Triangles(np.empty(0, np.intp), np.empty((rows.width, rows.width, 0)))]
     for span, block in rows.spans_and_blocks(expand=True, weighted=False, room=2 * rows.width, order=order):
         parts.append(
             triangles_of(block.dense, None if frame.weights is None else span.of(frame.weights), span.of(codes))
         )
-    return [Pile.of(*merged(parts), merged), tallies]
+    return [tallies, Pile.of(*merged(parts), merged)]
 
 
 def _sorted(groups: Groups, present: Array, fit_rows: FitRows) -> "tuple[Array, pd.Index[Any]]":

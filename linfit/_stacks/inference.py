@@ -4,6 +4,7 @@ The arrays answer for most members. Each that stands alone is asked through the 
 its place. A function is a row on the working columns.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,6 +68,13 @@ class StackEstimates:
         return self._completed(middles.df(self.whitened) if middles and has_own else self.stack.df_residual, "df")
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """A member's first note names its covariance, which the stack's own notes do for all."""
+        sound = (own for place, own in self.of_alone.items() if place not in self.stack.failures)
+        counts = Counter(note for own in sound if isinstance(own, Estimates) for note in own.notes[1:])
+        return (*self.stack.notes, *self.stack.member_notes(counts))
+
+    @property
     def tests(self) -> TTests:
         return TTests(self.values, self.errors, self.df)
 
@@ -118,7 +126,7 @@ def coefficients(stack: Stack) -> StackEstimates:
 def no_tests(stack: Stack, count: int) -> Array:
     """Room for `count` F tests in each member: (tests, the fields of an `FTest`, members)."""
     tests = np.full((count, len(FTest._fields), len(stack)), np.nan)
-    tests[:, 0], tests[:, 2] = 0, stack.test_df
+    tests[:, 0], tests[:, 2] = 0, stack.test_df.clip(0)
     return tests
 
 

@@ -148,7 +148,7 @@ def estimate(stack: Stack, L: Any, *, level: float = 0.95, adjust: Adjustment = 
     found = _estimates_of(stack, linear, "estimable")
     columns = TTests(found.values - linear.constants[:, None], found.errors, found.df).columns(level)
     labels = text_index(linear.labels).rename("function")
-    return stacked_table(Table, stack, labels, columns, Style("coefficients", notes=stack.notes), adjust)
+    return stacked_table(Table, stack, labels, columns, Style("coefficients", notes=found.notes), adjust)
 
 
 @quiet
@@ -159,7 +159,7 @@ def linear_hypothesis(
     read = hypothesis.read_hypothesis(stack.template, L, rhs, term)
     if isinstance(read, int):
         tests, notes = term_tests(stack, 3, [read])
-        lines = [hypothesis.no_effect(stack.template, read)]
+        lines, notes = [hypothesis.no_effect(stack.template, read)], [*notes, *stack.notes]
     else:
         _estimates_of(stack, read, "testable")
         rows, lines, notes = hypothesis.independent(stack.template, read)
@@ -171,9 +171,12 @@ def linear_hypothesis(
 
         ask_members(stack, tests, [place for place in stack.alone if not untestable[place]], ask, shared=True)
         tests[..., untestable] = no_tests(stack, 1)[..., untestable]
-        reasons = dict.fromkeys(np.flatnonzero(untestable).tolist(), "the hypothesis is not estimable there")
-        notes += stack.failure_notes(reasons, "test")
+        reasons = {
+            place: "the hypothesis is not estimable there" if stack.nobs[place] else "it has no rows left to fit"
+            for place in np.flatnonzero(untestable).tolist()
+        }
+        notes += [*stack.failure_notes(reasons, "test"), *found.notes]
     test = FTest(*tests[0])
     columns = hypothesis.hypothesis_columns(test, stack.measures.rss if stack.request is None else None)
-    style = Style("anova", hypothesis.heading_of(lines, stack.design.formula.text), notes=(*notes, *stack.notes))
+    style = Style("anova", hypothesis.heading_of(lines, stack.design.formula.text), notes=tuple(notes))
     return stacked_table(Table, stack, pd.RangeIndex(1, 3, name="model"), columns, style, adjust)

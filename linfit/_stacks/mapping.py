@@ -61,13 +61,13 @@ class ByKey[T](Printable, Mapping[Any, T]):
         return self._analysis(self._stack.fit(self._stack.checked_place(key), shared=self._shared))
 
     def __contains__(self, key: Any) -> bool:
-        return (place := self._stack.place_of(key)) is not None and bool(self._stack.nobs[place])
+        return (place := self._stack.place_of(key)) is not None and place in self._stack.answering
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._stack.keys[self._stack.nobs > 0].tolist())
+        return iter(self._stack.keys[self._stack.answering].tolist())
 
     def __len__(self) -> int:
-        return int(np.count_nonzero(self._stack.nobs))
+        return len(self._stack.answering)
 
     def _sections(self, brief: bool = False) -> Sequence[Section]:
         noun, keys = self._stack.noun, list(self)[: SHOWN if brief and len(self) > 2 * SHOWN else None]

@@ -46,7 +46,7 @@ def predict(
         require_classical(stack.robust_member, "a prediction interval")
     means_at_hand = stack.solutions is not None or stack.shares_rows
     if type == "terms" or not means_at_hand or (asked.has_errors and not _has_errors_at_hand(stack)):
-        return _one_by_one(stack, newdata, asked)
+        return _one_by_one(stack if asked.has_errors else stack.unfailing, newdata, asked)
     if isinstance(stack, GroupStack):
         return _of_groups(stack, newdata, asked)
     assert isinstance(stack, ResponseStack)

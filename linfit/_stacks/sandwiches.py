@@ -58,7 +58,7 @@ def with_robust[S: Stack](stack: S, request: Request) -> S:
         middles, settled = _middles(stack, stack.solutions, request)
     also = tuple(stack.template.rows.source.header.used_by(*request.expressions))
     template = replace(stack.template, rows=replace(stack.template.rows, also=also))
-    new = replace(stack, template=template, request=request, middles=middles, alone={})
+    new = replace(stack, template=template, request=request, middles=middles, alone={}, failures={})
 
     places = np.flatnonzero(~settled & (stack.df_residual > 0)).tolist()
     found = dict(zip(places, new.members(places, shared=True), strict=True))
@@ -67,6 +67,7 @@ def with_robust[S: Stack](stack: S, request: Request) -> S:
     if not alone and not settled.any():
         raise next(iter(errors.values()), LinfitError("no fit has residual degrees of freedom to build on"))
     failures = dict.fromkeys(np.flatnonzero(stack.df_residual <= 0).tolist(), "it has no residual degrees of freedom")
+    failures |= dict.fromkeys(np.flatnonzero(stack.nobs == 0).tolist(), "it has no rows left to fit")
     failures |= {place: str(error) for place, error in errors.items()}
     # A member that has no errors keeps its coefficients.
     return replace(new, alone={**stack.alone, **alone} if stack.solutions is None else alone, failures=failures)

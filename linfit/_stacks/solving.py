@@ -24,6 +24,11 @@ class Counts(NamedTuple):
     log_weights: Array
 
 
+def unsolved(nobs: Array) -> tuple[Measures, None, Array]:
+    """A stack's measures, solutions and deficient members, before it is solved."""
+    return Measures(None, None, nobs, 0, False, None), None, np.zeros(len(nobs), bool)
+
+
 def unshifted_norms(design: Design, triangles: Array) -> Array:
     columns = triangles[:, :-1]
     if design.centring is not None:

@@ -16,10 +16,13 @@ from linfit._errors import DataError, LinfitError, NoSuchKey, nearest
 from linfit._fit import Fit
 from linfit._inference.covariances.robust import with_sandwich
 from linfit._inference.covariances.sandwich import Request, Sandwich
-from linfit._inference.goodness import Measures
+from linfit._inference.goodness import PERFECT, Measures
 from linfit._linalg.arrays import Array
 from linfit._linalg.stack import Solutions
 from linfit._stacks.middles import Middles
+
+# Of the notes that only some members have, this many are shown.
+_MOST_NOTES = 4
 
 
 class Member(NamedTuple):
@@ -54,6 +57,12 @@ class Keyed:
 
     def label(self, place: int) -> str:
         return f"the {self.noun} {self.keys[[place]].tolist()[0]!r}"
+
+    def member_notes(self, counts: Mapping[str, int]) -> list[str]:
+        """Notes that only some members have, from how many have each."""
+        common = Counter(counts).most_common(_MOST_NOTES)
+        notes = [f"In {count:,} of the {self.noun}s: {note}" for note, count in common]
+        return notes + [f"Some {self.noun}s have further notes, in their own tables."] * (len(counts) > _MOST_NOTES)
 
     def failure_notes(self, failures: Mapping[int, str], what: str) -> list[str]:
         if not failures:
@@ -103,13 +112,32 @@ class Stack(Keyed, ABC):
         return df
 
     @property
+    def _not_robust(self) -> Mapping[int, str]:
+        return {} if self.request is None else self.failures
+
+    @property
+    def unfailing(self) -> Self:
+        """For results that need no covariance: classical, if some member has no robust one."""
+        return replace(self, request=None, middles=None, alone={}, failures={}) if self._not_robust else self
+
+    @property
+    def answering(self) -> Array:
+        """The places of the members that have a fit of their own."""
+        return np.setdiff1d(np.flatnonzero(self.nobs), list(self.failures), assume_unique=True)
+
+    @property
     def irregular(self) -> list[int]:
         """The members in which a hypothesis of the template's may be another, or that the arrays do not serve."""
         return sorted({*self.alone, *np.flatnonzero(self.deficient & (self.nobs > 0)).tolist()})
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a table must say of the covariances."""
+        """What a table of tests must say."""
+        perfect = int(np.count_nonzero(self.measures.are_perfect))
+        return (*self._covariance_notes, *self.member_notes({PERFECT: perfect} if perfect else {}))
+
+    @property
+    def _covariance_notes(self) -> tuple[str, ...]:
         if self.request is None:
             return tuple(self.failure_notes(self.failures, "fit"))
         kinds = Counter(fit.robust.kind for fit in self.alone.values() if isinstance(fit.robust, Sandwich))
@@ -141,10 +169,13 @@ class Stack(Keyed, ABC):
         places = list(map(int, places))
         # A member of full rank has every level, so its two fits are the same.
         known = {place for place in places if place in self.alone and (shared or not self.deficient[place])}
-        others = [place for place in places if place not in known]
+        failed = self._not_robust
+        others = [place for place in places if place not in known and place not in failed]
         recipes = self.recipes(others) if self.saved is None else map(partial(self.saved.member, self), others)
         for place in places:
-            if place in known:
+            if place in failed:
+                yield DataError(f"{self.label(place)} has no robust covariance: {failed[place]}")
+            elif place in known:
                 yield self.alone[place]
             else:
                 yield attempt(partial(self._made, next(recipes), shared))

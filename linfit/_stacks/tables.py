@@ -15,9 +15,6 @@ from linfit._inference.multiplicity import Adjustment, adjusted_p_values
 from linfit._linalg.arrays import Array
 from linfit._stacks.stack import Keyed
 
-# Of the notes that only some members have, this many are shown.
-_MOST_NOTES = 4
-
 
 def keyed_index(stack: Keyed, places: Array, labels: "pd.Index[Any]", rows: Array) -> pd.MultiIndex:
     """For each row, the key of the member at `places`, and then the label at `rows`."""
@@ -103,9 +100,7 @@ def joined_style(stack: Keyed, results: Sequence[Any]) -> Style:
     styles = [found._style if isinstance(found, Table) else Style() for found in results if hasattr(found, "index")]
     counts = Counter(note for style in styles for note in dict.fromkeys(style.notes))
     notes = [note for note, count in counts.items() if count == len(styles)]
-    some = [(note, count) for note, count in counts.most_common() if count < len(styles)]
-    notes += [f"In {count:,} of the {stack.noun}s: {note}" for note, count in some[:_MOST_NOTES]]
-    notes += [f"Some {stack.noun}s have further notes, in their own tables."] * (len(some) > _MOST_NOTES)
+    notes += stack.member_notes({note: count for note, count in counts.items() if count < len(styles)})
     failures = {place: str(found) for place, found in enumerate(results) if isinstance(found, LinfitError)}
     heading = styles[0].heading
     if any(style.heading != heading for style in styles):

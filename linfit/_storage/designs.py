@@ -132,7 +132,9 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
     layout = lay_out(formula, tuple(variable.shape for variable in variables))
     responses = tuple(entry["responses"])
     shifts = tuple(arrays(entry["response_centres"], len(responses)).tolist())
-    absorption = absorption_of(entry["absorbed"], arrays, layout.width + len(responses)) if formula.absorbed else None
+    # The design that groups share has absorbed nothing: each group absorbs its own.
+    has_absorbed = formula.absorbed and entry["absorbed"] is not None
+    absorption = absorption_of(entry["absorbed"], arrays, layout.width + len(responses)) if has_absorbed else None
     design = Design(spec, learned, variables, layout, responses, shifts, absorption, entry.get("unnamed_levels", False))
     if basis_labels(design) != entry["basis"]:
         raise ValueError("its columns are not those of its formula")

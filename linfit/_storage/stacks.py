@@ -16,7 +16,6 @@ from linfit._errors import LinfitError
 from linfit._fit import Fit
 from linfit._frames import text_index
 from linfit._inference.covariances.sandwich import Sandwich
-from linfit._inference.goodness import Measures
 from linfit._linalg.arrays import Array, quiet
 from linfit._linalg.solve import solve
 from linfit._linalg.triangle import Triangle
@@ -24,7 +23,7 @@ from linfit._stacks.digests import Digests, digests_of
 from linfit._stacks.group_fitting import group_template
 from linfit._stacks.groups import GroupStack
 from linfit._stacks.responses import ResponseStack, stack_responses
-from linfit._stacks.solving import Counts, measures_of, solutions_of
+from linfit._stacks.solving import Counts, measures_of, solutions_of, unsolved
 from linfit._stacks.stack import Member, Stack
 from linfit._storage.archive import ArrayReader, ArrayWriter, decoding, write_archive
 from linfit._storage.designs import argument_entry, argument_of, design_entry, design_of
@@ -179,17 +178,12 @@ def stack_of(document: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str,
     return replace(stack, alone=alone, failures=failures, request=request)
 
 
-def _unsolved(entry: Mapping[str, Any], arrays: ArrayReader, count: int) -> tuple[Measures, None, Array]:
-    """A stack's measures, solutions and deficient members, before it is solved."""
-    return Measures(None, None, arrays(entry["nobs"], count), 0, False, None), None, np.zeros(count, bool)
-
-
 def _responses_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]) -> ResponseStack:
     template = fit_of(entry["template"], arrays, env)
     if template.design.spec.na_action != "each":
         return replace(stack_responses(template), alone={})
     keys = text_index(list(template.design.responses))
-    return ResponseStack(keys, template, *_unsolved(entry, arrays, len(keys)))
+    return ResponseStack(keys, template, *unsolved(arrays(entry["nobs"], len(keys))))
 
 
 def _groups_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]) -> GroupStack:
@@ -200,7 +194,7 @@ def _groups_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, 
     present, survey = arrays(entry["present"], -1), Survey(0, 0, 0, 0.0, Counter(), set(), {}, None)
     template = group_template(FitRows(NoRows(header), design), survey, entry["tol"])
     keys = groups.grouping.index(entry["names"])[present]
-    return GroupStack(keys, template, *_unsolved(entry, arrays, len(keys)), groups=groups, present=present)
+    return GroupStack(keys, template, *unsolved(arrays(entry["nobs"], len(keys))), groups=groups, present=present)
 
 
 def _with_solutions(stack: Stack, entry: Mapping[str, Any], arrays: ArrayReader) -> Stack:

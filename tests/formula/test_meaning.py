@@ -259,10 +259,10 @@ def test_other_libraries_names_lead_to_ours(theirs, ours):
 
 
 def test_many_fits_point_to_one_of_them():
-    with pytest.raises(AttributeError, match=r"fits\[key\].summary"):
-        lf.lm("y ~ x", D, by="firm").summary()
-    with pytest.raises(AttributeError, match=r"fit\[response\].robust"):
-        lf.lm("cbind(y, x) ~ 1", D).robust()
+    with pytest.raises(AttributeError, match=r"fits\[key\].plot"):
+        lf.lm("y ~ x", D, by="firm").plot()
+    with pytest.raises(AttributeError, match=r"a response first: fits\[key\].plot_coef"):
+        lf.lm("cbind(y, x) ~ 1", D).plot_coef()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Every analysis of every kind of stack holds each member's own result, or is refused in one way."""
 
+import re
 import warnings
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -148,3 +150,45 @@ def test_a_loaded_stack_equals_the_original(kind, covariance, tmp_path):
     lf.load(tmp_path / "stack").save(tmp_path / "stack")
     names = set(every_analysis()) - {"update", "robust", "step", "add1"}
     assert_holds(lf.load(tmp_path / "stack"), key, lf.load(tmp_path / "alone"), rows, sorted(names))
+
+
+# These are an experiment's own, with or without Error().
+OF_AN_EXPERIMENT = {"anova", "summary", "tidy", "formula", "save"}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_an_experiment_without_strata_has_every_analysis_of_a_linear_model(seed):
+    case = problem(seed, n=200)
+    alone, trial = lf.lm(f"y ~ {case.terms}", case.frame), lf.aov(f"y ~ {case.terms}", case.frame)
+    given = arguments(case.frame)
+    for name in sorted(set(public(lf.LinearModel)) - OF_AN_EXPERIMENT):
+        for variant, options in given.get(name, {"": {}}).items():
+            if not name.startswith("plot"):
+                assert_same(plain(called(trial, name, options)), plain(called(alone, name, options)), where=variant)
+    rows, formulas = case.frame.dropna(), ("y ~ x", "y ~ x + g * h")
+    trials, fits = ([function(formula, rows) for formula in formulas] for function in (lf.aov, lf.lm))
+    assert_same(plain(lf.anova(*trials)), plain(lf.anova(*fits)))
+    assert_same(plain(trials[1].anova(type=3, by="h")), plain(fits[1].anova(type=3, by="h")))
+    assert_same(trials[1].anova(2)["F value"].to_numpy(), fits[1].anova(type=2)["F value"].to_numpy())
+
+
+def test_the_manual_says_which_analysis_works_where():
+    text = (Path(__file__).parents[2] / "docs" / "many-fits.md").read_text().partition("## Which works where")[2]
+    rows = [line.split("|")[1:4] for line in text.splitlines() if line.startswith("| `")]
+    table = {name: answers for names, *answers in rows for name in re.findall(r"`(\w+)`", names)}
+    assert sorted(table) == sorted(public(lf.LinearModel))
+    frame = problem(0, n=200).frame
+    fits = lf.lm("y ~ x | b", frame, by="k"), lf.aov("y ~ x + Error(b)", frame)
+    for name, answers in table.items():
+        for fit, answer in zip(fits, answers, strict=True):
+            assert is_refused(fit, name) == (answer.strip() == "No"), name
+
+
+def is_refused(fit, name):
+    try:
+        found = getattr(fit, name)
+        if name in ("update", "step", "robust"):
+            found()
+    except lf.LinfitError as error:
+        return str(error).startswith(f"{name} is for ")
+    return False

@@ -11,7 +11,9 @@ import scipy
 from linfit._analysis.means.points import Points, as_constant
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._formula.tree import Call, Chain, Group, Name, Node, Unary
+from linfit._fitting.refit import changed_formula, matrix_column
+from linfit._formula.matrices import is_as_given
+from linfit._formula.tree import Call, Chain, Group, Node, Unary
 from linfit._linalg.arrays import Array
 
 _LOGS = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
@@ -70,9 +72,9 @@ class ResponseScale:
 
 
 def response_node(fit: Fit) -> Node:
-    node = fit.design.formula.response
+    node = (fit.design.formula if fit.formula == fit.design.formula.text else changed_formula(fit, ". ~ 1")).response
     assert node is not None
-    return next((own for own in (node, *node.children) if own.label == fit.response_text), Name.of(fit.response_text))
+    return node
 
 
 def response_scale(fit: Fit) -> ResponseScale:
@@ -82,8 +84,12 @@ def response_scale(fit: Fit) -> ResponseScale:
     stays: the response of qlogis(y / 100) is y / 100.
     """
 
+    matrix, column = matrix_column(fit) or fit.design.spec.column_of or (None, None)
+    if matrix is not None and column in response_node(fit).names and not is_as_given(matrix):
+        raise LinfitError(f"type='response' cannot undo {matrix.label}, which is not a function of each value alone")
+
     def constant(node: Node) -> float | None:
-        if fit.rows.source.header.used_by(node):
+        if column in node.names or fit.rows.source.header.used_by(node):
             return None
         return as_constant(Points(fit.design, {}, 1).value(node))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from linfit._fit import Fit, Model
+from linfit._fit import Fit, Model, record_of
 from linfit._fitting.refit import changed_formula, refit, row_conditions
 
 Scope = str | Sequence[str] | Model
@@ -11,7 +11,7 @@ Scope = str | Sequence[str] | Model
 
 def terms_of(fit: Fit, scope: Scope) -> dict[frozenset[str], str]:
     """The terms of a formula's right side, of a list of them, or of another fit, in which `.` is the fit's."""
-    scope = scope._fit.terms if isinstance(scope, Model) else scope
+    scope = record_of(scope).terms if isinstance(scope, Model) else scope
     if isinstance(scope, list | tuple) and all(isinstance(part, str) for part in scope):
         scope = " + ".join(scope) or "1"
     formula = changed_formula(fit, scope)  # type: ignore[arg-type]

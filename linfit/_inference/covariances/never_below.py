@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from linfit._inference.covariances.sandwich import Sandwich
+from linfit._inference.covariances.sandwich import Request, Sandwich
 from linfit._linalg.arrays import Array
 from linfit._linalg.covariance import Reference
 from linfit._linalg.whitened import Whitened
@@ -46,6 +46,9 @@ class NeverBelow(Sandwich):
             return super().reference(functions)
         references = [floor.reference(functions) for floor in self.floors]
         return references[int(np.argmin([own.df for own in references]))]  # The first NaN, if there is one.
+
+    def asked_by(self, request: Request | None) -> Sandwich:
+        return replace(self, request=request, floors=tuple(floor.asked_by(request) for floor in self.floors))
 
     def pooled(self) -> Sandwich:
         pooled = super().pooled()

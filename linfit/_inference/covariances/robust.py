@@ -127,7 +127,7 @@ def with_sandwich(fit: Fit, request: Request) -> Fit:
         raise LinfitError("the fit has no residual degrees of freedom, so there are no residuals to build on")
     estimator = clustered if request.clusters else _ESTIMATORS.get(str(request.kind), heteroskedastic)
     names = tuple(fit.rows.source.header.used_by(*request.expressions))
-    sandwich = replace(estimator(fit, request), request=request)
+    sandwich = estimator(fit, request).asked_by(request)
     return replace(fit, robust=sandwich, rows=replace(fit.rows, also=names))
 
 

@@ -157,8 +157,11 @@ class Sandwich(Covariance):
     def can_test(self, count: int) -> bool:
         return not self.clusters or count <= self.test_df
 
+    def asked_by(self, request: Request | None) -> Sandwich:
+        return replace(self, request=request)
+
     def without_rows(self) -> Sandwich:
-        return replace(self, request=None)
+        return self.asked_by(None)
 
     def pooled(self) -> Sandwich:
         """The same covariance from sums over the rows and clusters alone, as it must be to leave the process."""

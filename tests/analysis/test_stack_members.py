@@ -1,0 +1,135 @@
+"""Members of a stack that are unlike the rest, and responses that are columns of a matrix."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import linfit as lf
+from linfit._linalg.stack import inverse_roots
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 4)), columns=["x", "z", "y", "y2"])
+    frame = frame.assign(g=np.repeat(list("abc"), 20), f=np.resize(list("pqr"), 60), cl=np.arange(60) % 5)
+    return frame.assign(p=np.exp(frame.y), p2=np.exp(frame.y2), u=np.arange(60) // 3 % 8)
+
+
+def saved(fit, tmp_path):
+    fit.save(tmp_path / "fit")
+    return lf.load(tmp_path / "fit")
+
+
+def notes(table):
+    return " ".join(str(table).split())
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + f", "y ~ x + f | u"])
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_member_without_a_robust_covariance_never_has_classical_errors(frame, formula, loaded, tmp_path):
+    frame.loc[frame.g == "c", "cl"] = 0
+    frame["f"] = np.resize(list("ppq"), 60)
+    classical = lf.lm(formula, frame, by="g")
+    fits = classical.robust("HC1", cluster="cl")
+    fits = saved(fits, tmp_path) if loaded else fits
+    with pytest.raises(lf.DataError, match=r"group 'c' has no robust covariance: .*one cluster"):
+        fits["c"]
+    assert list(dict(fits)) == list(dict(fits.summary())) == ["a", "b"]
+    assert fits.se.loc["c"].isna().all()
+    assert fits.estimate("x / fq").loc["c"].isna().all(axis=None)
+    assert_allclose(fits.coef, classical.coef)
+    assert_allclose(fits.predict(frame), classical.predict(frame))
+    if not loaded:
+        assert_allclose(fits.hatvalues(), classical.hatvalues())
+        pd.testing.assert_frame_equal(fits.augment(), classical.augment())
+        assert fits.robust("HC1").se.loc["c", "x"] > 0
+        with pytest.raises(lf.LinfitError, match="simulate"):
+            fits.simulate()
+
+
+@pytest.mark.parametrize("response", ["log({})", "log2({} + 1)", "2 * sqrt({})"])
+@pytest.mark.parametrize("matrix", ["Y", "cbind(p, p2)"])
+def test_a_column_of_a_transformed_matrix_is_the_transformed_column(frame, response, matrix, tmp_path):
+    fits = lf.lm(f"{response.format(matrix)} ~ f", frame, env={"Y": frame[["p", "p2"]]})
+    alone = lf.lm(f"{response.format('p2')} ~ f", frame)
+    for own in fits, saved(fits, tmp_path):
+        assert own["p2"].formula == alone.formula
+        means = own.emmeans("f", type="response")
+        assert_allclose(means.loc["p2"], alone.emmeans("f", type="response"))
+    assert_allclose(fits["p2"].update(data=frame).coef, alone.coef)
+    assert_allclose(fits["p2"].update(". ~ . + x").coef, alone.update(". ~ . + x").coef)
+    rows = fits.augment().query("response == 'p2'")
+    assert rows.columns[:4].tolist() == ["response", "observed", "f", "fitted"]
+    assert_allclose(rows["observed"], alone.fitted + alone.residuals)
+
+
+def test_a_column_of_a_function_of_the_whole_matrix_is_not_the_datas(frame):
+    fits = lf.lm("scale(cbind(p, p2)) ~ f", frame)
+    assert_allclose(fits.augment()["observed"][:60], stats.zscore(frame.p, ddof=1))
+    with pytest.raises(lf.LinfitError, match=r"cannot undo scale\("):
+        fits.emmeans("f", type="response")
+    with pytest.raises(lf.DataError, match=r"a column of scale\(Y\), which this data lacks"):
+        lf.lm("scale(Y) ~ f", frame, env={"Y": frame[["p", "p2"]]})["p"].update(data=frame)
+
+
+def test_weights_by_position_need_the_same_levels_in_every_member(frame):
+    means = lf.lm("y ~ f", frame[(frame.g != "c") | (frame.f != "p")], by="g").emmeans("f")
+    for weights in [0, 1, -1], np.array([1, -1]), {"top": [-1, 0, 1]}:
+        with pytest.raises(lf.LinfitError, match="group 'a' and the group 'c' have different levels"):
+            means.contrast(weights)
+    whole = lf.lm("y ~ f", frame, by="g").emmeans("f")
+    assert_allclose(means.contrast("q - r")["estimate"], whole.contrast([0, 1, -1])["estimate"])
+
+
+def test_a_factor_nested_in_the_groups():
+    rng, rows = np.random.default_rng(0), np.arange(1000)
+    frame = pd.DataFrame({"g": rows // 50, "k": rows // 10, "x": rng.normal(size=1000), "y": rng.normal(size=1000)})
+    fits, alone = lf.lm("y ~ x + factor(k)", frame, by="g"), lf.lm("y ~ x + factor(k)", frame[frame.g == 7])
+    assert_allclose(fits.estimate("x").loc[7], alone.estimate("x"))
+    assert_allclose(fits.anova().loc[7], alone.anova())
+    assert_allclose(fits.predict(frame)[alone.fitted.index], alone.fitted)
+
+
+def test_degrees_of_freedom_survive_a_pickle_and_a_file_says_when_they_do_not(frame, tmp_path):
+    frame.loc[[0, 20, 40], "cl"] = 9  # A cluster of one row.
+    fits = lf.lm("y ~ x + z", frame, by="g")
+    for fit in fits.robust(cluster="cl + u"), fits["a"].robust(cluster="cl + u"):
+        assert_allclose(pickle.loads(pickle.dumps(fit)).estimate("x + z"), fit.estimate("x + z"))
+    loaded = saved(fits.robust(cluster="cl"), tmp_path)
+    own = loaded["a"].estimate("x + z")._style.notes[-1]
+    assert f"of the groups: {own}" in notes(loaded.estimate("x + z"))
+    assert f"of the groups: {own}" in notes(loaded.linear_hypothesis(["x", "z"]))
+
+
+def test_tests_count_the_members_that_are_fitted_perfectly(frame):
+    frame["y"] = frame.y.where(frame.g != "c", 1 + 2 * frame.x)
+    fits = lf.lm("y ~ x + z", frame, by="g")
+    for table in fits.anova(), fits.estimate("z"), fits.linear_hypothesis("z"):
+        assert "In 1 of the groups: The fit is essentially perfect" in notes(table)
+    assert "perfect" not in notes(fits.update("y2 ~ .").anova())
+
+
+def test_each_term_is_a_family_across_the_members(frame):
+    frame.loc[frame.g == "b", "z"] = 1  # That group has no test of z.
+    fits = lf.lm("y ~ x + z", frame, by="g")
+    for table in fits.anova(type=2, adjust="fdr"), fits.drop1(adjust="fdr"), fits.estimate(["x", "z"], adjust="fdr"):
+        for term, count in ("x", 3), ("z", 2):
+            tests = table.xs(term, level=1).filter(regex="^Pr|adjusted").dropna()
+            assert len(tests) == count
+            assert_allclose(tests["p_adjusted"], stats.false_discovery_control(tests.iloc[:, 0]))
+
+
+def test_a_series_is_matched_by_its_index(frame):
+    assert_allclose(lf.lm("y ~ x", frame, by=frame.g[::-1]).coef, lf.lm("y ~ x", frame, by="g").coef)
+
+
+def test_inverse_roots_of_many_matrices():
+    rng = np.random.default_rng(0)
+    turns, values = np.linalg.qr(rng.normal(size=(50, 4, 4)))[0], rng.uniform(0.02, 1, (50, 1, 4))
+    found = inverse_roots(((turns * values) @ turns.mT).transpose(1, 2, 0))
+    assert_allclose(found.transpose(2, 0, 1), (turns / np.sqrt(values)) @ turns.mT, atol=1e-11)
