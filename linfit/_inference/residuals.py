@@ -1,12 +1,15 @@
 """The fit's own rows: fitted values, residuals, and the model matrix."""
 
+import numpy as np
 import pandas as pd
 
+from linfit._design.coded_rows import CodedRows
 from linfit._design.coding import coded_columns
 from linfit._design.fit_rows import FitRows
+from linfit._design.survey import MANY_RESPONSES
 from linfit._fit import Fit
 from linfit._inference.places import Places
-from linfit._inference.row_values import each_row, joined
+from linfit._inference.row_values import each_row, joined, own_places
 from linfit._linalg.arrays import Array
 
 
@@ -17,7 +20,22 @@ def fitted_values(fit: Fit) -> tuple[Places, Array]:
 
 def residual_values(fit: Fit) -> tuple[Places, Array]:
     """With a row for each response."""
-    return each_row(fit, lambda part: part.known(part.all_residuals), len(fit.solution.rss))
+    held, count = fit.rows.held, len(fit.solution.rss)
+    is_plain = fit.df_residual and fit.nobs == fit.survey.complete  # No row is fitted exactly, or has no weight.
+    if held is not None and is_plain and count == len(fit.design.responses) > MANY_RESPONSES:
+        return own_places(fit, held), _in_panels(held, fit.solution.coef)
+    return each_row(fit, lambda part: part.known(part.all_residuals), count)
+
+
+def _in_panels(rows: CodedRows, coef: Array) -> Array:
+    """A few responses at a time, which the cache can hold."""
+    found, start = np.empty((coef.shape[1], rows.size)), 0
+    for span, block in rows.without_responses().spans_and_blocks(weighted=False):
+        own = found[:, start : (start := start + span.size)]
+        for panel, values in rows.response_panels(span):
+            values -= block.times(coef[:, panel])
+            own[panel] = values.T
+    return found
 
 
 def fitted(fit: Fit) -> "pd.Series[float]":

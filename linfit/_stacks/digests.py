@@ -106,9 +106,8 @@ def _chosen(stack: Stack, rows: CodedRows) -> Array:
     if not isinstance(stack, GroupStack):
         return np.full(len(stack), stack.template.survey.chosen)
     places = stack.places(rows)
-    return np.bincount((places if rows.frame.chosen is None else places[rows.frame.chosen]) + 1, None, len(stack) + 1)[
-        1:
-    ]
+    places = places if rows.frame.chosen is None else places[rows.frame.chosen]
+    return np.bincount(places[places >= 0], minlength=len(stack))
 
 
 class _Runs:

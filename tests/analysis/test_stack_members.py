@@ -133,3 +133,16 @@ def test_inverse_roots_of_many_matrices():
     turns, values = np.linalg.qr(rng.normal(size=(50, 4, 4)))[0], rng.uniform(0.02, 1, (50, 1, 4))
     found = inverse_roots(((turns * values) @ turns.mT).transpose(1, 2, 0))
     assert_allclose(found.transpose(2, 0, 1), (turns / np.sqrt(values)) @ turns.mT, atol=1e-11)
+
+
+@pytest.mark.parametrize("terms", ["x + f", "x + factor(k)", "x | k"])
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "offset": "z", "subset": "z < 1"}, {"na_action": "each"}])
+def test_errors_and_quartiles_of_many_responses_are_each_ones_own(terms, options, tmp_path):
+    rng, rows = np.random.default_rng(0), np.arange(700)
+    frame = pd.DataFrame({"x": rng.normal(size=700), "z": rng.normal(size=700), "w": rng.uniform(1, 3, 700)})
+    frame, Y = frame.assign(f=np.resize(list("pqr"), 700), k=rows % 70), rng.normal(1e4, 1, (700, 40))
+    frame.loc[3, "x"] = Y[5, 39] = np.nan
+    fits = lf.lm(f"Y ~ {terms}", frame, env={"Y": Y}, **options)
+    alone = lf.lm(f"y ~ {terms}", frame.assign(y=Y[:, 39]), **options)
+    assert_allclose(fits.robust().se["Y40"], alone.robust().se, rtol=1e-9)
+    assert_allclose(saved(fits, tmp_path)["Y40"].summary().residuals, alone.summary().residuals, atol=1e-9)

@@ -21,7 +21,7 @@ from linfit._formula.tree import Node
 from linfit._inference import goodness
 from linfit._inference.coefficients import coef_values, coefficient_table, vcov
 from linfit._inference.estimates import is_classical
-from linfit._inference.row_values import each_row
+from linfit._inference.residuals import residual_values
 from linfit._linalg.arrays import Array, quiet
 from linfit._variables.spec import Spec
 
@@ -219,7 +219,9 @@ def residuals_shown(fit: Fit) -> ShownResiduals | None:
     if fit.rows.held is None:
         shown = fit.rows.residuals
         return shown._replace(values=shown.values[fit.responses]) if shown and len(shown.values) > 1 else shown
-    places, values = each_row(fit, lambda part: part.weighted(part.all_residuals), len(fit.solution.rss))
+    places, values = residual_values(fit)
+    if places.weights is not None:  # A row of no weight may have no residual.
+        values = np.where(places.weights > 0, values * np.sqrt(places.weights), 0)
     weighted, count = places.weights is not None and bool(np.ptp(places.weights)), values.shape[1]
     if fit.df_residual <= FEW_DF and count <= _FEW_ROWS:
         return ShownResiduals(places.labels.tolist(), values, weighted)
