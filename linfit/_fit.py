@@ -25,7 +25,7 @@ class Fit:
     tol: float
     singular_ok: bool
     solution: Solution
-    robust: Covariance | None = None  # In place of the classical covariance.
+    own_covariance: Covariance | None = None  # In place of the classical one: a sandwich, or an experiment's.
     steps: Table | None = None  # How `step` chose it.
 
     @property
@@ -38,7 +38,7 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Covariance:
-        return self.robust or Classical(self.sigma**2, self.df_residual)
+        return self.own_covariance or Classical(self.sigma**2, self.df_residual)
 
     @property
     def response(self) -> int:
@@ -70,7 +70,8 @@ class Fit:
 
     def without_rows(self) -> Fit:
         """The fit's description and solution alone, for a result that must not carry the data."""
-        return replace(self, rows=self.rows.without_rows(), robust=self.robust and self.robust.without_rows())
+        covariance = self.own_covariance and self.own_covariance.without_rows()
+        return replace(self, rows=self.rows.without_rows(), own_covariance=covariance)
 
     def __deepcopy__(self, memo: object) -> Fit:
         return self  # It never changes.

@@ -64,8 +64,10 @@ def _beside_data(given: Any, source: Source) -> tuple[str, Source]:
     """If a column has the same name and other values, this gets a trailing underscore."""
     values, name = row_argument(given, "by", source), str(getattr(given, "name", None) or "group")
     assert isinstance(source, MemorySource) and not isinstance(values, Node)
-    if name in source.header and isinstance(given, pd.Series) and given.equals(source.first([]).series(name)):
-        return name, source
+    if name in source.header and isinstance(given, pd.Series):
+        column = source.first([]).series(name)
+        if column.equals(given) or (given.index.is_unique and column.equals(given.reindex(column.index))):
+            return name, source
     while name in source.header:
         name += "_"
     return name, source.with_variables({name: values})

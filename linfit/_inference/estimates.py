@@ -122,7 +122,7 @@ def f_tail(f: Any, numerator: Any, denominator: Any) -> Any:
 
 def is_classical(fit: Fit) -> bool:
     """Whether the errors are taken to be independent, with the one variance σ² / weight."""
-    return fit.robust is None
+    return fit.own_covariance is None
 
 
 def require_classical(fit: Fit, what: str, instead: str = "Call it on the fit before robust().") -> None:

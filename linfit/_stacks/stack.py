@@ -140,7 +140,9 @@ class Stack(Keyed, ABC):
     def _covariance_notes(self) -> tuple[str, ...]:
         if self.request is None:
             return tuple(self.failure_notes(self.failures, "fit"))
-        kinds = Counter(fit.robust.kind for fit in self.alone.values() if isinstance(fit.robust, Sandwich))
+        kinds = Counter(
+            fit.own_covariance.kind for fit in self.alone.values() if isinstance(fit.own_covariance, Sandwich)
+        )
         if self.middles is not None:
             kinds[self.middles.kind] += len(self) - len(self.alone) - len(self.failures)
         used = [f"{kind} ({count:,})" if len(+kinds) > 1 else kind for kind, count in (+kinds).most_common()]

@@ -149,7 +149,7 @@ class _Answers:
         if name != "fit":
             return _value(entry, self.arrays)
         solution = solution_of(entry["solution"], self.arrays, self.pooled.solution.width, 1)
-        return replace(self.pooled, solution=solution, robust=_value(entry["covariance"], self.arrays))
+        return replace(self.pooled, solution=solution, own_covariance=_value(entry["covariance"], self.arrays))
 
 
 def experiment_of(entry: Mapping[str, Any], arrays: ArrayReader, pooled: Fit) -> Combined:

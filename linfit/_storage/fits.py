@@ -40,7 +40,7 @@ def fit_entry(fit: Fit, arrays: ArrayWriter, *, residuals: bool = True) -> dict[
         },
         "log_weights": survey.log_weights,
         "solution": solution_entry(fit.solution, arrays),
-        "robust": sandwich_entry(fit.robust, arrays) if isinstance(fit.robust, Sandwich) else None,
+        "robust": sandwich_entry(fit.own_covariance, arrays) if isinstance(fit.own_covariance, Sandwich) else None,
         "totals": totals_entry(fit, arrays),
         "spreads": {
             label: list(map(spread_of, seen.low, seen.high, strict=True))
@@ -73,7 +73,8 @@ def fit_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, Any]
         fit
         if entry["robust"] is None
         else replace(
-            fit, robust=sandwich_of(entry["robust"], arrays, solution, fit.sigma**2, design.absorption is not None)
+            fit,
+            own_covariance=sandwich_of(entry["robust"], arrays, solution, fit.sigma**2, design.absorption is not None),
         )
     )
 

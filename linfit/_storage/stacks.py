@@ -174,7 +174,7 @@ def stack_of(document: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str,
         for place, fit in zip(places, stack.members(places, shared=True), strict=True)
         if isinstance(fit, Fit)
     }
-    request = next(fit.robust.request for fit in alone.values() if isinstance(fit.robust, Sandwich))
+    request = next(fit.own_covariance.request for fit in alone.values() if isinstance(fit.own_covariance, Sandwich))
     return replace(stack, alone=alone, failures=failures, request=request)
 
 

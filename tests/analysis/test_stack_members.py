@@ -125,7 +125,7 @@ def test_each_term_is_a_family_across_the_members(frame):
 
 
 def test_a_series_is_matched_by_its_index(frame):
-    assert_allclose(lf.lm("y ~ x", frame, by=frame.g[::-1]).coef, lf.lm("y ~ x", frame, by="g").coef)
+    pd.testing.assert_frame_equal(lf.lm("y ~ x", frame, by=frame.g[::-1]).coef, lf.lm("y ~ x", frame, by="g").coef)
 
 
 def test_inverse_roots_of_many_matrices():

@@ -51,9 +51,9 @@ def update(
     new = fit_model(*changed_arguments(fit, formula, **changes), fit.tol, fit.singular_ok)
     if len(new.design.responses) > 1:
         raise LinfitError("update cannot turn a fit of one response into one of several. Call lf.lm.")
-    if not isinstance(fit.robust, Sandwich) or fit.robust.request is None:
+    if not isinstance(fit.own_covariance, Sandwich) or fit.own_covariance.request is None:
         return new
-    return with_sandwich(new, request_for_refit(fit.robust.request, same_rows=data is ...))
+    return with_sandwich(new, request_for_refit(fit.own_covariance.request, same_rows=data is ...))
 
 
 def changed_arguments(

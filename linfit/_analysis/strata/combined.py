@@ -113,7 +113,7 @@ class Combined:
         terms = [term for stratum in self.trial.strata for term in stratum.gains]
         if len(set(terms)) < len(terms):
             covariance = replace(covariance, remarks=(*covariance.remarks, _SEVERAL))
-        return replace(self.trial.pooled, solution=solution, robust=covariance)
+        return replace(self.trial.pooled, solution=solution, own_covariance=covariance)
 
 
 def _over_strata(trial: Trial) -> tuple[Solution, Array]:

@@ -270,6 +270,6 @@ def components_table(combined: Combined) -> Table:
 
 
 def tidy_frame(combined: Combined, correction: Correction | None) -> pd.DataFrame:
-    table = anova_table(combined, 1, correction)
-    labels = {name: table.index.get_level_values(name).tolist() for name in ("stratum", "term")}
-    return pd.DataFrame({**labels, **{_TIDY[name]: table[name].to_numpy() for name in table.columns}})
+    table = pd.DataFrame(anova_table(combined, 1, correction), copy=False)
+    labels = {name: [row[i] for row in table.index] for i, name in enumerate(("stratum", "term"))}
+    return pd.DataFrame({**labels, **{_TIDY[str(name)]: column.to_numpy() for name, column in table.items()}})

@@ -128,7 +128,7 @@ def with_sandwich(fit: Fit, request: Request) -> Fit:
     estimator = clustered if request.clusters else _ESTIMATORS.get(str(request.kind), heteroskedastic)
     names = tuple(fit.rows.source.header.used_by(*request.expressions))
     sandwich = estimator(fit, request).asked_by(request)
-    return replace(fit, robust=sandwich, rows=replace(fit.rows, also=names))
+    return replace(fit, own_covariance=sandwich, rows=replace(fit.rows, also=names))
 
 
 def request_for_refit(request: Request, same_rows: bool) -> Request:

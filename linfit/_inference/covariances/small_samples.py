@@ -109,7 +109,7 @@ def adjusted(way: Way, kind: str, most_work: float = np.inf) -> Sandwich:
         return sandwich
     coefficients = fit.translation.whitened
     known = coefficients.take(np.flatnonzero(~np.isnan(sandwich.variances(coefficients))))
-    tested = replace(fit, robust=sandwich)
+    tested = replace(fit, own_covariance=sandwich)
     overall = known.take(NO_COLUMNS) if np.isnan(overall_test(tested).f) else overall_hypothesis(tested).functions
     functions = (adjusted_part(own, parts[0].adjusted.shape[2]) for own in (known, overall))
     middle = _times_middle(np.eye(columns.shared * (1 + weighted)), shared_spread)
