@@ -232,6 +232,14 @@ class CodedRows:
                 out[:] = column
         return out
 
+    def written_out(self, some: Array | None = None) -> Array:
+        """The weighted [B Y], whole and transposed; or only `some` of its rows."""
+        columns, start = np.empty((self.width, self.size if some is None else len(some))), 0
+        order = some if some is None or self.frame.keep is None else np.flatnonzero(self.frame.keep)[some]
+        for _, block in self.spans_and_blocks(expand=True, order=order):
+            columns[:, start : (start := start + len(block))] = block.dense
+        return columns
+
     def blocks(
         self, *, expand: bool = False, weighted: bool = True, room: int = 0, only: frozenset[int] | None = None
     ) -> Iterator[Block]:

@@ -41,7 +41,7 @@ def triangles_with_gaps(template: Fit) -> tuple[Array, Counts]:
     assert held is not None and held.frame.response is not None
     frame, width, count = held.frame, solution.width, len(design.responses)
     check_room(design, f"{count:,} responses with their own rows", count * (width + 1) // 2, width + 1)
-    columns = np.hstack([block.dense.copy() for block in held.without_responses().blocks(expand=True)])
+    columns = held.without_responses().written_out()
     weights, offset = (None if own is None else frame.kept(own) for own in (frame.weights, frame.offset))
     rows = _Rows(columns, solution.root.T @ columns, None if weights is None else np.sqrt(weights), offset)
     responses, gaps, shifts = held.frame.response.values, gaps_of(held), np.array(design.response_shift)

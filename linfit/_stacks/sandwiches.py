@@ -126,7 +126,7 @@ def _slabs(stack: Stack, solutions: Solutions, request: Request) -> Iterator[_Ro
     held = stack.template.rows.held
     assert held is not None
     frame, (members, rows, residuals) = held.frame, stack.member_rows()
-    columns = np.hstack([block.dense.copy() for block in held.without_responses().blocks(expand=True)])
+    columns = held.without_responses().written_out()
     if frame.weights is not None:
         roots = np.sqrt(frame.kept(frame.weights)).take(rows)
         members, rows, residuals = MemberRows(members[roots > 0], rows[roots > 0], (residuals * roots)[:, roots > 0])

@@ -10,7 +10,7 @@ import numpy as np
 
 from linfit._analysis.strata.combination import combine
 from linfit._analysis.strata.subjects import Subjects
-from linfit._analysis.strata.trial import Stratum, Trial, written_out
+from linfit._analysis.strata.trial import Stratum, Trial
 from linfit._analysis.strata.units import Partition
 from linfit._analysis.strata.unstructured import Unstructured
 from linfit._data.values import Numbers
@@ -33,7 +33,7 @@ class Kinds:
         chosen[kinds.codes.take(owners.codes), cells.codes] = np.arange(units.size)
 
         self.trial, self.subjects, self._counts = trial, subjects, kinds.sizes[:, None]
-        self._columns = written_out(rows, chosen.ravel())[:-1].reshape(-1, *chosen.shape)
+        self._columns = rows.written_out(chosen.ravel())[:-1].reshape(-1, *chosen.shape)
         self._replicates = int(subjects.measures.sizes[0])
         # From the smallest units up, without the rows within a measure, where no column varies.
         strata = trial.strata[: len(trial.strata) - subjects.has_replicates]

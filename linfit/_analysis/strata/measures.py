@@ -7,7 +7,7 @@ import numpy as np
 
 from linfit._analysis.strata.combination import columns_with, combine
 from linfit._analysis.strata.subjects import Subjects
-from linfit._analysis.strata.trial import Stratum, Trial, floors_of, solved, written_out
+from linfit._analysis.strata.trial import Stratum, Trial, floors_of, solved
 from linfit._linalg.arrays import Array, column_norms
 from linfit._linalg.pivot import pivot
 from linfit._linalg.solution import Solution
@@ -20,7 +20,7 @@ class Measures:
         rows = trial.pooled.rows.held
         assert rows is not None
         self.trial, self.subjects, measures = trial, subjects, subjects.measures
-        columns = written_out(rows)
+        columns = rows.written_out()
         self.floors = floors_of(trial.pooled, columns)
         self.columns = measures.sums(columns) / measures.sizes  # [B Y], transposed.
 

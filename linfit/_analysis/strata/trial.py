@@ -9,7 +9,6 @@ import numpy as np
 from linfit._analysis.strata.error_terms import ErrorTerms, UnitTerm
 from linfit._analysis.strata.projection import Sweep, cross_evenly, plan_steps
 from linfit._analysis.strata.units import Units
-from linfit._design.coded_rows import CodedRows
 from linfit._design.room import check_room
 from linfit._fit import Fit
 from linfit._inference.submodels import Gain, Submodels
@@ -112,7 +111,7 @@ def fit_strata(formula: str, pooled: Fit, errors: ErrorTerms, converted: tuple[s
     # The last stratum is whatever the others leave: Within, unless the last term's units are the rows themselves.
     last = steps.pop().term if sum(step.df for step in steps) == rows.size else None
 
-    columns = written_out(rows)
+    columns = rows.written_out()
     floors = floors_of(pooled, columns)
     strata = [
         Stratum(labels[term], term, solved(pooled, projection.take_from(columns), df, floors))
@@ -122,15 +121,6 @@ def fit_strata(formula: str, pooled: Fit, errors: ErrorTerms, converted: tuple[s
     strata.append(Stratum(WITHIN if last is None else labels[last], last, rest))
     grand_mean = strata.pop(0) if pooled.design.formula.intercept else None
     return Trial(formula, pooled, errors, tuple(strata), grand_mean, units, tuple(steps), converted)
-
-
-def written_out(rows: CodedRows, some: Array | None = None) -> Array:
-    """[B Y], transposed; or only `some` of its rows."""
-    columns, start = np.empty((rows.width, rows.size if some is None else len(some))), 0
-    order = some if some is None or rows.frame.keep is None else np.flatnonzero(rows.frame.keep)[some]
-    for _, block in rows.spans_and_blocks(expand=True, order=order):
-        columns[:, start : (start := start + len(block))] = block.dense
-    return columns
 
 
 def floors_of(pooled: Fit, columns: Array) -> Array:
