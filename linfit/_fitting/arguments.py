@@ -180,7 +180,7 @@ def _variable(name: str, given: Any, index: "pd.Index[Any]") -> Value:
     if isinstance(given, Model):
         record_of(given)
         both = pd.DataFrame({part: getattr(given, part) for part in FIT_COLUMNS})
-        if len(both) < len(index) and index.is_unique and both.index.isin(index).all():
+        if len(both) < len(index) and index.is_unique and both.index.is_unique and both.index.isin(index).all():
             both = both.reindex(index)  # The rows that the fit left out are missing.
         return read_matrix(aligned(both, index, name), name)
     if isinstance(given, pd.Series | pd.DataFrame):

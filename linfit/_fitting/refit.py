@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from pandas.api.types import is_numeric_dtype
+
 from linfit._data.chunk import Header, Source
 from linfit._data.sources.memory import MemorySource
 from linfit._data.values import Numbers, Value
@@ -13,64 +16,76 @@ from linfit._fitting.arguments import with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.restrict import restricted
 from linfit._formula.formula import Formula, updated
-from linfit._formula.matrices import is_as_given, is_cbind, is_spelled_out, matrix_in
+from linfit._formula.matrices import column_text, column_variable, is_cbind, is_spelled_out, matrix_in
 from linfit._formula.tree import Node
+from linfit._linalg.arrays import Array
 from linfit._variables.evaluate import Evaluator
 from linfit._variables.learned import Learned
-from linfit._variables.spec import Spec
+from linfit._variables.spec import MatrixColumn, Spec
 
 
 def changed_formula(fit: Fit, change: str) -> Formula:
     """The fit's formula after a change such as `. ~ . - x`."""
-    return updated(fit.design.formula, fit.response_text, change)
+    response, column = fit.design.formula.response, matrix_column(fit)
+    if response is None or column is None:
+        return updated(fit.design.formula, fit.response_text, change)
+    return updated(
+        fit.design.formula, column_text(response, fit.design.responses, fit.response, column.variable), change
+    )
 
 
 def source_for(fit: Fit) -> Source:
     """The fit's source. If its response is one column of a matrix, that column is a variable of its own."""
     source, held = fit.rows.source, fit.rows.held
-    if (column_of := matrix_column(fit)) is None:
+    if (column := matrix_column(fit)) is None:
         return source
-    matrix, name = column_of
-    if any(name in node.names for node in fit.design.spec.nodes):
-        raise LinfitError(f"{name!r} names both a column of {matrix.label} and a variable of the model. Rename one.")
-    return _with_column(source, None if held is None else held.frame.evaluator.variable(matrix), *column_of)
+    return _with_column(source, None if held is None else held.frame.evaluator.variable(column.matrix), column)
 
 
-def matrix_column(fit: Fit) -> tuple[Node, str] | None:
-    """If the fit is of one column of a matrix that its formula names: the matrix, and the column's name."""
+def matrix_column(fit: Fit) -> MatrixColumn | None:
+    """If the fit is of one column of a matrix that its formula names."""
     node, names = fit.design.formula.response, fit.design.responses
     if node is None or len(names) == len(fit.solution.rss) or is_spelled_out(node, len(names)):
         return None
-    return matrix_in(node), names[fit.response]
+    matrix, name = matrix_in(node), names[fit.response]
+    return MatrixColumn(matrix, name, column_variable(matrix, name, is_taken=_is_taken(fit, matrix, name)))
 
 
-def _with_column(source: Source, values: Value | None, matrix: Node, name: str) -> Source:
-    if values is None or not isinstance(source, MemorySource):
-        raise LinfitError("one column of a matrix cannot be fitted again without its rows. Call lf.lm.")
+def _is_taken(fit: Fit, matrix: Node, name: str) -> bool:
+    """Whether the data or `env` has something else of this column's name."""
+    source, held = fit.rows.source, fit.rows.held
+    if name not in source.header or held is None:
+        return name in source.header or name in fit.design.spec.env
+    own, other = _column(held.frame.evaluator.variable(matrix), matrix, name), source.first([name]).series(name)
+    return not (is_numeric_dtype(other) and np.array_equal(other.to_numpy(float, na_value=np.nan), own, equal_nan=True))
+
+
+def _column(values: Value, matrix: Node, name: str) -> Array:
     # The columns of an array Y are named 1, 2, ..., and as responses Y1, Y2, ...
     own = [known for known in (name, name.removeprefix(matrix.label)) if known in getattr(values, "names", ())]
     if not own or not isinstance(values, Numbers):
         raise DataError(f"{matrix.label} has no column {name!r}, which is this fit's response")
-    return source.with_variables({name: Numbers(values.values[values.names.index(own[0])].copy())})
+    return np.array(values.values[values.names.index(own[0])])
+
+
+def _with_column(source: Source, values: Value | None, column: MatrixColumn) -> Source:
+    if values is None or not isinstance(source, MemorySource):
+        raise LinfitError("one column of a matrix cannot be fitted again without its rows. Call lf.lm.")
+    return source.with_variables({column.variable: Numbers(_column(values, column.matrix, column.name))})
 
 
 def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Source:
     """For the fit of one column of a matrix: the same column, where other data or `env` holds the matrix anew."""
-    if spec.column_of is None or spec.column_of[1] not in getattr(spec.formula.response, "names", ()):
+    if (column := spec.column_of) is None or column.variable not in getattr(spec.formula.response, "names", ()):
         return source
-    matrix, name = spec.column_of
-    is_new = any(own in env or (own in source.header and own not in source.header.hidden) for own in matrix.names)
-    if name in env or (name in source.header.hidden and not env.keys() & matrix.names):
+    matrix, header = column.matrix, source.header
+    if column.variable in env or (column.variable in header.hidden and not env.keys() & matrix.names):
         return source
-    if is_new:
-        spec, source = with_arguments(replace(spec, required=(matrix,)), source, env)
-        chunk = source.first(source.header.used_by(matrix))
-        values = Evaluator(chunk, spec.env, Learned({}), source.whole).variable(matrix)
-        return _with_column(source, values, matrix, name)
-    # A column of the data that has this name is something else.
-    if name.removeprefix(matrix.label).isdigit() or not is_as_given(matrix):
+    if not any(own in env or (own in header and own not in header.hidden) for own in matrix.names):
         raise DataError(f"the response is a column of {matrix.label}, which this data lacks. Give that in env=.")
-    return source
+    spec, source = with_arguments(replace(spec, required=(matrix,)), source, env)
+    chunk = source.first(source.header.used_by(matrix))
+    return _with_column(source, Evaluator(chunk, spec.env, Learned({}), source.whole).variable(matrix), column)
 
 
 def refit(fit: Fit, formula: Formula, required: tuple[Node, ...]) -> Fit:

@@ -21,7 +21,7 @@ def is_cbind(node: Node) -> bool:
 
 def is_as_given(matrix: Node) -> bool:
     """Whether a column holds what its name says. That of scale(Y) does not."""
-    return isinstance(matrix, Name) or is_cbind(matrix)
+    return isinstance(matrix, Name) or (is_cbind(matrix) and all(map(is_as_given, matrix.children)))
 
 
 def is_spelled_out(response: Node, count: int) -> bool:
@@ -29,10 +29,15 @@ def is_spelled_out(response: Node, count: int) -> bool:
     return is_cbind(matrix := matrix_in(response)) and len(matrix.children) == count
 
 
-def column_text(response: Node, names: tuple[str, ...], place: int) -> str:
+def column_variable(matrix: Node, name: str, *, is_taken: bool = False) -> str:
+    """What a formula calls a column: a, or Y$a if the name alone would mean something else."""
+    return name if is_as_given(matrix) and not is_taken else f"{matrix.label}${name}"
+
+
+def column_text(response: Node, names: tuple[str, ...], place: int, variable: str | None = None) -> str:
     """For the second of (a, b), log(Y + 1) gives log(b + 1), and cbind(x, 2 * y) gives 2 * y."""
     matrix = matrix_in(response)
-    text = quoted(names[place])
+    text = quoted(variable or column_variable(matrix, names[place]))
     if is_spelled_out(response, len(names)):
         own = matrix.children[place]
         text = own.label if matrix is response or isinstance(own, Name | Call) else f"({own.label})"

@@ -28,7 +28,7 @@ from linfit._data.values import Numbers
 from linfit._display.markup import as_html
 from linfit._display.table import Table
 from linfit._display.text import Section, plain
-from linfit._errors import DataError, FormulaError, LinfitError, NoSuchResult
+from linfit._errors import DataError, FormulaError, LinfitError, NoSuchResult, check_choice
 from linfit._fit import Fit
 from linfit._fitting.aliasing import TOL
 from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_arguments
@@ -59,7 +59,7 @@ class AovModel(OneModel):
 
     Means, `estimate` and `linear_hypothesis` take each effect from its own stratum. In repeated measures, each mean,
     contrast and slope has its own error. Otherwise errors are pooled by stratum, with Satterthwaite's df.
-    Without `Error()` it has all of a LinearModel's analyses, and `update`, `step` and `robust` return a LinearModel.
+    Without `Error()` it has a LinearModel's other analyses too. `update`, `step` and `robust` return a LinearModel.
 
     Examples
     --------
@@ -106,7 +106,7 @@ class AovModel(OneModel):
         """The response less the `residuals`, with the data's index. They include the effects of the units."""
         return fitted(self._combined)
 
-    plot = _method(plot_experiment)  # type: ignore[assignment]
+    plot = _method(plot_experiment)
     save = _method(save_experiment)  # type: ignore[assignment]
 
     def summary(self) -> StrataSummary:  # type: ignore[override]
@@ -150,11 +150,15 @@ class AovModel(OneModel):
         >>> table.loc["Within", "Df"].to_dict()
         {'h': 1, 'Residuals': 6}
         """
-        if by is not None or any(isinstance(other, Bound) for other in given):
-            if self._trial.errors.terms and given:
-                raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one.")
-            return by_term.anova(self._record("anova(by=)"), *given, type=type, by=by)
-        return anova_table(self._combined, *given, *(type, correction)[len(given) :])
+        bigger = given if any(isinstance(other, Bound) for other in given) else ()
+        if bigger and self._trial.errors.terms:
+            raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one fit.")
+        if not bigger:
+            check_choice("the number of arguments by position", len(given), range(3))
+            type, correction = *given, *(type, correction)[len(given) :]
+        if bigger or by is not None:
+            return by_term.anova(self._record("anova(by=)"), *bigger, type=type, by=by)
+        return anova_table(self._combined, type, correction)
 
     def sphericity(self) -> Table:
         """Mauchly's test, both ε, and the corrected sequential tests, for each term within subjects.

@@ -190,7 +190,7 @@ def _response_columns(stack: Stack) -> set[str]:
     design, response = stack.design, stack.design.formula.response
     assert response is not None
     needed = {name for node in design.spec.nodes if node is not response for name in node.names}
-    starts = ["", *matrix_in(response).names[:1]]
+    starts = ["", *(matrix := matrix_in(response)).names[:1], f"{matrix.label}$"]
     return {*response.names, *(start + name for start in starts for name in design.responses)} - needed
 
 

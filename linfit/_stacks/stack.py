@@ -109,6 +109,7 @@ class Stack(Keyed, ABC):
         """The degrees of freedom of each member's tests, unless a test has its own."""
         df = np.array(self.df_residual if self.middles is None else self.middles.test_df, float)
         df[list(self.alone)] = [fit.covariance.test_df for fit in self.alone.values()]
+        df[list(self.failures)] = np.nan
         return df
 
     @property

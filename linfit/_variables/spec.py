@@ -36,6 +36,12 @@ class Membership(NamedTuple):
         return self.grouping.index([node.label for node in self.by]).tolist()[0]
 
 
+class MatrixColumn(NamedTuple):
+    matrix: Node
+    name: str  # Among the responses.
+    variable: str  # In the formula.
+
+
 @dataclass(frozen=True, eq=False)
 class Spec:
     formula: Formula
@@ -58,7 +64,7 @@ class Spec:
     # For one of several responses: all of them. A row that lacks any is left out, in every later fit too.
     siblings: tuple[Node, ...] = ()
     # For one column of a matrix of responses, which is then a variable of its own: that matrix, and the column's name.
-    column_of: tuple[Node, str] | None = None
+    column_of: MatrixColumn | None = None
     # For one group's fit. Its source has only that group's rows, and other data is cut down to them too.
     group: Membership | None = None
 

@@ -41,6 +41,7 @@ def test_a_member_without_a_robust_covariance_never_has_classical_errors(frame, 
         fits["c"]
     assert list(dict(fits)) == list(dict(fits.summary())) == ["a", "b"]
     assert fits.se.loc["c"].isna().all()
+    assert fits.linear_hypothesis("x").loc["c", "Res.Df"].isna().all()
     assert fits.estimate("x / fq").loc["c"].isna().all(axis=None)
     assert_allclose(fits.coef, classical.coef)
     assert_allclose(fits.predict(frame), classical.predict(frame))
@@ -61,7 +62,7 @@ def test_a_column_of_a_transformed_matrix_is_the_transformed_column(frame, respo
         assert own["p2"].formula == alone.formula
         means = own.emmeans("f", type="response")
         assert_allclose(means.loc["p2"], alone.emmeans("f", type="response"))
-    assert_allclose(fits["p2"].update(data=frame).coef, alone.coef)
+    assert_allclose(fits["p2"].update(data=frame, env={"Y": frame[["p", "p2"]]}).coef, alone.coef)
     assert_allclose(fits["p2"].update(". ~ . + x").coef, alone.update(". ~ . + x").coef)
     rows = fits.augment().query("response == 'p2'")
     assert rows.columns[:4].tolist() == ["response", "observed", "f", "fitted"]
@@ -71,10 +72,27 @@ def test_a_column_of_a_transformed_matrix_is_the_transformed_column(frame, respo
 def test_a_column_of_a_function_of_the_whole_matrix_is_not_the_datas(frame):
     fits = lf.lm("scale(cbind(p, p2)) ~ f", frame)
     assert_allclose(fits.augment()["observed"][:60], stats.zscore(frame.p, ddof=1))
+    assert fits["p"].formula == "`scale(cbind(p, p2))$p` ~ f"
+    assert_allclose(fits["p"].update(". ~ . + x", data=frame).coef, lf.lm("scale(p) ~ f + x", frame).coef)
     with pytest.raises(lf.LinfitError, match=r"cannot undo scale\("):
         fits.emmeans("f", type="response")
     with pytest.raises(lf.DataError, match=r"a column of scale\(Y\), which this data lacks"):
         lf.lm("scale(Y) ~ f", frame, env={"Y": frame[["p", "p2"]]})["p"].update(data=frame)
+
+
+@pytest.mark.parametrize("response", ["{}", "log({})", "scale({})"])
+@pytest.mark.parametrize(("count", "na_action"), [(2, "omit"), (40, "omit"), (2, "each")])
+def test_a_column_of_the_matrix_does_not_hide_the_datas(frame, response, count, na_action):
+    after = pd.DataFrame(np.random.default_rng(1).uniform(1, 9, (60, count))).rename(columns={0: "p"})
+    fits = lf.lm(f"{response.format('Y')} ~ x", frame, env={"Y": after}, na_action=na_action)
+    alone = lf.lm(f"{response.format('after')} ~ x", frame.assign(after=after.p))
+    assert_allclose(fits.add1("p").loc["p"], alone.add1("p"))
+    assert fits.step("p")["p"].terms == alone.step("p").terms
+    for changes in {"formula": ". ~ . + p"}, {"weights": "p"}, {"subset": "p > 1"}:
+        assert_allclose(fits["p"].update(**changes).coef, alone.update(**changes).coef, atol=1e-12)
+    assert fits.augment().columns[:4].tolist() == ["response", "observed", "x", "fitted"]
+    with pytest.raises(lf.DataError, match="which this data lacks"):
+        fits["p"].update(data=frame)
 
 
 def test_weights_by_position_need_the_same_levels_in_every_member(frame):
@@ -126,6 +144,12 @@ def test_each_term_is_a_family_across_the_members(frame):
 
 def test_a_series_is_matched_by_its_index(frame):
     pd.testing.assert_frame_equal(lf.lm("y ~ x", frame, by=frame.g[::-1]).coef, lf.lm("y ~ x", frame, by="g").coef)
+
+
+def test_a_fit_with_repeated_labels_is_refused_as_a_variable(frame):
+    first = lf.lm("y ~ x", frame.set_axis(np.arange(60) // 2).assign(y=lambda own: own.y.mask(own.z > 1)))
+    with pytest.raises(lf.LinfitError):
+        lf.lm("resid(first) ~ z", frame, env={"first": first})
 
 
 def test_inverse_roots_of_many_matrices():

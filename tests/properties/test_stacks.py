@@ -168,7 +168,7 @@ def test_an_experiment_without_strata_has_every_analysis_of_a_linear_model(seed)
     rows, formulas = case.frame.dropna(), ("y ~ x", "y ~ x + g * h")
     trials, fits = ([function(formula, rows) for formula in formulas] for function in (lf.aov, lf.lm))
     assert_same(plain(lf.anova(*trials)), plain(lf.anova(*fits)))
-    assert_same(plain(trials[1].anova(type=3, by="h")), plain(fits[1].anova(type=3, by="h")))
+    assert_same(plain(trials[1].anova(3, by="h")), plain(fits[1].anova(type=3, by="h")))
     assert_same(trials[1].anova(2)["F value"].to_numpy(), fits[1].anova(type=2)["F value"].to_numpy())
 
 

@@ -84,7 +84,7 @@ def response_scale(fit: Fit) -> ResponseScale:
     stays: the response of qlogis(y / 100) is y / 100.
     """
 
-    matrix, column = matrix_column(fit) or fit.design.spec.column_of or (None, None)
+    matrix, _, column = matrix_column(fit) or fit.design.spec.column_of or (None, None, None)
     if matrix is not None and column in response_node(fit).names and not is_as_given(matrix):
         raise LinfitError(f"type='response' cannot undo {matrix.label}, which is not a function of each value alone")
 
