@@ -47,7 +47,7 @@ def formatted(
         if style.kind == "anova":
             return "NaN" if (frame.index[row], series[i][0]) in style.undefined else ""
         if style.kind == "means" and numeric.get(i) is estimates:
-            return "nonEst"
+            return "NA" if (frame.index[row], series[i][0]) in style.undefined else "nonEst"
         return "NaN" if style.kind == "coefficients" and i in numeric and not math.isnan(estimates[row]) else "NA"
 
     columns = []

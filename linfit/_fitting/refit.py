@@ -29,9 +29,8 @@ def changed_formula(fit: Fit, change: str) -> Formula:
     response, column = fit.design.formula.response, matrix_column(fit)
     if response is None or column is None:
         return updated(fit.design.formula, fit.response_text, change)
-    return updated(
-        fit.design.formula, column_text(response, fit.design.responses, fit.response, column.variable), change
-    )
+    text = column_text(response, fit.design.responses, fit.response, column.variable)
+    return updated(fit.design.formula, text, change)
 
 
 def source_for(fit: Fit) -> Source:

@@ -93,6 +93,10 @@ def joined_table[T: Table](
         frame[ADJUSTED] = families.transform(adjusted_p_values, adjust).to_numpy()
     style = _styled(stack, joined_style(stack, results), len(frame), adjust)
     index = keyed_index(stack, places, frame.index, np.arange(len(frame)))
+    if style.kind == "means":  # A member that has no such value must not print as if it could not estimate it.
+        name = frame.columns[0]
+        lacks = np.array([name not in getattr(found, "columns", ()) for found in results])
+        style = replace(style, undefined=frozenset((label, name) for label in index[lacks[places]]))
     return kind.of(frame.set_axis(index), index, style)
 
 

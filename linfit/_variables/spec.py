@@ -63,7 +63,7 @@ class Spec:
     private: frozenset[str] = frozenset()
     # For one of several responses: all of them. A row that lacks any is left out, in every later fit too.
     siblings: tuple[Node, ...] = ()
-    # For one column of a matrix of responses, which is then a variable of its own: that matrix, and the column's name.
+    # For one column of a matrix of responses, which is then a variable of its own.
     column_of: MatrixColumn | None = None
     # For one group's fit. Its source has only that group's rows, and other data is cut down to them too.
     group: Membership | None = None

@@ -43,6 +43,7 @@ def test_a_member_without_a_robust_covariance_never_has_classical_errors(frame, 
     assert fits.se.loc["c"].isna().all()
     assert fits.linear_hypothesis("x").loc["c", "Res.Df"].isna().all()
     assert fits.estimate("x / fq").loc["c"].isna().all(axis=None)
+    assert "nonEst" not in str(fits.emmeans("f"))
     assert_allclose(fits.coef, classical.coef)
     assert_allclose(fits.predict(frame), classical.predict(frame))
     if not loaded:
