@@ -11,7 +11,7 @@ from linfit._design.survey import Survey
 from linfit._design.translation import Translation
 from linfit._display.table import Table
 from linfit._errors import LinfitError
-from linfit._formula.matrices import column_text
+from linfit._formula.matrices import one_response
 from linfit._linalg.arrays import Array
 from linfit._linalg.covariance import Classical, Covariance
 from linfit._linalg.solution import Solution
@@ -82,7 +82,7 @@ class Fit:
         node = self.design.formula.response
         assert node is not None
         one_of_many = len(self.design.responses) > self.solution.coef.shape[1]
-        return column_text(node, self.design.responses, self.response) if one_of_many else node.label
+        return one_response(node, self.design.responses, self.response)[0] if one_of_many else node.label
 
     @property
     def formula(self) -> str:

@@ -4,9 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from pandas.api.types import is_numeric_dtype
-
 from linfit._data.chunk import Header, Source
 from linfit._data.sources.memory import MemorySource
 from linfit._data.values import Numbers, Value
@@ -16,21 +13,16 @@ from linfit._fitting.arguments import with_arguments
 from linfit._fitting.fit import fit_model
 from linfit._fitting.restrict import restricted
 from linfit._formula.formula import Formula, updated
-from linfit._formula.matrices import column_text, column_variable, is_cbind, is_spelled_out, matrix_in
+from linfit._formula.matrices import MatrixColumn, is_cbind, one_response
 from linfit._formula.tree import Node
-from linfit._linalg.arrays import Array
 from linfit._variables.evaluate import Evaluator
 from linfit._variables.learned import Learned
-from linfit._variables.spec import MatrixColumn, Spec
+from linfit._variables.spec import Spec
 
 
 def changed_formula(fit: Fit, change: str) -> Formula:
     """The fit's formula after a change such as `. ~ . - x`."""
-    response, column = fit.design.formula.response, matrix_column(fit)
-    if response is None or column is None:
-        return updated(fit.design.formula, fit.response_text, change)
-    text = column_text(response, fit.design.responses, fit.response, column.variable)
-    return updated(fit.design.formula, text, change)
+    return updated(fit.design.formula, fit.response_text, change)
 
 
 def source_for(fit: Fit) -> Source:
@@ -44,33 +36,18 @@ def source_for(fit: Fit) -> Source:
 def matrix_column(fit: Fit) -> MatrixColumn | None:
     """If the fit is of one column of a matrix that its formula names."""
     node, names = fit.design.formula.response, fit.design.responses
-    if node is None or len(names) == len(fit.solution.rss) or is_spelled_out(node, len(names)):
-        return None
-    matrix, name = matrix_in(node), names[fit.response]
-    return MatrixColumn(matrix, name, column_variable(matrix, name, is_taken=_is_taken(fit, matrix, name)))
-
-
-def _is_taken(fit: Fit, matrix: Node, name: str) -> bool:
-    """Whether the data or `env` has something else of this column's name."""
-    source, held = fit.rows.source, fit.rows.held
-    if name not in source.header or held is None:
-        return name in source.header or name in fit.design.spec.env
-    own, other = _column(held.frame.evaluator.variable(matrix), matrix, name), source.first([name]).series(name)
-    return not (is_numeric_dtype(other) and np.array_equal(other.to_numpy(float, na_value=np.nan), own, equal_nan=True))
-
-
-def _column(values: Value, matrix: Node, name: str) -> Array:
-    # The columns of an array Y are named 1, 2, ..., and as responses Y1, Y2, ...
-    own = [known for known in (name, name.removeprefix(matrix.label)) if known in getattr(values, "names", ())]
-    if not own or not isinstance(values, Numbers):
-        raise DataError(f"{matrix.label} has no column {name!r}, which is this fit's response")
-    return np.array(values.values[values.names.index(own[0])])
+    return None if node is None or len(names) == len(fit.solution.rss) else one_response(node, names, fit.response)[1]
 
 
 def _with_column(source: Source, values: Value | None, column: MatrixColumn) -> Source:
     if values is None or not isinstance(source, MemorySource):
         raise LinfitError("one column of a matrix cannot be fitted again without its rows. Call lf.lm.")
-    return source.with_variables({column.variable: Numbers(_column(values, column.matrix, column.name))})
+    matrix, name = column
+    # The columns of an array Y are named 1, 2, ..., and as responses Y1, Y2, ...
+    own = [known for known in (name, name.removeprefix(matrix.label)) if known in getattr(values, "names", ())]
+    if not own or not isinstance(values, Numbers):
+        raise DataError(f"{matrix.label} has no column {name!r}, which is this fit's response")
+    return source.with_variables({column.variable: Numbers(values.values[values.names.index(own[0])].copy())})
 
 
 def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Source:
@@ -78,7 +55,7 @@ def with_new_column(spec: Spec, source: Source, env: Mapping[str, Any]) -> Sourc
     if (column := spec.column_of) is None or column.variable not in getattr(spec.formula.response, "names", ()):
         return source
     matrix, header = column.matrix, source.header
-    if column.variable in env or (column.variable in header.hidden and not env.keys() & matrix.names):
+    if column.variable in header.hidden and not env.keys() & matrix.names:
         return source
     if not any(own in env or (own in header and own not in header.hidden) for own in matrix.names):
         raise DataError(f"the response is a column of {matrix.label}, which this data lacks. Give that in env=.")

@@ -1,5 +1,7 @@
 """One column of a response that is a matrix, as a response of its own."""
 
+from typing import NamedTuple
+
 from linfit._formula.tree import Call, Chain, Group, Name, Node, Unary, quoted
 
 # Functions that take each value alone, so that a column of f(Y) is f of that column of Y.
@@ -20,26 +22,52 @@ def is_cbind(node: Node) -> bool:
 
 
 def is_as_given(matrix: Node) -> bool:
-    """Whether a column holds what its name says. That of scale(Y) does not."""
+    """Whether its columns are the data's, and no function of them."""
     return isinstance(matrix, Name) or (is_cbind(matrix) and all(map(is_as_given, matrix.children)))
 
 
-def is_spelled_out(response: Node, count: int) -> bool:
-    """Whether each of the `count` columns is an expression in the formula."""
-    return is_cbind(matrix := matrix_in(response)) and len(matrix.children) == count
+class MatrixColumn(NamedTuple):
+    matrix: Node
+    name: str  # Among the responses.
+
+    @property
+    def variable(self) -> str:
+        """What a formula calls it. Its name alone could mean a column of the data, now or after an update."""
+        label = self.matrix.label if isinstance(self.matrix, Name | Call) else f"({self.matrix.label})"
+        number = self.name.removeprefix(label)
+        return f"{label}${number if number.isdigit() else self.name}"
 
 
-def column_variable(matrix: Node, name: str, *, is_taken: bool = False) -> str:
-    """What a formula calls a column: a, or Y$a if the name alone would mean something else."""
-    return name if is_as_given(matrix) and not is_taken else f"{matrix.label}${name}"
+def one_response(response: Node, names: tuple[str, ...], place: int) -> tuple[str, MatrixColumn | None]:
+    """Its text, and any column of a matrix that stands in that as a variable.
 
-
-def column_text(response: Node, names: tuple[str, ...], place: int, variable: str | None = None) -> str:
-    """For the second of (a, b), log(Y + 1) gives log(b + 1), and cbind(x, 2 * y) gives 2 * y."""
+    For the second of (a, b), log(Y + 1) gives log(`Y$b` + 1), and cbind(x, 2 * y) gives 2 * y.
+    """
+    column: MatrixColumn | None
     matrix = matrix_in(response)
-    text = quoted(variable or column_variable(matrix, names[place]))
-    if is_spelled_out(response, len(names)):
-        own = matrix.children[place]
-        text = own.label if matrix is response or isinstance(own, Name | Call) else f"({own.label})"
+    if not is_cbind(matrix) or (part := _part_of(matrix.children, names, place)) is None:
+        column = MatrixColumn(matrix, names[place])
+        text = quoted(column.variable)
+    else:
+        child, places = part
+        own_names = names[places.start : places.stop]
+        text, column = one_response(child, own_names, place - places.start) if len(places) > 1 else (child.label, None)
+        text = text if matrix is response or isinstance(child, Name | Call) else f"({text})"
     before, after = response.source[response.start : matrix.start], response.source[matrix.end : response.end]
-    return f"{before}{text}{after}".replace("\n", " ")
+    return f"{before}{text}{after}".replace("\n", " "), column
+
+
+def _part_of(children: tuple[Node, ...], names: tuple[str, ...], place: int) -> tuple[Node, range] | None:
+    """The argument of cbind that has a place, and all its places. It is known if at most one is a matrix.
+
+    In cbind(u, Y, v) with the names (u, a, b, v), one name matches at each end, so Y has the places 1 and 2.
+    """
+    if not (extra := len(names) - len(children)):
+        return children[place], range(place, place + 1)
+    labels = [child.label for child in children]
+    wide = [i for i in range(len(labels)) if [*names[:i], *names[i + extra + 1 :]] == labels[:i] + labels[i + 1 :]]
+    if len(wide) != 1:
+        return None
+    if place in (places := range(wide[0], wide[0] + extra + 1)):
+        return children[wide[0]], places
+    return children[place if place < wide[0] else place - extra], range(place, place + 1)

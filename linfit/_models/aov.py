@@ -28,7 +28,7 @@ from linfit._data.values import Numbers
 from linfit._display.markup import as_html
 from linfit._display.table import Table
 from linfit._display.text import Section, plain
-from linfit._errors import DataError, FormulaError, LinfitError, NoSuchResult, check_choice
+from linfit._errors import DataError, FormulaError, LinfitError, NoSuchResult
 from linfit._fit import Fit
 from linfit._fitting.aliasing import TOL
 from linfit._fitting.arguments import contrasts_of, formula_of, source_of, with_arguments
@@ -107,7 +107,7 @@ class AovModel(OneModel):
         return fitted(self._combined)
 
     plot = _method(plot_experiment)
-    save = _method(save_experiment)  # type: ignore[assignment]
+    save = _method(save_experiment)  # type: ignore[assignment, arg-type]
 
     def summary(self) -> StrataSummary:  # type: ignore[override]
         """R's tables, stratum by stratum, and below them any tests of sphericity and corrected tests.
@@ -153,9 +153,10 @@ class AovModel(OneModel):
         bigger = given if any(isinstance(other, Bound) for other in given) else ()
         if bigger and self._trial.errors.terms:
             raise LinfitError("fits with error strata are not compared. Each term has its test in anova() of one fit.")
-        if not bigger:
-            check_choice("the number of arguments by position", len(given), range(3))
-            type, correction = *given, *(type, correction)[len(given) :]
+        if given and not bigger:
+            if len(given) > 2 or type != 1 or (len(given) == 2 and correction != "auto"):
+                raise LinfitError("anova takes one type and one correction, by position or by name")
+            type, correction = given[0], given[1] if len(given) == 2 else correction
         if bigger or by is not None:
             return by_term.anova(self._record("anova(by=)"), *bigger, type=type, by=by)
         return anova_table(self._combined, type, correction)

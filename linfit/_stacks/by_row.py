@@ -17,8 +17,8 @@ from linfit._design.coded_rows import CodedRows
 from linfit._display.table import Table
 from linfit._errors import LinfitError
 from linfit._fit import Fit
-from linfit._formula.matrices import matrix_in
-from linfit._formula.tree import Name
+from linfit._formula.matrices import MatrixColumn, one_response
+from linfit._formula.tree import Name, Node
 from linfit._inference import residuals as of_one
 from linfit._inference.places import Places
 from linfit._inference.row_values import FittedBlock, each_row as each_own_row
@@ -179,19 +179,23 @@ def augment(stack: Stack) -> pd.DataFrame:
         frame, places = in_data_order(stack, GroupedRows.of_own(stack), results)
         frame = frame.drop(columns=[node.name for node in stack.by if isinstance(node, Name)], errors="ignore")
     else:
-        unwanted, pairs = _response_columns(stack), zip(stack.keys, results, strict=True)
+        response, names = stack.design.formula.response, stack.design.responses
+        assert response is not None
+        columns = [one_response(response, names, place)[1] for place in range(len(stack))]
+        variables = [column.variable if column else name for column, name in zip(columns, names, strict=True)]
+        unwanted, pairs = _response_columns(stack, response, columns), zip(variables, results, strict=True)
         frames = [_observed(own, name, unwanted) if isinstance(own, pd.DataFrame) else own for name, own in pairs]
         places, frame = concatenated(stack, frames)
     return with_keys(stack, places, {name: column.array for name, column in frame.items()}, frame.index)
 
 
-def _response_columns(stack: Stack) -> set[str]:
+def _response_columns(stack: Stack, response: Node, columns: list[MatrixColumn | None]) -> set[str]:
     """The columns of `augment` that only the responses use. Those of a matrix start with its name."""
-    design, response = stack.design, stack.design.formula.response
-    assert response is not None
+    design = stack.design
     needed = {name for node in design.spec.nodes if node is not response for name in node.names}
-    starts = ["", *(matrix := matrix_in(response)).names[:1], f"{matrix.label}$"]
-    return {*response.names, *(start + name for start in starts for name in design.responses)} - needed
+    starts = {"", *(name for column in columns if column for name in column.matrix.names[:1])}
+    of_matrix = {start + name for start in starts for name in design.responses}
+    return {*response.names, *of_matrix, *(column.variable for column in columns if column)} - needed
 
 
 def _observed(frame: pd.DataFrame, response: str, unwanted: set[str]) -> pd.DataFrame:

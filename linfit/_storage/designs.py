@@ -16,6 +16,7 @@ from linfit._design.fit_rows import FitRows
 from linfit._design.layout import lay_out
 from linfit._errors import LinfitError, listed
 from linfit._formula.formula import Formula, read_formula
+from linfit._formula.matrices import MatrixColumn
 from linfit._formula.syntax import parse_expression
 from linfit._formula.tree import Call, Node
 from linfit._linalg.arrays import Array
@@ -54,6 +55,7 @@ def design_entry(fit_rows: FitRows, arrays: ArrayWriter, groups: Array | None = 
         if isinstance(contrasts, Mapping)
         else contrasts and contrasts.scheme,
         "matrix": {"constant": spec.constant} if spec.from_matrix else None,
+        "column_of": spec.column_of and [spec.column_of.matrix.label, spec.column_of.name],
         "siblings": list(map(argument_entry, spec.siblings)),
         "group": spec.group and _group_entry(spec.group, arrays),
         "constants": constants,
@@ -122,6 +124,7 @@ def design_of(entry: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str, A
         required=tuple(map(parse_expression, entry.get("by", ()))),
         unused_contrasts_ok=True,
         private=frozenset(entry["needs"]),
+        column_of=(column := entry.get("column_of")) and MatrixColumn(parse_expression(column[0]), column[1]),
         siblings=tuple(map(parse_expression, entry.get("siblings", ()))),
         group=group and _group_of(group, arrays),
         constant=entry["matrix"] and entry["matrix"]["constant"],

@@ -35,7 +35,7 @@ def save(fit: Fit, path: Any) -> None:
 
 
 @quiet
-def save_experiment(combined: Combined, /, path: Any) -> None:
+def save_experiment(combined: Combined, path: Any) -> None:
     """Write the fit to one file, which `lf.load` opens in this or any later release. It holds no rows, and no pickle.
 
     Parameters

@@ -14,6 +14,7 @@ from linfit._data.contrasts import Contrast
 from linfit._data.values import Numbers, Value
 from linfit._errors import DataError
 from linfit._formula.formula import Formula
+from linfit._formula.matrices import MatrixColumn
 from linfit._formula.syntax import parse_expression
 from linfit._formula.tree import Call, Name, Node
 from linfit._linalg.arrays import Array
@@ -34,12 +35,6 @@ class Membership(NamedTuple):
     @property
     def key(self) -> Any:
         return self.grouping.index([node.label for node in self.by]).tolist()[0]
-
-
-class MatrixColumn(NamedTuple):
-    matrix: Node
-    name: str  # Among the responses.
-    variable: str  # In the formula.
 
 
 @dataclass(frozen=True, eq=False)

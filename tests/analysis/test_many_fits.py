@@ -168,8 +168,6 @@ def test_a_column_of_a_matrix_is_taken_from_a_new_matrix(count):
     for changes in {"env": {"Y": new}}, {"data": frame, "env": {"Y": new}}, {"data": {"x": frame.x, "Y": new}}:
         assert_allclose(fit.update(**changes).coef, expected.coef)
         assert_allclose(fit.update(". ~ 1").update(". ~ x", **changes).coef, expected.coef)
-    plain = lf.lm("Y ~ x", frame[["x"]], env={"Y": old})["Y2"]
-    assert_allclose(plain.update(env={"Y2": new[:, 1]}).coef, expected.coef)
     with pytest.raises(lf.DataError, match="a column of Y, which this data lacks"):
         fit.update(data=frame)
     both = lf.lm("Y ~ x + Y2", frame, env={"Y": old})

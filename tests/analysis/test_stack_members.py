@@ -60,7 +60,7 @@ def test_a_column_of_a_transformed_matrix_is_the_transformed_column(frame, respo
     fits = lf.lm(f"{response.format(matrix)} ~ f", frame, env={"Y": frame[["p", "p2"]]})
     alone = lf.lm(f"{response.format('p2')} ~ f", frame)
     for own in fits, saved(fits, tmp_path):
-        assert own["p2"].formula == alone.formula
+        assert own["p2"].formula == alone.formula.replace("p2", "`Y$p2`" if matrix == "Y" else "p2")
         means = own.emmeans("f", type="response")
         assert_allclose(means.loc["p2"], alone.emmeans("f", type="response"))
     assert_allclose(fits["p2"].update(data=frame, env={"Y": frame[["p", "p2"]]}).coef, alone.coef)
@@ -94,6 +94,28 @@ def test_a_column_of_the_matrix_does_not_hide_the_datas(frame, response, count, 
     assert fits.augment().columns[:4].tolist() == ["response", "observed", "x", "fitted"]
     with pytest.raises(lf.DataError, match="which this data lacks"):
         fits["p"].update(data=frame)
+
+
+def test_a_name_means_the_datas_column_whenever_that_arrives(frame, tmp_path):
+    old, new = (pd.DataFrame(own, columns=["a", "b"]) for own in np.random.default_rng(1).uniform(1, 9, (2, 60, 2)))
+    member, later = lf.lm("log(Y) ~ x", frame, env={"Y": old})["a"], frame.assign(a=frame.p, y=new.a)
+    again = member.update(". ~ .")
+    for fit in member, again, saved(again, tmp_path), pickle.loads(pickle.dumps(member)):
+        found = fit.update(". ~ . + a", data=later, weights="a", env={"Y": new})
+        assert_allclose(found.coef, lf.lm("log(y) ~ x + a", later, weights="a").coef)
+    assert_allclose(member.update(member.formula + " + z").coef, member.update(". ~ . + z").coef)
+    assert_allclose(member.update("exp(.) ~ I(x^a)", env={"a": 2}).coef, lf.lm("a ~ I(x^2)", old.join(frame)).coef)
+
+
+def test_the_members_of_a_matrix_beside_other_responses(frame):
+    fits = lf.lm("cbind(y, log(Y), sqrt(p)) ~ f", frame, env={"Y": frame[["p", "p2"]].set_axis(["a", "b"], axis=1)})
+    assert [fit.formula[:-4] for _, fit in fits.items()] == ["y", "log(`Y$a`)", "log(`Y$b`)", "sqrt(p)"]
+    for key, response in zip(fits, ["y", "log(p)", "log(p2)", "sqrt(p)"], strict=True):
+        alone = lf.lm(f"{response} ~ f", frame)
+        assert_allclose(fits[key].emmeans("f", type="response"), alone.emmeans("f", type="response"))
+        assert_allclose(fits[key].update(". ~ . + x").coef, alone.update(". ~ . + x").coef)
+    assert_allclose(fits["y"].update(data=frame[:30]).coef, lf.lm("y ~ f", frame[:30]).coef)
+    assert fits.augment().columns[:4].tolist() == ["response", "observed", "f", "fitted"]
 
 
 def test_weights_by_position_need_the_same_levels_in_every_member(frame):

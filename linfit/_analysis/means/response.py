@@ -84,12 +84,13 @@ def response_scale(fit: Fit) -> ResponseScale:
     stays: the response of qlogis(y / 100) is y / 100.
     """
 
-    matrix, _, column = matrix_column(fit) or fit.design.spec.column_of or (None, None, None)
-    if matrix is not None and column in response_node(fit).names and not is_as_given(matrix):
-        raise LinfitError(f"type='response' cannot undo {matrix.label}, which is not a function of each value alone")
+    column = matrix_column(fit) or fit.design.spec.column_of
+    variable = column and column.variable
+    if column and variable in response_node(fit).names and not is_as_given(column.matrix):
+        raise LinfitError(f"type='response' cannot undo {column.matrix.label}, which does not go value by value")
 
     def constant(node: Node) -> float | None:
-        if column in node.names or fit.rows.source.header.used_by(node):
+        if variable in node.names or fit.rows.source.header.used_by(node):
             return None
         return as_constant(Points(fit.design, {}, 1).value(node))
 
