@@ -30,6 +30,8 @@ def source_for(fit: Fit) -> Source:
     source, held = fit.rows.source, fit.rows.held
     if (column := matrix_column(fit)) is None:
         return source
+    if any(column.variable in node.names for node in fit.design.spec.nodes):
+        raise LinfitError(f"{column.variable!r} names both this response and a column of the data. Rename that column.")
     return _with_column(source, None if held is None else held.frame.evaluator.variable(column.matrix), column)
 
 

@@ -45,7 +45,7 @@ def one_response(response: Node, names: tuple[str, ...], place: int) -> tuple[st
     """
     column: MatrixColumn | None
     matrix = matrix_in(response)
-    if not is_cbind(matrix) or (part := _part_of(matrix.children, names, place)) is None:
+    if not is_cbind(matrix) or (part := _part_of(matrix, names, place)) is None:
         column = MatrixColumn(matrix, names[place])
         text = quoted(column.variable)
     else:
@@ -57,14 +57,16 @@ def one_response(response: Node, names: tuple[str, ...], place: int) -> tuple[st
     return f"{before}{text}{after}".replace("\n", " "), column
 
 
-def _part_of(children: tuple[Node, ...], names: tuple[str, ...], place: int) -> tuple[Node, range] | None:
+def _part_of(call: Node, names: tuple[str, ...], place: int) -> tuple[Node, range] | None:
     """The argument of cbind that has a place, and all its places. It is known if at most one is a matrix.
 
     In cbind(u, Y, v) with the names (u, a, b, v), one name matches at each end, so Y has the places 1 and 2.
     """
+    assert isinstance(call, Call)
+    children = call.children
     if not (extra := len(names) - len(children)):
         return children[place], range(place, place + 1)
-    labels = [child.label for child in children]
+    labels = [keyword or child.label for keyword, child in zip(call.keywords, children, strict=True)]
     wide = [i for i in range(len(labels)) if [*names[:i], *names[i + extra + 1 :]] == labels[:i] + labels[i + 1 :]]
     if len(wide) != 1:
         return None

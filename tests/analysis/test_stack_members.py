@@ -108,7 +108,7 @@ def test_a_name_means_the_datas_column_whenever_that_arrives(frame, tmp_path):
 
 
 def test_the_members_of_a_matrix_beside_other_responses(frame):
-    fits = lf.lm("cbind(y, log(Y), sqrt(p)) ~ f", frame, env={"Y": frame[["p", "p2"]].set_axis(["a", "b"], axis=1)})
+    fits = lf.lm("cbind(y, log(Y), q = sqrt(p)) ~ f", frame, env={"Y": frame[["p", "p2"]].set_axis(["a", "b"], axis=1)})
     assert [fit.formula[:-4] for _, fit in fits.items()] == ["y", "log(`Y$a`)", "log(`Y$b`)", "sqrt(p)"]
     for key, response in zip(fits, ["y", "log(p)", "log(p2)", "sqrt(p)"], strict=True):
         alone = lf.lm(f"{response} ~ f", frame)
@@ -116,6 +116,15 @@ def test_the_members_of_a_matrix_beside_other_responses(frame):
         assert_allclose(fits[key].update(". ~ . + x").coef, alone.update(". ~ . + x").coef)
     assert_allclose(fits["y"].update(data=frame[:30]).coef, lf.lm("y ~ f", frame[:30]).coef)
     assert fits.augment().columns[:4].tolist() == ["response", "observed", "f", "fitted"]
+
+
+def test_names_that_would_mislead_a_member_are_refused(frame):
+    Y, W = frame[["p", "p2"]], frame[["y", "y2"]].set_axis(["c", "W"], axis=1)
+    for response, name in ("cbind(log(Y), W)", "W"), ("cbind(Y, log(Y))", "p"):
+        with pytest.raises(lf.LinfitError, match=f"the name '{name}' stands twice"):
+            lf.lm(f"{response} ~ f", frame, env={"Y": Y, "W": W})
+    with pytest.raises(lf.LinfitError, match="names both this response and a column"):
+        lf.lm("Y ~ `Y$p`", frame.assign(**{"Y$p": frame.z}), env={"Y": Y})["p"].update(". ~ . + x")
 
 
 def test_weights_by_position_need_the_same_levels_in_every_member(frame):

@@ -1,5 +1,6 @@
 """Functions that build constants, and `cbind`."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -56,8 +57,11 @@ def cbind(site: Site, /, *columns: Any, **named: Any) -> Numbers:
         several = isinstance(value, Numbers) and value.values.ndim == 2
         names += value.names if several else [keyword or child.label]
         parts.append(value.floats if several else arguments.column(value)[None])
-    if len(set(names)) < len(names):
-        raise LinfitError("the same column stands twice")
+    # Among several matrices, a column named like its matrix would pass for a single column that is an argument.
+    matrices = [keyword or child.label for (keyword, child), part in zip(pairs, parts, strict=True) if len(part) > 1]
+    counts = Counter([*names, *matrices] if len(matrices) > 1 else names)
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise LinfitError(f"the name {twice[0]!r} stands twice. Give each column its own, as a DataFrame can.")
     return Numbers(np.concatenate(parts), names=tuple(names))
 
 
