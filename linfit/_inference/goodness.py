@@ -98,13 +98,13 @@ class Measures(NamedTuple):
 
     @property
     def variance(self) -> Any:
-        return divide(self.rss, self.nobs - self.rank)
+        return divide(self.rss, self.df_residual)
 
     @property
     def test(self) -> FTest:
         """The classical test of all terms."""
         df = np.maximum(self.rank - self.constant, 0)
-        return FTest.of_squares(df, self.explained, self.rss, self.nobs - self.rank)
+        return FTest.of_squares(df, self.explained, self.rss, self.df_residual)
 
     @property
     def are_perfect(self) -> Any:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from linfit._analysis.diagnostics.influence import dfb_label
 from linfit._analysis.prediction import simulate as simulation
 from linfit._analysis.report import tidy
 from linfit._design.coded_rows import CodedRows
@@ -53,8 +54,7 @@ def each_coefficient(stack: Stack, analysis: Callable[[Fit], Any]) -> Any:
     absent, results = ~coefficients(stack).estimable, each_member(stack.unfailing, analysis, shared=True)
     for place, found in enumerate(results):
         if isinstance(found, pd.DataFrame) and len(lost := stack.design.index[absent[:, place]]):
-            measures = [f"dfb.{name.replace('(Intercept)', '1_')}" for name in lost]
-            found.loc[:, found.columns.isin([*lost, *measures])] = np.nan
+            found.loc[:, found.columns.isin([*lost, *map(dfb_label, lost)])] = np.nan
     return joined_rows(stack, results)
 
 

@@ -19,15 +19,12 @@ from linfit._stacks.solving import Counts
 # The cross-products are used if the trace of their inverse is at most this many times the rank. They then lose three
 # digits at most, which a second pass wins back.
 _MOST_INFLATION = 30
-# Responses are taken about this many values at a time, which the cache can hold.
-_PANEL = 1 << 17
 
 
 class _Rows(NamedTuple):
     columns: Array  # B', weighted.
     basis: Array  # Q'
     roots: Array | None  # Of the weights.
-    offset: Array | None
 
 
 def gaps_of(rows: CodedRows) -> Array:
@@ -38,22 +35,19 @@ def gaps_of(rows: CodedRows) -> Array:
 
 def triangles_with_gaps(template: Fit) -> tuple[Array, Counts]:
     design, solution, held = template.design, template.solution, template.rows.held
-    assert held is not None and held.frame.response is not None
+    assert held is not None
     frame, width, count = held.frame, solution.width, len(design.responses)
     check_room(design, f"{count:,} responses with their own rows", count * (width + 1) // 2, width + 1)
     columns = held.without_responses().written_out()
-    weights, offset = (None if own is None else frame.kept(own) for own in (frame.weights, frame.offset))
-    rows = _Rows(columns, solution.root.T @ columns, None if weights is None else np.sqrt(weights), offset)
-    responses, gaps, shifts = held.frame.response.values, gaps_of(held), np.array(design.response_shift)
+    weights = None if frame.weights is None else frame.kept(frame.weights)
+    rows = _Rows(columns, solution.root.T @ columns, None if weights is None else np.sqrt(weights))
     counted = np.ones(held.size) if weights is None else np.sign(weights)
     tallies = np.array([counted, 0 * counted if weights is None else np.log(weights + (weights == 0))])
 
-    triangles, sums, step = np.zeros((width + 1, width + 1, count)), np.empty((2, count)), _PANEL // held.size + 16
-    for panel in (slice(start, start + step) for start in range(0, count, step)):
+    triangles, sums, gaps = np.zeros((width + 1, width + 1, count)), np.empty((2, count)), gaps_of(held)
+    (every_row,) = held.spans(frame.size)
+    for panel, values in held.response_panels(every_row):
         present = 1.0 - gaps[panel].T
-        values = frame.kept(responses[panel]).T - shifts[panel]
-        if offset is not None:
-            values -= offset[:, None]
         values *= present if rows.roots is None else present * rows.roots[:, None]
         triangles[..., panel], sums[:, panel] = _triangles(template, rows, present, values), tallies @ present
     return triangles, Counts(sums[0].astype(int), sums[1])

@@ -61,7 +61,8 @@ class ByKey[T](Printable, Mapping[Any, T]):
         return self._analysis(self._stack.fit(self._stack.checked_place(key), shared=self._shared))
 
     def __contains__(self, key: Any) -> bool:
-        return (place := self._stack.place_of(key)) is not None and place in self._stack.answering
+        place = self._stack.place_of(key)
+        return place is not None and bool(self._stack.nobs[place]) and place not in self._stack.failures
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._stack.keys[self._stack.answering].tolist())

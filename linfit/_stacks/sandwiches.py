@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linfit._errors import LinfitError
-from linfit._fit import Fit
 from linfit._formula.tree import Name, Node
 from linfit._inference.covariances.clustered import MANY_CLUSTERS
 from linfit._inference.covariances.sandwich import Request
@@ -60,10 +59,7 @@ def with_robust[S: Stack](stack: S, request: Request) -> S:
     template = replace(stack.template, rows=replace(stack.template.rows, also=also))
     new = replace(stack, template=template, request=request, middles=middles, alone={}, failures={})
 
-    places = np.flatnonzero(~settled & (stack.df_residual > 0)).tolist()
-    found = dict(zip(places, new.members(places, shared=True), strict=True))
-    alone = {place: fit for place, fit in found.items() if isinstance(fit, Fit)}
-    errors = {place: error for place, error in found.items() if isinstance(error, LinfitError)}
+    alone, errors = new.on_shared_design(np.flatnonzero(~settled & (stack.df_residual > 0)))
     if not alone and not settled.any():
         raise next(iter(errors.values()), LinfitError("no fit has residual degrees of freedom to build on"))
     failures = dict.fromkeys(np.flatnonzero(stack.df_residual <= 0).tolist(), "it has no residual degrees of freedom")

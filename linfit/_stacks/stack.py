@@ -102,7 +102,7 @@ class Stack(Keyed, ABC):
 
     @property
     def df_residual(self) -> Array:
-        return np.broadcast_to(self.measures.nobs - self.measures.rank, len(self))
+        return np.broadcast_to(self.measures.df_residual, len(self))
 
     @property
     def test_df(self) -> Array:
@@ -183,6 +183,12 @@ class Stack(Keyed, ABC):
             else:
                 yield attempt(partial(self._made, next(recipes), shared))
 
+    def on_shared_design(self, places: Array) -> tuple[dict[int, Fit], dict[int, LinfitError]]:
+        """By place: those members' fits, and why the others have none."""
+        found = dict(zip(places.tolist(), self.members(places, shared=True), strict=True))
+        fits = {place: fit for place, fit in found.items() if isinstance(fit, Fit)}
+        return fits, {place: error for place, error in found.items() if isinstance(error, LinfitError)}
+
     def _made(self, member: Member, shared: bool) -> Fit:
         try:
             fit = member.own()
@@ -221,11 +227,9 @@ class Stack(Keyed, ABC):
 
     def one_by_one(self) -> Self:
         """The same stack, with each member fitted by the one solver: for absorbed factors, or very many columns."""
-        places = np.flatnonzero(self.nobs).tolist()
-        found = dict(zip(places, self.members(places, shared=True), strict=True))
-        alone = {place: fit for place, fit in found.items() if isinstance(fit, Fit)}
+        alone, errors = self.on_shared_design(np.flatnonzero(self.nobs))
         if not alone:
-            raise next(error for error in found.values() if isinstance(error, LinfitError))
+            raise next(iter(errors.values()))
         explained, rss, log_weights = np.full((3, len(self)), np.nan)
         nobs, rank, deficient = np.zeros(len(self), int), np.zeros(len(self), int), np.ones(len(self), bool)
         for place, fit in alone.items():
@@ -234,7 +238,7 @@ class Stack(Keyed, ABC):
             nobs[place], rank[place] = own.nobs, own.rank
             deficient[place] = fit.solution.rank < self.template.solution.rank
         measures = Measures(explained, rss, nobs, rank, self.design.spans_constant, log_weights)
-        failures = {place: str(error) for place, error in found.items() if place not in alone}
+        failures = {place: str(error) for place, error in errors.items()}
         return replace(self, measures=measures, solutions=None, deficient=deficient, alone=alone, failures=failures)
 
 

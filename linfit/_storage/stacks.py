@@ -65,7 +65,7 @@ def _members_entry(stack: Stack, arrays: ArrayWriter) -> dict[str, Any]:
     digests = stack.saved.digests if isinstance(stack.saved, _Saved) else digests_of(stack)
     whole = np.flatnonzero((stack.nobs > 0) & (True if digests is None else ~digests.plain)).tolist()
     # A member that has no robust covariance is saved without one.
-    classical = replace(stack, request=None, alone={})
+    classical = stack.unfailing
 
     def entries(places: list[int], shared: bool) -> dict[str, Any]:
         sound, failed = ([place for place in places if (place in stack.failures) == bad] for bad in (False, True))
@@ -168,12 +168,7 @@ def stack_of(document: Mapping[str, Any], arrays: ArrayReader, env: Mapping[str,
     failures = {int(place): reason for place, reason in entry.get("failures", {}).items()}
     if not entry.get("is_robust"):
         return replace(stack, failures=failures)
-    places = np.flatnonzero(stack.nobs).tolist()
-    alone = {
-        place: fit
-        for place, fit in zip(places, stack.members(places, shared=True), strict=True)
-        if isinstance(fit, Fit)
-    }
+    alone, _ = stack.on_shared_design(np.flatnonzero(stack.nobs))
     request = next(fit.own_covariance.request for fit in alone.values() if isinstance(fit.own_covariance, Sandwich))
     return replace(stack, alone=alone, failures=failures, request=request)
 

@@ -160,6 +160,11 @@ def _absorbed_width(fit: Fit) -> int:
     return 0 if absorption is None else absorption.rank - max(absorption.absorber.sizes)
 
 
+def dfb_label(name: str) -> str:
+    """A coefficient's column in `influence_measures`."""
+    return f"dfb.{name.replace('(Intercept)', '1_')}"
+
+
 def _kept_names(fit: Fit) -> list[str]:
     return [fit.design.names[j] for j in fit.translation.kept]
 
@@ -309,7 +314,7 @@ def influence_measures(fit: Fit) -> Table:
     changes, own, ratio, cooks = influence.changes(scaled=True), influence.dffits, influence.covratio, influence.cooks
     marked = (np.abs(changes) > 1).any(axis=0) | (np.abs(own) > 3 * np.sqrt(k / df)) | (np.abs(1 - ratio) > 3 * k / df)
     marked |= (cooks > scipy.special.fdtri(k, df, 0.5)) | (influence.leverage > 3 * k / fit.nobs)
-    names = [f"dfb.{name.replace('(Intercept)', '1_')}" for name in _kept_names(fit)]
+    names = list(map(dfb_label, _kept_names(fit)))
     values = np.vstack([changes, own, ratio, cooks, influence.leverage])
     table = influence.places.table(values, [*names, "dffit", "cov.r", "cook.d", "hat"], Style("measures"))
     table["inf"] = influence.places.spread(marked) == 1

@@ -84,9 +84,9 @@ def response_scale(fit: Fit) -> ResponseScale:
     stays: the response of qlogis(y / 100) is y / 100.
     """
 
-    column = matrix_column(fit) or fit.design.spec.column_of
+    node, column = response_node(fit), matrix_column(fit) or fit.design.spec.column_of
     variable = column and column.variable
-    if column and variable in response_node(fit).names and not is_as_given(column.matrix):
+    if column and variable in node.names and not is_as_given(column.matrix):
         raise LinfitError(f"type='response' cannot undo {column.matrix.label}, which does not go value by value")
 
     def constant(node: Node) -> float | None:
@@ -94,7 +94,7 @@ def response_scale(fit: Fit) -> ResponseScale:
             return None
         return as_constant(Points(fit.design, {}, 1).value(node))
 
-    node, steps = response_node(fit), list[Operation]()
+    steps = list[Operation]()
     while (peeled := _peel(node, constant)) is not None:
         curved = any(step.kind not in ("plus", "times") for step in steps)
         if curved and {step.kind for step in peeled[0]} & {"times", "power"} == {"times"}:

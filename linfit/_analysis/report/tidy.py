@@ -58,7 +58,7 @@ def measure_columns(measures: goodness.Measures, test: FTest) -> dict[str, Any]:
         "aic": measures.criterion(2),
         "bic": measures.criterion(np.log(measures.nobs)),
         "deviance": measures.rss,
-        "df_residual": measures.nobs - measures.rank,
+        "df_residual": measures.df_residual,
         "nobs": measures.nobs,
     }
     return {name: np.full(len(measures.rss), values) for name, values in columns.items()}
